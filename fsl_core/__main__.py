@@ -1,0 +1,3 @@
+from fsl_core.cli import main
+
+main()

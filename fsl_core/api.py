@@ -1,0 +1,69 @@
+"""The public names, which `from fsl_core import ...` gives."""
+
+from fsl_core.data.dataset import Dataset, Splits
+from fsl_core.data.preprocess import Preprocess
+from fsl_core.data.sources import ImageSource
+from fsl_core.data.split import Split
+from fsl_core.episodes.episodes import Episodes
+from fsl_core.episodes.sampler import Draw, Sampler
+from fsl_core.errors import UserError
+from fsl_core.evaluation.metric import Metric
+from fsl_core.evaluation.protocol import Protocol
+from fsl_core.evaluation.results import Results
+from fsl_core.evaluation.scored import Scored
+from fsl_core.methods import ops
+from fsl_core.methods.backbone import Backbone
+from fsl_core.methods.method import Method
+from fsl_core.methods.pretraining import Pretraining
+from fsl_core.methods.synthesizer import Synthesis, Synthesizer
+from fsl_core.methods.task import Batch, ClassCounts, Examples, Support
+from fsl_core.model.model import Model
+from fsl_core.plugins.choice import Choice, named
+from fsl_core.plugins.component import Callback, Component, Tracker
+from fsl_core.plugins.hooks import hookimpl
+from fsl_core.plugins.options import Options
+from fsl_core.recipe.load import load_recipe
+from fsl_core.recipe.schema import Recipe
+from fsl_core.runs.context import Run
+from fsl_core.runs.execute import evaluate, run
+from fsl_core.runs.plan import check
+
+__all__ = [
+    "Backbone",
+    "Batch",
+    "Callback",
+    "Choice",
+    "ClassCounts",
+    "Component",
+    "Dataset",
+    "Draw",
+    "Episodes",
+    "Examples",
+    "ImageSource",
+    "Method",
+    "Metric",
+    "Model",
+    "Options",
+    "Preprocess",
+    "Pretraining",
+    "Protocol",
+    "Recipe",
+    "Results",
+    "Run",
+    "Sampler",
+    "Scored",
+    "Split",
+    "Splits",
+    "Support",
+    "Synthesis",
+    "Synthesizer",
+    "Tracker",
+    "UserError",
+    "check",
+    "evaluate",
+    "hookimpl",
+    "load_recipe",
+    "named",
+    "ops",
+    "run",
+]

@@ -1,0 +1,71 @@
+"""The `fsl` command. Each module parses and prints, and imports the work only when it runs."""
+
+import errno
+import signal
+import sys
+from types import FrameType
+
+import typer
+
+from fsl_core.cli import check, evaluate, listing, run
+from fsl_core.errors import RunError, UserError
+
+MOST_PROBLEMS_SHOWN = 50
+
+app = typer.Typer(
+    help="Few-shot and generalized few-shot image classification. "
+    "Add --debug to any command for tracebacks.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command("run")(run.command)
+app.command("eval")(evaluate.command)
+app.command("check")(check.command)
+app.command("list")(listing.command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exits with 0 on success, 2 on a user's mistake, and 1 on anything else."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    previous = signal.signal(signal.SIGTERM, _interrupt)
+    try:
+        app([argument for argument in arguments if argument != "--debug"], prog_name="fsl")
+    except SystemExit as exit:
+        if exit.code != 128 + signal.SIGINT:
+            raise
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(1)
+    except Exception as failure:
+        if "--debug" in arguments:
+            raise
+        from fsl_core.console import error
+
+        problems = _explain(failure)
+        for problem in problems[:MOST_PROBLEMS_SHOWN]:
+            error(problem)
+        if len(problems) > MOST_PROBLEMS_SHOWN:
+            error(f"and {len(problems) - MOST_PROBLEMS_SHOWN} more.")
+        sys.exit(2 if isinstance(failure, UserError) else 1)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise KeyboardInterrupt
+
+
+def _explain(failure: Exception) -> tuple[str, ...]:
+    if isinstance(failure, UserError):
+        return failure.problems
+    if isinstance(failure, RunError):
+        return (str(failure),)
+    if isinstance(failure, OSError) and failure.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return (
+            f"the disk is full ({failure.strerror}). Free some space; a run can then --resume.",
+        )
+    text = str(failure).lower()
+    if isinstance(failure, MemoryError) or "out of memory" in text or "allocate memory" in text:
+        return ("out of memory. Draw fewer images in each step, and raise the stage's accumulate.",)
+    return (f"{type(failure).__name__}: {failure} (--debug shows the traceback)",)

@@ -1,0 +1,16 @@
+from fsl_core.cli.common import OverridesArgument, RecipeArgument, SmokeOption
+
+
+def command(
+    recipe: RecipeArgument, overrides: OverridesArgument = None, smoke: SmokeOption = False
+) -> None:
+    """Validate a recipe and its data, and print the recipe with every setting."""
+    from fsl_core.console import note, warn
+    from fsl_core.runs.plan import check
+
+    plan = check(recipe, overrides or (), smoke=smoke)
+    for name, split in plan.splits.named().items():
+        note(f"{name}: {len(split.classes)} classes, {len(split)} images")
+    for caveat in plan.caveats:
+        warn(caveat)
+    print(plan.recipe.to_yaml(), end="")

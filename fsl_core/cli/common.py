@@ -1,0 +1,36 @@
+"""Arguments and output that several commands share."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from fsl_core.runs.context import Run
+
+RecipeArgument = Annotated[
+    str, typer.Argument(metavar="RECIPE", help="A YAML file, or a built-in recipe's name.")
+]
+OverridesArgument = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[a.b=value]...", help="Settings to change. Each value is YAML."),
+]
+SmokeOption = Annotated[
+    bool, typer.Option("--smoke", help="Do only a few steps and tasks of every stage.")
+]
+
+
+def print_table(table: "Table") -> None:
+    """At its natural width, so that no figure is ever cut short."""
+    from rich.console import Console
+
+    Console(width=10_000, highlight=False).print(table)
+
+
+def print_results(run: "Run") -> None:
+    from fsl_core.reporting.table import results_table
+
+    assert run.results is not None
+    print_table(results_table(run.results))
+    print(f"Results are in {run.folder}")

@@ -1,0 +1,1 @@
+"""Data sets, image decoding, the image store, splits and batched augmentation."""

@@ -1,0 +1,79 @@
+"""Random augmentation of a whole batch on its device. All geometry is one resampling."""
+
+import math
+
+import torch
+from pydantic import Field, NonNegativeInt
+from torch import Tensor
+from torch.nn import functional as F
+
+from fsl_core.data.preprocess import channel_values
+from fsl_core.plugins.options import Fraction, Options
+
+LUMA = (0.299, 0.587, 0.114)
+
+
+class Augment(Options):
+    """Each image draws its own amount of every distortion, uniformly up to the limit given."""
+
+    flip: bool = False
+    """Mirror half of the images."""
+    pad: NonNegativeInt = 0
+    """Pad with this many black pixels, then crop at random."""
+    min_area: float = Field(1.0, gt=0, le=1)
+    """Below 1, random-resized-crop: the least part of the area to keep."""
+    rotate: float = Field(0.0, ge=0, le=180)
+    """Degrees."""
+    shear: Fraction = 0.0
+    """Sideways shift for each unit of height."""
+    zoom: float = Field(0.0, ge=0, lt=1)
+    """Change of scale, for each axis apart."""
+    shift: Fraction = 0.0
+    """Translation, as a part of the side."""
+    jitter: Fraction = 0.0
+    """Change of brightness, contrast and saturation."""
+
+    def apply(self, images: Tensor, size: int) -> Tensor:
+        """[B,C,H,W] in [0, 1] → [B,C,size,size]."""
+        shape = [len(images), images.shape[1], size, size]
+        grid = F.affine_grid(self._transforms(images, size), shape, align_corners=False)
+        padding = "zeros" if self.pad else "border"
+        images = F.grid_sample(images, grid, padding_mode=padding, align_corners=False)
+        return self._recolour(images) if self.jitter else images
+
+    def _transforms(self, images: Tensor, size: int) -> Tensor:
+        """[B,2,3] maps from output to input coordinates, both in [-1, 1]."""
+        count, device = len(images), images.device
+
+        def uniform(limit: float, columns: int = 1) -> Tensor:
+            return (2 * torch.rand(count, columns, device=device) - 1) * limit
+
+        extent, offset = 1 + uniform(self.zoom, 2), uniform(2 * self.shift, 2)
+        if self.min_area < 1:
+            area = 1 - uniform(1 - self.min_area).abs()
+            aspect = uniform(math.log(4 / 3)).exp()
+            window = (area * torch.cat([aspect, 1 / aspect], 1)).sqrt().clamp(max=1)
+            extent, offset = extent * window, offset + uniform(1, 2) * (1 - window)
+        if self.pad:
+            offset += torch.randint(-self.pad, self.pad + 1, (count, 2), device=device) * 2 / size
+        width, height = extent.chunk(2, 1)
+        if self.flip:
+            width = torch.where(uniform(1) < 0, -width, width)
+        angle, shear = uniform(math.radians(self.rotate)), uniform(self.shear)
+        cos, sin = angle.cos(), angle.sin()
+        x_row = [width * cos, height * (shear * cos - sin), offset[:, :1]]
+        y_row = [width * sin, height * (shear * sin + cos), offset[:, 1:]]
+        return torch.cat(x_row + y_row, 1).view(count, 2, 3)
+
+    def _recolour(self, images: Tensor) -> Tensor:
+        noise = 2 * torch.rand(3, len(images), 1, 1, 1, device=images.device) - 1
+        brightness, contrast, saturation = 1 + self.jitter * noise
+        images = (images * brightness).clamp(0, 1)
+        images = _grey(images).mean((2, 3), keepdim=True).lerp(images, contrast).clamp(0, 1)
+        return _grey(images).lerp(images, saturation).clamp(0, 1)
+
+
+def _grey(images: Tensor) -> Tensor:
+    if images.shape[1] == 1:
+        return images
+    return (images * channel_values(LUMA, images.device)).sum(1, keepdim=True)

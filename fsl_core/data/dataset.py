@@ -1,0 +1,129 @@
+"""The data set interface, and the five splits that a run uses."""
+
+import os
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from pydantic import NonNegativeInt, PositiveInt
+
+from fsl_core.data.split import Split, rank_in_class
+from fsl_core.errors import UserError, counted
+from fsl_core.plugins.component import Component
+from fsl_core.plugins.options import FilePath
+
+MOST_CLASSES_NAMED = 8
+
+
+@dataclass(frozen=True)
+class Splits:
+    """`train` has the seen classes, `val` and `test` unseen ones.
+
+    `seen_val` and `seen_test` have further images of the seen classes, with the labels of `train`.
+    """
+
+    train: Split
+    val: Split | None
+    test: Split
+    seen_val: Split | None = None
+    seen_test: Split | None = None
+    seen_source: str = "none"
+    """Where `seen_test` comes from, for the results."""
+
+    def named(self) -> dict[str, Split]:
+        """The splits that exist."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, Split)}
+
+
+class Dataset(Component, ABC):
+    """Named splits of labelled images."""
+
+    kind = "dataset"
+    folder: ClassVar[str] = ""
+    """Its folder in `FSL_DATA`."""
+    from_imagenet: ClassVar[bool] = False
+    """Whether weights pretrained on ImageNet have seen its unseen classes."""
+    caveat: ClassVar[str] = ""
+    """What readers of its results must be told."""
+
+    class Options(Component.Options):
+        root: FilePath | None = None
+        """The data's folder. By default it is in `FSL_DATA`, which defaults to `data`."""
+        holdout: tuple[NonNegativeInt, NonNegativeInt] | None = None
+        """Images of each seen class kept for validation and for testing. Null: a tenth each."""
+        limit: PositiveInt | None = None
+        """For quick trials, the most images to use of each class in each split."""
+
+    options: Options
+
+    @abstractmethod
+    def read(self) -> Splits:
+        """List the images without decoding them. Raise a `UserError` if the data is missing."""
+
+    @property
+    def root(self) -> Path:
+        data = Path(os.environ.get("FSL_DATA") or "data").expanduser().resolve()
+        return self.options.root or data / self.folder
+
+    def splits(self) -> Splits:
+        """What `read` gives, with seen-class images held out where it has no extra ones."""
+        splits = self.read()
+        _refuse_empty(splits)
+        if splits.seen_test is None and self.options.holdout != (0, 0):
+            splits = _hold_out(splits, self.options.holdout)
+        if limit := self.options.limit:
+            for name, split in splits.named().items():
+                kept = split.take(rank_in_class(split.labels) < limit)
+                splits = replace(splits, **{name: kept})  # type: ignore[arg-type]
+        return splits
+
+
+def small_classes(split: Split, needed: int, advice: str) -> list[str]:
+    """A problem for each class with fewer than `needed` images, ending in `advice`."""
+    counts = split.counts
+    small = np.flatnonzero(counts < needed)
+    problems = [
+        f'class "{split.classes[label]}" in {split.origin} has '
+        f"{counted(counts[label], 'image')}; {advice}"
+        for label in small[:MOST_CLASSES_NAMED]
+    ]
+    if (more := len(small) - MOST_CLASSES_NAMED) > 0:
+        problems.append(f"the same goes for {counted(more, 'more class')} in {split.origin}.")
+    return problems
+
+
+def _refuse_empty(splits: Splits) -> None:
+    problems = []
+    for split in (splits.train, splits.val, splits.test):
+        if split is not None:
+            problems += small_classes(split, 1, "add some, or remove the class.")
+            problems += [] if split.classes else [f"there are no classes in {split.origin}."]
+    if problems:
+        raise UserError(*problems)
+
+
+def _hold_out(splits: Splits, holdout: tuple[int, int] | None) -> Splits:
+    """Keep the last images of each seen class out of training, validation before test."""
+    train = splits.train
+    needed = 1 + sum(holdout or (1, 1))
+    advice = (
+        f"a seen class needs {needed}, as {needed - 1} are held out of training. "
+        "Add images, or lower dataset.holdout."
+    )
+    if problems := small_classes(train, needed, advice):
+        raise UserError(*problems)
+    sizes = train.counts[train.labels]
+    for_val, for_test = holdout or (np.maximum(sizes // 10, 1),) * 2
+    from_end = sizes - rank_in_class(train.labels)
+    in_test, held = from_end <= for_test, from_end <= for_val + for_test
+    amount = f"{holdout[0]} + {holdout[1]} images" if holdout else "a tenth + a tenth"
+    return replace(
+        splits,
+        train=train.take(~held),
+        seen_val=train.take(held & ~in_test) or None,
+        seen_test=train.take(in_test) or None,
+        seen_source=f"held out of training: {amount} of each class",
+    )

@@ -1,0 +1,123 @@
+"""Decoded, labelled images, ready to be gathered on the device."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from fsl_core.data.dataset import Splits
+from fsl_core.data.decode import Pixels
+from fsl_core.data.preprocess import Preprocess
+from fsl_core.data.split import Indices
+from fsl_core.data.store import Store, open_store
+from fsl_core.files import digest
+from fsl_core.runtime import Runtime
+
+UPLOAD_CHUNK = 4096
+GPU_SHARE = 0.4
+"""Images stay on a GPU if they take at most this part of its free memory."""
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    """Rows of stores. Rows count through the stores as if they were one."""
+
+    stores: Sequence[Store]
+    rows: Indices
+    labels: Indices
+    classes: tuple[str, ...]
+    runtime: Runtime
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def counts(self) -> Indices:
+        """Images in each class."""
+        return np.bincount(self.labels, minlength=len(self.classes))
+
+    def take(self, index: Indices) -> "Images":
+        return Images(self.stores, self.rows[index], self.labels[index], self.classes, self.runtime)
+
+    def joined(self, other: "Images") -> "Images":
+        """These images, then `other`'s, whose classes come after ours."""
+        first_row = sum(len(store.pixels) for store in self.stores)
+        return Images(
+            [*self.stores, *other.stores],
+            np.concatenate([self.rows, other.rows + first_row]),
+            np.concatenate([self.labels, other.labels + len(self.classes)]),
+            self.classes + other.classes,
+            self.runtime,
+        )
+
+    def read(self, index: Indices) -> Pixels:
+        """[n,side,side,C] on the host."""
+        rows = self.rows[index]
+        pixels = np.empty((len(rows), *self.stores[0].pixels.shape[1:]), np.uint8)
+        for store in self.stores:
+            inside = (rows >= 0) & (rows < len(store.pixels))
+            pixels[inside] = store.pixels[rows[inside]]
+            rows = rows - len(store.pixels)
+        return pixels
+
+    def gather(self, index: Indices) -> Tensor:
+        """uint8 [n,side,side,C] on the device."""
+        if self._resident is None:
+            return self.runtime.tensor(self.read(index))
+        return self._resident[self.runtime.tensor(index)]
+
+    @cached_property
+    def hashes(self) -> NDArray[np.uint64]:
+        """[n] of each image's pixels."""
+        return np.concatenate([store.hashes for store in self.stores])[self.rows]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Depends on the pixels and labels alone, not on where the files are."""
+        return digest(self.hashes.tobytes(), self.labels.tobytes())
+
+    @cached_property
+    def _resident(self) -> Tensor | None:
+        image, device = self.stores[0].pixels[0], self.runtime.device
+        if not self.runtime.on_gpu:
+            return None
+        if len(self) * image.size > GPU_SHARE * torch.cuda.mem_get_info(device)[0]:
+            return None
+        pixels = torch.empty((len(self), *image.shape), dtype=torch.uint8, device=device)
+        for start in range(0, len(self), UPLOAD_CHUNK):
+            index = np.arange(start, min(start + UPLOAD_CHUNK, len(self)))
+            pixels[start : start + UPLOAD_CHUNK] = torch.from_numpy(self.read(index))
+        return pixels
+
+
+class Data(Mapping[str, Images]):
+    """A data set's splits by name, decoded."""
+
+    def __init__(self, splits: Splits, preprocess: Preprocess, runtime: Runtime) -> None:
+        self.splits = splits
+        named = splits.named()
+        sources = {id(split.source): split.source for split in named.values()}
+        stores = {key: open_store(source, preprocess) for key, source in sources.items()}
+        self._images = {
+            name: Images(
+                [stores[id(split.source)]], split.rows, split.labels, split.classes, runtime
+            )
+            for name, split in named.items()
+        }
+
+    def __getitem__(self, name: str) -> Images:
+        return self._images[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._images)
+
+    def __len__(self) -> int:
+        return len(self._images)
+
+    @property
+    def fingerprint(self) -> str:
+        return digest({name: images.fingerprint for name, images in self.items()})

@@ -1,0 +1,71 @@
+"""How an image becomes a backbone's input. It is saved with every model."""
+
+from functools import cache
+from typing import Literal, Self
+
+import torch
+from pydantic import Field, PositiveFloat, model_validator
+from torch import Tensor
+from torch.nn import functional as F
+
+from fsl_core.plugins.options import Options, Several
+
+
+class Preprocess(Options):
+    """The defaults come from the data set, or from a pretrained backbone."""
+
+    size: int = Field(84, ge=8, le=2048)
+    """The side of the backbone's square input, in pixels."""
+    channels: Literal[1, 3] = 3
+    """1 for grey, 3 for RGB."""
+    mean: Several[float] = [0.485, 0.456, 0.406]
+    """Subtracted from pixels in [0, 1]: one value, or one for each channel."""
+    std: Several[PositiveFloat] = [0.229, 0.224, 0.225]
+    """Divides the pixels after `mean` is subtracted."""
+    square: Literal["crop", "stretch"] = "crop"
+    """How an oblong image is made square: by keeping its centre, or by stretching it."""
+    crop: float = Field(1.0, ge=0.25, le=1)
+    """The central part of the square's side that is used when not augmenting."""
+    stored_size: int | None = Field(None, ge=8, le=4096)
+    """The side at which images are stored, by default `size / crop`. More keeps crops sharp."""
+
+    @model_validator(mode="after")
+    def _one_value_a_channel(self) -> Self:
+        if not {len(self.mean), len(self.std)} <= {1, self.channels}:
+            raise ValueError(f"needs one mean and std for each of its {self.channels} channel(s).")
+        return self
+
+    @property
+    def side(self) -> int:
+        """The side of a stored image."""
+        return self.stored_size or round(self.size / self.crop)
+
+    def centre(self, images: Tensor) -> Tensor:
+        """The unaugmented view: [B,C,side,side] → [B,C,size,size]."""
+        kept = round(self.side * self.crop)
+        start = (self.side - kept) // 2
+        images = images[..., start : start + kept, start : start + kept]
+        if kept == self.size:
+            return images
+        return F.interpolate(images, self.size, mode="bilinear", antialias=True)
+
+    def normalise(self, images: Tensor) -> Tensor:
+        """[B,C,H,W] in [0, 1] → the backbone's input, channels-last."""
+        mean = channel_values(tuple(self.mean), images.device)
+        std = channel_values(tuple(self.std), images.device)
+        return ((images - mean) / std).to(memory_format=torch.channels_last)
+
+    def apply(self, pixels: Tensor) -> Tensor:
+        """Stored uint8 pixels [B,side,side,C] → the backbone's input [B,C,size,size]."""
+        return self.normalise(self.centre(to_unit(pixels)))
+
+
+def to_unit(pixels: Tensor) -> Tensor:
+    """uint8 [B,H,W,C] → float [B,C,H,W] in [0, 1]."""
+    return pixels.permute(0, 3, 1, 2).float() / 255
+
+
+@cache
+def channel_values(values: tuple[float, ...], device: torch.device) -> Tensor:
+    """[C,1,1]. Cached, since a copy to a GPU would make every step wait."""
+    return torch.tensor(values, device=device).view(-1, 1, 1)

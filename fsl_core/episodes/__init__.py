@@ -1,0 +1,11 @@
+"""Samplers: seeded indices, and nothing else."""
+
+from fsl_core.episodes.batches import Batches
+from fsl_core.episodes.episodes import Episodes
+from fsl_core.plugins.component import Component
+from fsl_core.plugins.hooks import hookimpl
+
+
+@hookimpl
+def fsl_components() -> list[type[Component]]:
+    return [Batches, Episodes]

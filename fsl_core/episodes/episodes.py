@@ -1,0 +1,97 @@
+"""N-way K-shot episodes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from fsl_core.data.dataset import small_classes
+from fsl_core.data.split import Indices, Split
+from fsl_core.episodes.sampler import Draw, Sampler
+from fsl_core.errors import counted
+
+MOST_VECTORISED_PICKS = 48
+
+
+class Episodes(Sampler):
+    """Tasks of N classes with K shots each. No image is both a shot and a query of its class."""
+
+    name = "episodes"
+
+    class Options(Sampler.Options):
+        ways: int = Field(5, ge=2)
+        """Classes in a task."""
+        shots: PositiveInt = 1
+        """Support images of each class."""
+        queries: NonNegativeInt = 5
+        """Query images of each class."""
+        seen_queries: NonNegativeInt = 0
+        """Further queries, drawn uniformly from all images."""
+        tasks: PositiveInt = 1
+        """Tasks in a step."""
+
+    options: Options
+
+    def __init__(self, options: Options, labels: Indices, seed: Sequence[int]) -> None:
+        super().__init__(options, labels, seed)
+        self._counts = np.bincount(labels)
+        self._starts = self._counts.cumsum() - self._counts
+        self._by_class = np.argsort(labels, kind="stable")
+
+    def draw(self, step: int) -> Draw:
+        options, generator = self.options, self.generator(step)
+        classes = distinct(generator, np.full(options.tasks, len(self._counts)), options.ways)
+        picks = distinct(generator, self._counts[classes], options.shots + options.queries)
+        images = self._by_class[self._starts[classes, None] + picks]
+        query = images[..., options.shots :].reshape(options.tasks, -1)
+        further = distinct(
+            generator, np.full(options.tasks, len(self.labels)), options.seen_queries
+        )
+        return Draw(classes, images[..., : options.shots], np.concatenate([query, further], 1))
+
+    @classmethod
+    def problems(cls, options: Options, split: Split, setting: str) -> list[str]:
+        needed = options.shots + options.queries
+        advice = (
+            f"{counted(options.shots, 'shot')} and {counted(options.queries, 'query')} need "
+            f"{needed}. Add images, or lower {setting}.shots and {setting}.queries."
+        )
+        problems = small_classes(split, needed, advice)
+        if len(split.classes) < options.ways:
+            problems.append(
+                f"{split.origin} has {counted(len(split.classes), 'class')}; {options.ways}-way "
+                f"tasks need {options.ways}. Add classes, or lower {setting}.ways."
+            )
+        if not options.queries + options.seen_queries:
+            problems.append(f"{setting} draws no queries. Raise {setting}.queries.")
+        return problems
+
+    @classmethod
+    def smoke_options(cls, options: Options, split: Split) -> dict[str, Any]:
+        spare = max(int(split.counts.min()) - min(options.queries, 1), 1)
+        return {
+            "ways": max(min(options.ways, 5, len(split.classes) - 1), 2),
+            "shots": min(options.shots, spare),
+            "queries": min(options.queries, 1),
+            "seen_queries": min(options.seen_queries, 4),
+            "tasks": min(options.tasks, 2),
+        }
+
+
+def distinct(generator: np.random.Generator, sizes: Indices, count: int) -> Indices:
+    """For each of `sizes` [...], `count` different numbers below it in random order: [..., count].
+
+    Where a size is under `count`, as for a novel class's few shots, its numbers repeat evenly.
+    """
+    limits = np.maximum(sizes, count).ravel()
+    if count > MOST_VECTORISED_PICKS:
+        picks = np.stack([generator.choice(limit, count, replace=False) for limit in limits])
+    else:  # Floyd's algorithm, whose cost doesn't grow with the size of a class
+        columns = np.empty((count, len(limits)), np.int64)
+        for column in range(count):
+            top = limits - count + column
+            pick = generator.integers(top + 1)
+            columns[column] = np.where((columns[:column] == pick).any(0), top, pick)
+        picks = generator.permuted(columns.T, axis=1)
+    return np.asarray(picks.reshape(*sizes.shape, count) % sizes[..., None])

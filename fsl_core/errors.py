@@ -1,0 +1,36 @@
+"""The errors that are shown as a message, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """Mistakes that the user can put right. Each says what is wrong, where, and what to do."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join(self.problems)
+
+
+class RunError(Exception):
+    """A failure of a valid run, such as a loss that diverged or a disk that filled up."""
+
+
+def suggest(word: str, known: Iterable[str], prefix: str = "") -> str:
+    """A sentence that offers the nearest of `known`, or lists them where none is near."""
+    names = sorted(known)
+    if near := difflib.get_close_matches(word.lower(), names, n=1):
+        return f"Did you mean {prefix}{near[0]}?"
+    return f"Choose from: {', '.join(names)}." if names else "There are none to choose from."
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 class`, `2 classes`, `15 queries`."""
+    if count == 1:
+        return f"1 {noun}"
+    if noun.endswith("ry"):
+        return f"{count} {noun[:-1]}ies"
+    return f"{count} {noun}{'es' if noun.endswith('s') else 's'}"

@@ -1,0 +1,1 @@
+"""Protocols, scoring, metrics, calibration and results."""

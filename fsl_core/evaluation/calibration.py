@@ -1,0 +1,39 @@
+"""The bias that balances seen against unseen scores."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+from fsl_core.evaluation.metric import harmonic_mean
+from fsl_core.evaluation.scored import Scored
+
+CANDIDATES = 512
+
+
+def joint_accuracies(
+    margin: Tensor, right_in_group: Tensor, is_seen: Tensor, biases: Tensor
+) -> tuple[Tensor, Tensor]:
+    """S→S∪U and U→S∪U, each [T,B], at each of `biases` [B]. The other arguments are [T,Q]."""
+    biases = biases.expand(len(margin), -1).contiguous()
+
+    def right_below(group: Tensor) -> Tensor:
+        margins = margin.masked_fill(~(right_in_group & group), torch.inf).sort(-1).values
+        return torch.searchsorted(margins, biases)
+
+    seen_right = (right_in_group & is_seen).sum(-1, keepdim=True) - right_below(is_seen)
+    seen = seen_right / is_seen.sum(-1, keepdim=True)
+    return seen, right_below(~is_seen) / (~is_seen).sum(-1, keepdim=True)
+
+
+def choose_bias(chunks: Iterable[Scored]) -> float:
+    """The bias with the best mean harmonic mean. Give it validation tasks, never test tasks."""
+    parts = [(chunk.margin, chunk.right_in_group, chunk.is_seen) for chunk in chunks]
+    margin, right_in_group, is_seen = (torch.cat(part) for part in zip(*parts, strict=True))
+    # Accuracy changes only at a margin, so try gaps between margins, spread evenly by rank.
+    margins = margin.unique()
+    gaps = torch.cat([(margins[1:] + margins[:-1]) / 2, margins[:1]])
+    biases = gaps[torch.linspace(0, len(gaps) - 1, CANDIDATES).long()]
+    quality = harmonic_mean(*joint_accuracies(margin, right_in_group, is_seen, biases)).mean(0)
+    best = biases[quality == quality.max()]
+    return float(best.median())

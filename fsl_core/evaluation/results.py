@@ -1,0 +1,62 @@
+"""Results: means with intervals in results.json, and the values behind them in values.npz."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fsl_core.errors import UserError
+from fsl_core.files import atomic, read_json, write_json
+
+RESULTS_FORMAT = 1
+Values = NDArray[np.float32]
+
+
+def summarise(values: NDArray[Any]) -> dict[str, float]:
+    """The mean, and the half-width of its 95% interval: 1.96 · deviation / √n."""
+    values = values.astype(np.float64)
+    deviation = values.std(ddof=1) if len(values) > 1 else 0.0
+    return {"mean": float(values.mean()), "ci95": float(1.96 * deviation / np.sqrt(len(values)))}
+
+
+@dataclass(frozen=True)
+class Results:
+    metrics: dict[str, dict[str, Any]]
+    """`mean` and `ci95` in percent, by key, such as `test/5w1s/hm`."""
+    provenance: dict[str, Any]
+    values: dict[str, Values]
+    """By key, [draws, tasks]. Runs with the same data and protocol can be compared task by task."""
+
+    @classmethod
+    def of(cls, draws: Sequence[Mapping[str, Values]], provenance: dict[str, Any]) -> Self:
+        """From each draw's values. With several draws, the interval is over their means."""
+        values = {key: np.stack([draw[key] for draw in draws if key in draw]) for key in draws[0]}
+        metrics: dict[str, dict[str, Any]] = {}
+        for key, rows in values.items():
+            means = rows.mean(1, dtype=np.float64)
+            several = len(rows) > 1
+            metrics[key] = summarise(means if several else rows[0])
+            metrics[key] |= {"draws": means.tolist()} if several else {}
+        return cls(metrics, provenance, values)
+
+    def save(self, folder: Path) -> None:
+        """results.json comes last, since it marks the run as finished."""
+        with atomic(folder / "values.npz") as partial:
+            np.savez_compressed(partial, allow_pickle=False, **self.values)
+        content = {"metrics": self.metrics, "provenance": self.provenance}
+        write_json(folder / "results.json", content, RESULTS_FORMAT)
+
+    @classmethod
+    def load(cls, folder: Path | str) -> Self:
+        folder = Path(folder)
+        if not (folder / "results.json").is_file():
+            raise UserError(f"{folder} is not a finished run: it has no results.json.")
+        content = read_json(folder / "results.json", RESULTS_FORMAT)
+        try:
+            with np.load(folder / "values.npz") as values:
+                return cls(content["metrics"], content["provenance"], dict(values))
+        except Exception as error:  # a damaged zip raises many kinds
+            raise UserError(f"{folder / 'values.npz'} is missing or damaged.") from error

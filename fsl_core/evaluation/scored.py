@@ -1,0 +1,108 @@
+"""A chunk of scored tasks: what metrics and evaluator hooks see."""
+
+import copy
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from fsl_core.episodes.sampler import Draw
+from fsl_core.evaluation.seen_scores import SeenScores
+
+
+@dataclass
+class Scored:
+    """Scores and labels of T tasks with Q queries each. Seen classes come first."""
+
+    unseen: Tensor
+    """[T,Q,N]"""
+    seen: SeenScores | None
+    labels: Tensor
+    """[T,Q], below S+N."""
+    tasks: Draw | None = None
+    """Which classes and images these were. Image indices count the unseen split, then the seen."""
+    diagnostics: dict[str, Tensor] = field(default_factory=dict)
+    bias: float = 0.0
+    """Calibration, subtracted from the seen scores. Nothing cached depends on it."""
+
+    @classmethod
+    def of(cls, scores: Tensor, labels: Tensor, n_seen: int) -> Self:
+        """From joint scores [T,Q,S+N]."""
+        seen = SeenScores(scores[..., :n_seen]) if n_seen else None
+        return cls(scores[..., n_seen:], seen, labels)
+
+    def calibrated(self, bias: float) -> Self:
+        other = copy.copy(self)
+        other.bias = bias
+        return other
+
+    @property
+    def n_seen(self) -> int:
+        return self.seen.classes if self.seen else 0
+
+    @property
+    def scores(self) -> Tensor:
+        """[T,Q,S+N]. This is large: prefer the summaries below."""
+        if self.seen is None:
+            return self.unseen
+        return torch.cat([self.seen.dense() - self.bias, self.unseen], -1)
+
+    @cached_property
+    def is_seen(self) -> Tensor:
+        """[T,Q]: whether the query is of a seen class."""
+        return self.labels < self.n_seen
+
+    @property
+    def margin(self) -> Tensor:
+        """[T,Q]: the best seen score minus the best unseen one."""
+        return self._best_seen[0] - self._best_unseen[0] - self.bias
+
+    @property
+    def predictions(self) -> Tensor:
+        """[T,Q] among all S+N classes. A tie goes to the first."""
+        return torch.where(self.margin >= 0, self._best_seen[1], self._best_unseen[1])
+
+    @cached_property
+    def right_in_group(self) -> Tensor:
+        """[T,Q]: right when offered only the classes of its own group, seen or unseen."""
+        return torch.where(self.is_seen, self._best_seen[1], self._best_unseen[1]) == self.labels
+
+    @property
+    def right(self) -> Tensor:
+        """[T,Q]: right among all S+N classes."""
+        return self.predictions == self.labels
+
+    @property
+    def rank(self) -> Tensor:
+        """[T,Q]: the true class's place among all S+N, from 1. A tie counts against it."""
+        own = self.unseen.gather(-1, (self.labels - self.n_seen).clamp(min=0)[..., None])[..., 0]
+        if self.seen is None:
+            return (self.unseen >= own[..., None]).sum(-1)
+        own_seen = self.seen.at(self.labels.clamp(max=self.n_seen - 1))
+        on_seen_scale = torch.where(self.is_seen, own_seen, own + self.bias)
+        on_unseen_scale = torch.where(self.is_seen, own_seen - self.bias, own)
+        unseen_above = (self.unseen >= on_unseen_scale[..., None]).sum(-1)
+        return self.seen.count_at_least(on_seen_scale) + unseen_above
+
+    def seen_mean(self, values: Tensor) -> Tensor:
+        """The mean of `values` [T,Q] over each task's seen queries: [T]."""
+        return (values * self.is_seen).sum(-1) / self.is_seen.sum(-1)
+
+    def unseen_mean(self, values: Tensor) -> Tensor:
+        """The mean of `values` [T,Q] over each task's unseen queries: [T]."""
+        return (values * ~self.is_seen).sum(-1) / (~self.is_seen).sum(-1)
+
+    @cached_property
+    def _best_seen(self) -> tuple[Tensor, Tensor]:
+        if self.seen is None:
+            return self.unseen.new_full(self.labels.shape, -torch.inf), torch.zeros_like(
+                self.labels
+            )
+        return self.seen.best()
+
+    @cached_property
+    def _best_unseen(self) -> tuple[Tensor, Tensor]:
+        values, classes = self.unseen.max(-1)
+        return values, classes + self.n_seen

@@ -1,0 +1,76 @@
+"""Files that are never seen half written, versioned JSON, and the cache folder."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fsl_core.errors import UserError
+
+
+def cache_folder(name: str) -> Path:
+    """The folder `name` in `FSL_CACHE`, which defaults to the user's cache folder."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "fsl"
+    folder = Path(os.environ.get("FSL_CACHE") or default).expanduser() / name
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(
+            f"can't make the cache folder {folder}: {error.strerror}. "
+            "Set FSL_CACHE to a folder that you can write to."
+        ) from error
+    return folder
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary path. The file or folder written there becomes `path` on success."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        if partial.is_dir():
+            shutil.rmtree(partial)
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, content: dict[str, Any], version: int) -> None:
+    """Write `content`, headed by the version of its format."""
+    write_text(path, json.dumps({"format": version, **content}, indent=2) + "\n")
+
+
+def read_json(path: Path, version: int) -> dict[str, Any]:
+    """Read what `write_json` wrote, refusing a format newer than `version`."""
+    try:
+        content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+        found = int(content["format"])
+    except OSError as error:
+        raise UserError(f"can't read {path}: {error.strerror}.") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path} is damaged, or wasn't written by fsl.") from error
+    if found > version:
+        raise UserError(
+            f"{path} has format {found}, and this release reads up to {version}. Upgrade fsl."
+        )
+    return content
+
+
+def digest(*parts: Any) -> str:
+    """A short, stable hash of bytes and JSON values."""
+    sha = hashlib.sha256()
+    for part in parts:
+        data = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
+        sha.update(len(data).to_bytes(8, "little"))
+        sha.update(data)
+    return sha.hexdigest()[:16]

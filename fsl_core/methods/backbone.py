@@ -1,0 +1,71 @@
+"""The backbone interface."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from fsl_core.data.preprocess import Preprocess
+from fsl_core.errors import UserError
+from fsl_core.plugins.component import Component
+from fsl_core.plugins.options import FilePath
+
+
+class Backbone(Component, nn.Module, ABC):
+    """Images to features. The constructor builds the network, and loads nothing into it."""
+
+    kind = "backbone"
+
+    class Options(Component.Options):
+        weights: FilePath | None = None
+        """A safetensors or PyTorch checkpoint to start from, with its linear head if it has one."""
+
+    options: Options
+
+    def __init__(self, options: Any, preprocess: Preprocess) -> None:
+        super().__init__(options)
+        self.preprocess = preprocess
+
+    @abstractmethod
+    def forward(self, images: Tensor) -> Tensor:
+        """Normalised images [B,C,H,W] → [B,D]."""
+
+    def feature_map(self, images: Tensor) -> Tensor:
+        """[B,C,H,W] → [B,D,h,w]. Without a spatial map of its own, a backbone gives 1×1."""
+        return self.forward(images)[:, :, None, None]
+
+    def network(self) -> nn.Module:
+        """The module whose tensors a checkpoint names."""
+        return self
+
+    def load_pretrained(self) -> None:
+        """Load published weights, if the options ask for them."""
+
+    @classmethod
+    def is_pretrained(cls, options: Any) -> bool:
+        """Whether the options ask for published weights, which have most likely seen ImageNet."""
+        return False
+
+    @cached_property
+    def dim(self) -> int:
+        """D, measured, since networks don't state it reliably."""
+        return int(self.output_shape(self.forward)[0])
+
+    def output_shape(self, function: Any) -> torch.Size:
+        """What `function` makes of one image, without the batch axis."""
+        size, training = self.preprocess.size, self.training
+        device = next((parameter.device for parameter in self.parameters()), None)
+        image = torch.zeros(1, self.preprocess.channels, size, size, device=device)
+        self.eval()
+        try:
+            with torch.no_grad():
+                return torch.Size(function(image).shape[1:])
+        except (RuntimeError, AssertionError) as error:
+            raise UserError(
+                f"the backbone {self.name} can't take {size}×{size} images: {error}. "
+                "Change preprocess.size."
+            ) from error
+        finally:
+            self.train(training)

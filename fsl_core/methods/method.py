@@ -1,0 +1,88 @@
+"""The method interface."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from fsl_core.methods.backbone import Backbone
+from fsl_core.methods.ops import cross_entropy
+from fsl_core.methods.task import Batch, ClassCounts, Examples, Support
+from fsl_core.plugins.component import Component
+
+PRETRAIN = "pretrain"
+META = "meta"
+
+
+class Method(Component, nn.Module, ABC):
+    """A few-shot classifier. `adapt` and `score` are all that a new one must define.
+
+    A task's state is the value that `adapt` returns, never an attribute. A query's scores must
+    not depend on the other queries or tasks. A method that has many-shot weights keeps them as
+    `self.head = self.new_head()`, which then starts from the head of pre-training.
+    """
+
+    kind = "method"
+    stages: ClassVar[dict[str, dict[str, Any]]] = {
+        META: {"sampler": {"name": "episodes", "ways": 20, "queries": 5}}
+    }
+    """The objectives that `loss` knows, each with the defaults of a stage that trains it."""
+    cacheable: ClassVar[bool] = True
+    """False if the backbone adapts to each task. `encode` then passes the images on."""
+
+    def __init__(self, options: Any, backbone: Backbone, counts: ClassCounts) -> None:
+        super().__init__(options)
+        self.backbone = backbone
+        self.counts = counts
+
+    def encode(self, images: Tensor) -> Tensor:
+        """Normalised images [B,C,H,W] → features [B,...], whatever the task."""
+        features: Tensor = self.backbone(images) if self.cacheable else images
+        return features
+
+    @abstractmethod
+    def adapt(self, support: Support) -> Any:
+        """The state of each task, such as its prototypes."""
+
+    @abstractmethod
+    def score(self, state: Any, query: Tensor) -> Tensor:
+        """Features [T,Q,...] → scores for the task's classes [T,Q,N]."""
+
+    def score_seen(self, state: Any, query: Tensor) -> Tensor:
+        """Features [T,Q,...] → seen classes' scores [T,Q,S]. Generalized methods define it."""
+        raise NotImplementedError(f"{self.name} has no classifier for seen classes")
+
+    def score_all(self, state: Any, query: Tensor) -> Tensor:
+        """Scores [T,Q,S+N] for the protocol that tests all classes at once."""
+        return torch.cat([self.score_seen(state, query), self.score(state, query)], -1)
+
+    def loss(self, batch: Batch) -> Tensor:
+        """By default, the cross-entropy of each task's queries among its N classes."""
+        return cross_entropy(self.score(self.adapt(batch.support), batch.query), batch.targets)
+
+    def begin(self, objective: str, examples: Examples) -> None:
+        """Called before each stage that trains this method, to initialise from data."""
+
+    def prepare(self, examples: Examples) -> None:
+        """Called after training, and before validation that scores seen classes, to fit buffers."""
+
+    def may_augment(self, labels: Tensor) -> Tensor | None:
+        """[B]: which training images the stage's augmentation applies to. None means all."""
+        return None
+
+    def diagnose(self, state: Any, support: Support) -> dict[str, Tensor]:
+        """Figures about `adapt` to report beside the metrics, each [T] in [0, 1]."""
+        return {}
+
+    @property
+    def seen_scores_depend_on_task(self) -> bool:
+        """If false, `score_seen` ignores the state, and the evaluator calls it once an image."""
+        return False
+
+    @classmethod
+    def is_generalized(cls) -> bool:
+        return cls.score_seen is not Method.score_seen
+
+    def new_head(self) -> nn.Linear:
+        return nn.Linear(self.backbone.dim, self.counts.seen, bias=False)

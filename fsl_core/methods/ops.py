@@ -1,0 +1,35 @@
+"""Arithmetic that many methods share."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def unit(vectors: Tensor) -> Tensor:
+    """Vectors [...,D] scaled to length 1."""
+    return F.normalize(vectors, dim=-1)
+
+
+def cosine(queries: Tensor, centres: Tensor) -> Tensor:
+    """[...,Q,D], [...,N,D] → [...,Q,N]"""
+    return unit(queries) @ unit(centres).mT
+
+
+def squared_distance(queries: Tensor, centres: Tensor) -> Tensor:
+    """[...,Q,D], [...,N,D] → [...,Q,N]. A matrix product is faster than `cdist`, and exports."""
+    query_lengths = torch.linalg.vector_norm(queries, dim=-1, keepdim=True).square()
+    return query_lengths + centres.square().sum(-1).unsqueeze(-2) - 2 * (queries @ centres.mT)
+
+
+def cross_entropy(scores: Tensor, targets: Tensor) -> Tensor:
+    """The mean over [...] of scores [...,C]. A target of -1 is left out."""
+    return F.cross_entropy(scores.flatten(0, -2), targets.flatten(), ignore_index=-1)
+
+
+def class_means(features: Tensor, labels: Tensor, classes: int) -> Tensor:
+    """Features [M,...] with labels [M] → [classes,...]. Larger labels are left out."""
+    kept = labels < classes
+    features, labels = features[kept], labels[kept]
+    sums = features.new_zeros(classes, *features.shape[1:]).index_add(0, labels, features)
+    counts = labels.bincount(minlength=classes).clamp(min=1)
+    return sums / counts.view(-1, *[1] * (features.ndim - 1))

@@ -1,0 +1,1 @@
+"""The saved model, and the weights that go into it."""

@@ -1,0 +1,1 @@
+"""Components and their options, the hooks that register them, and the registry."""

@@ -1,0 +1,91 @@
+"""Typed options: the one source for validation, `fsl list` and the reference."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import InitErrorDetails, PydanticCustomError
+
+T = TypeVar("T")
+
+Several = Annotated[
+    list[T], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+]
+"""A list for which a single value may stand."""
+
+FilePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+"""A path from the working directory, made absolute so that a saved recipe runs from anywhere."""
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+class Options(BaseModel):
+    """Subclass this, with a docstring under each field."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        validate_default=True,
+        use_attribute_docstrings=True,
+    )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_booleans_as_numbers(cls, value: Any, info: ValidationInfo) -> Any:
+        values = value if isinstance(value, list) else [value]
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        if any(isinstance(item, bool) for item in values) and not _takes_booleans(annotation):
+            raise ValueError("can't be true or false.")
+        return value
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _offer_known_names(cls, value: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        """Attach this class's field names to each unknown key, for a suggestion."""
+        try:
+            return handler(value)
+        except ValidationError as error:
+            details = []
+            for item in error.errors():
+                context = dict(item.get("ctx", {}))
+                if item["type"] == "extra_forbidden":
+                    context.setdefault("known", list(cls.model_fields))
+                cause = PydanticCustomError(item["type"], item["msg"], context)
+                details.append(InitErrorDetails(type=cause, loc=item["loc"], input=item["input"]))
+            raise ValidationError.from_exception_data(cls.__name__, details) from None
+
+    def plain(self) -> dict[str, Any]:
+        """The options as values that YAML and JSON can hold."""
+        return self.model_dump(mode="json")
+
+    def changed(self, **values: Any) -> Self:
+        """A copy with other values, which are trusted to be valid."""
+        return self.model_copy(update=values)
+
+
+def _takes_booleans(annotation: Any) -> bool:
+    return annotation in (bool, Any) or any(map(_takes_booleans, get_args(annotation)))
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested options by dotted name."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat

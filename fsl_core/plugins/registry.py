@@ -1,0 +1,128 @@
+"""Finds plugins, and components by kind and name."""
+
+import functools
+import importlib.util
+import inspect
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import pluggy
+
+from fsl_core.console import warn
+from fsl_core.errors import UserError, suggest
+from fsl_core.files import digest
+from fsl_core.plugins import hooks
+from fsl_core.plugins.component import Component
+
+KINDS = ("backbone", "callback", "dataset", "method", "metric", "sampler", "synthesizer", "tracker")
+
+
+@dataclass(frozen=True)
+class Entry:
+    component: type[Any]
+    provider: str
+
+
+class Registry:
+    """The components of a set of plugins."""
+
+    def __init__(self, plugins: Iterable[object] = (), entries: Iterable[Entry] = ()) -> None:
+        self.plugins = list(plugins)
+        self._entries = list(entries)
+
+    def add(self, plugin: object, provider: str) -> None:
+        """Take all of a plugin's components, or raise and take none."""
+        provided = hook_manager([plugin]).hook.fsl_components()
+        components = [component for group in provided for component in group]
+        for component in components:
+            if not (inspect.isclass(component) and issubclass(component, Component)):
+                raise TypeError(f"{component!r} is not a component class, such as a Method")
+            if not isinstance(getattr(component, "name", None), str):
+                raise TypeError(f"{component.__name__} has no `name`")
+            if inspect.isabstract(component):
+                missing = sorted(getattr(component, "__abstractmethods__", ()))
+                raise TypeError(f"{component.__name__} must define {', '.join(missing)}")
+        self.plugins.append(plugin)
+        self._entries += [Entry(component, provider) for component in components]
+
+    def with_files(self, files: Iterable[Path]) -> "Registry":
+        """A registry that also has the plugins in some .py files."""
+        registry = Registry(self.plugins, self._entries)
+        for file in files:
+            if not file.is_file():
+                raise UserError(f"the plugin {file} doesn't exist.")
+            try:
+                registry.add(_import_file(file), file.name)
+            except Exception as error:
+                raise UserError(f"the plugin {file} is broken: {_describe(error)}") from error
+        return registry
+
+    def entries(self, kind: str) -> list[Entry]:
+        return [entry for entry in self._entries if entry.component.kind == kind]
+
+    def find(self, kind: str, name: str) -> type[Any]:
+        entries = self.entries(kind)
+        matches = [entry for entry in entries if entry.component.name == name]
+        if len(matches) > 1:
+            providers = " and ".join(entry.provider for entry in matches)
+            raise UserError(f'the {kind} "{name}" comes from {providers}. Rename or remove one.')
+        if matches:
+            return matches[0].component
+        for entry in entries:
+            if variant := entry.component.variant(name):
+                return variant
+        known = [entry.component.name for entry in entries]
+        raise UserError(f'there is no {kind} "{name}". {suggest(name, known)}')
+
+
+@functools.cache
+def installed() -> Registry:
+    """The plugins in the entry point group `fsl`. A broken one is named and left out."""
+    registry = Registry()
+    for entry in sorted(entry_points(group="fsl"), key=lambda entry: entry.value):
+        provider = entry.dist.name if entry.dist else entry.name
+        try:
+            registry.add(entry.load(), provider)
+        except Exception as error:
+            warn(f"left out the broken plugin {provider} ({entry.value}): {_describe(error)}")
+    return registry
+
+
+def hook_manager(plugins: Iterable[object]) -> pluggy.PluginManager:
+    """A manager that calls `plugins`. It refuses a misspelt hook, which would never be called."""
+    manager = pluggy.PluginManager("fsl")
+    manager.add_hookspecs(hooks)
+    known = set(vars(manager.hook))
+    for index, plugin in enumerate(plugins):
+        label = getattr(plugin, "__name__", type(plugin).__name__)
+        try:
+            manager.register(plugin, f"{label} ({index + 1})")
+        except pluggy.PluginValidationError as error:
+            raise UserError(" ".join(str(error).split())) from error
+        for name in set(vars(manager.hook)) - known:
+            raise UserError(f"{label}.{name} is not a hook. {suggest(name, known)}")
+    return manager
+
+
+def _import_file(file: Path) -> ModuleType:
+    name = f"fsl_local_{file.stem}_{digest(str(file), file.read_bytes())}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, file)
+        if spec is None or spec.loader is None:
+            raise ImportError("it is not a .py file")
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _describe(error: Exception) -> str:
+    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,1 @@
+"""Recipes: YAML, `extends`, overrides and validation."""

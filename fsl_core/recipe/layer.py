@@ -1,0 +1,48 @@
+"""Settings that remember where each was written, and how one set goes over another."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+Key = tuple[str | int, ...]
+
+
+@dataclass
+class Layer:
+    values: dict[str, Any] = field(default_factory=dict)
+    origins: dict[Key, str] = field(default_factory=dict)
+    """Such as `mine.yaml, line 3`, by the path of keys to a value."""
+    problems: list[str] = field(default_factory=list)
+    """Mistakes that didn't stop the reading, to be reported with any others."""
+
+    def over(self, base: "Layer") -> "Layer":
+        return Layer(
+            merge_sections(base.values, self.values),
+            base.origins | self.origins,
+            base.problems + self.problems,
+        )
+
+    def origin(self, key: Key) -> str:
+        """Where `key` was written or, if it is missing, the section that lacks it."""
+        prefixes = (key[:length] for length in range(len(key), -1, -1))
+        return next((self.origins[p] for p in prefixes if p in self.origins), "the recipe")
+
+
+def merge(base: Any, top: Any) -> Any:
+    """Mappings merge by key, and all else is replaced. So is a component that gets another name."""
+    if isinstance(base, str) and isinstance(top, dict):
+        base = {"name": base}
+    if isinstance(base, dict) and isinstance(top, str) and base.get("name") == top:
+        return base
+    if not (isinstance(base, dict) and isinstance(top, dict)):
+        return top
+    if "name" in base and top.get("name", base["name"]) != base["name"]:
+        return top
+    return merge_sections(base, top)
+
+
+def merge_sections(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
+    return base | {key: merge(base.get(key), value) for key, value in top.items()}
+
+
+def dotted(key: Key) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key)[1:]

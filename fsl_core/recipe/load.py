@@ -1,0 +1,80 @@
+"""From files and overrides to a valid recipe, or to every mistake in it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from fsl_core.errors import UserError, suggest
+from fsl_core.methods.method import META, PRETRAIN
+from fsl_core.plugins.registry import installed
+from fsl_core.recipe.defaults import with_defaults
+from fsl_core.recipe.layer import Key, Layer, dotted
+from fsl_core.recipe.layers import Overrides, override_layer, read_with_bases
+from fsl_core.recipe.library import find_recipe
+from fsl_core.recipe.schema import Recipe
+from fsl_core.training.trainer import trainee
+
+
+def load_recipe(recipe: str | Path, overrides: Overrides = ()) -> Recipe:
+    """Read and validate a recipe, given by path or by a built-in's name."""
+    path = find_recipe(recipe)
+    layer = override_layer(overrides).over(read_with_bases(path))
+    layer.values["name"] = layer.values.get("name") or path.stem
+    return validate(layer)
+
+
+def validate(layer: Layer) -> Recipe:
+    plugins = layer.values.get("plugins") or []
+    files = [Path(str(file)) for file in (plugins if isinstance(plugins, list) else [plugins])]
+    try:
+        registry = installed().with_files(file.expanduser().resolve() for file in files)
+    except UserError as error:
+        raise UserError(f"{layer.origin(('plugins',))}: {error}") from error.__cause__
+    try:
+        recipe = Recipe.model_validate(with_defaults(layer.values, registry), context=registry)
+        mistakes = list(_conflicts(recipe))
+    except ValidationError as error:
+        mistakes = [_explain(item) for item in error.errors()]
+    if problems := layer.problems + [f"{layer.origin(key)}: {text}" for key, text in mistakes]:
+        raise UserError(*problems)
+    return recipe
+
+
+def _explain(error: Any) -> tuple[Key, str]:
+    key, kind, message = tuple(p for p in error["loc"] if p != "[key]"), error["type"], error["msg"]
+    name = dotted(key)
+    if kind == "extra_forbidden":
+        known = error["ctx"]["known"] + (["extends"] if len(key) == 1 else [])
+        return key, f"{name} is not an option. {suggest(key[-1], known, name[: -len(key[-1])])}"
+    if kind == "missing":
+        return key, f"{name} is missing."
+    if kind == "unknown_name":
+        return (*key, "name"), message
+    if kind == "value_error":
+        return key, f"{name} {message.removeprefix('Value error, ')}"
+    if kind in ("model_type", "dict_type"):
+        message = "Input should be a mapping of options"
+    found = "empty" if error["input"] is None else f"{error['input']!r:.60}"
+    return key, f"{name} is {found}, but {message[0].lower()}{message[1:]}.".replace(
+        "input", "it", 1
+    )
+
+
+def _conflicts(recipe: Recipe) -> Iterator[tuple[Key, str]]:
+    """Settings that are each valid, but not together."""
+    for name, stage in recipe.stages.items():
+        method = trainee(stage, recipe.method).component
+        # A method without meta-training skips that stage, so one recipe serves every method.
+        if stage.objective not in (*method.stages, META) and stage.steps:
+            hint = suggest(stage.objective, {PRETRAIN, *method.stages})
+            yield ("stages", name), f'{method.name} has no objective "{stage.objective}". {hint}'
+        if stage.novel and stage.objective == PRETRAIN:
+            yield ("stages", name, "novel"), "pre-training is on seen classes alone."
+    evaluate, method = recipe.evaluate, recipe.method.component
+    for option in ("all_classes", "later_classes"):
+        if getattr(evaluate, option) and not method.is_generalized():
+            yield ("evaluate", option), f"{method.name} has no classifier for the seen classes."
+    if evaluate.later_classes and evaluate.split == "val":
+        yield ("evaluate", "later_classes"), "the validation classes can't be novel and later too."

@@ -1,0 +1,73 @@
+"""What a recipe may say."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
+
+from fsl_core.data.dataset import Dataset
+from fsl_core.data.preprocess import Preprocess
+from fsl_core.evaluation.protocol import Evaluate
+from fsl_core.methods.backbone import Backbone
+from fsl_core.methods.method import Method
+from fsl_core.model.model import Architecture
+from fsl_core.plugins.choice import Choice, named
+from fsl_core.plugins.component import Callback, Tracker
+from fsl_core.plugins.options import FilePath, Options, Several
+from fsl_core.plugins.registry import Registry, installed
+from fsl_core.recipe.yaml_text import dump
+from fsl_core.runtime import Device, Precision
+from fsl_core.training.stage import Stage
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+
+
+class Recipe(Options):
+    """One experiment. `extends` names one or more recipes whose settings it starts from."""
+
+    name: str | None = None
+    """Names the run and its default folder. By default, the recipe's file name."""
+    plugins: Several[FilePath] = []
+    """Python files to load as plugins, relative to the recipe."""
+    seed: NonNegativeInt = 0
+    """Decides the initial weights and the training batches, but not the splits or test tasks."""
+    dataset: Choice[Dataset]
+    """The images."""
+    preprocess: Preprocess
+    """How they become the backbone's input."""
+    backbone: Choice[Backbone]
+    """The network that embeds them: a registered one, or any timm model."""
+    method: Choice[Method]
+    """The few-shot classifier."""
+    stages: dict[Name, Stage] = {}
+    """Training, in order."""
+    evaluate: Evaluate
+    """The test tasks and metrics."""
+    tracker: Choice[Tracker] = named("mlflow")
+    """Where the run is recorded, or `none`."""
+    callbacks: Several[Choice[Callback]] = []
+    """Further listeners."""
+    device: Device = "auto"
+    """`auto` is a GPU if there is one."""
+    precision: Precision = "auto"
+    """Of the backbone. `auto` is bfloat16 where the hardware has it."""
+    checkpoint_seconds: NonNegativeFloat = 60
+    """Time between checkpoints."""
+
+    @property
+    def architecture(self) -> Architecture:
+        return Architecture(backbone=self.backbone, method=self.method, preprocess=self.preprocess)
+
+    @property
+    def active_stages(self) -> dict[str, Stage]:
+        return {name: stage for name, stage in self.stages.items() if stage.steps}
+
+    @property
+    def trains_on_novel(self) -> bool:
+        return any(stage.novel for stage in self.active_stages.values())
+
+    def registry(self) -> Registry:
+        return installed().with_files(self.plugins)
+
+    def to_yaml(self) -> str:
+        """Every setting spelled out. Running it repeats the run."""
+        return dump(self.plain())

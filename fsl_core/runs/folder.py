@@ -1,0 +1,97 @@
+"""A run's folder. No run writes into another's."""
+
+import itertools
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from fsl_core.errors import UserError
+from fsl_core.files import read_json, write_json, write_text
+from fsl_core.plugins.options import flatten
+from fsl_core.recipe.layers import read_layer
+from fsl_core.recipe.schema import Recipe
+
+RUN_FORMAT = 1
+RUNS = Path("runs")
+FREE_TO_CHANGE = ("name", "tracker", "callbacks", "device", "precision", "checkpoint_seconds")
+"""Settings that a resumed run may differ in. The precision in effect is compared apart."""
+
+
+def new_folder(name: str) -> Path:
+    """Make a folder in `runs/` that no other run has."""
+    stem = re.sub(r"[^\w.-]+", "_", name) + time.strftime("-%Y%m%d-%H%M%S")
+    for attempt in itertools.count(1):
+        folder = RUNS / (stem if attempt == 1 else f"{stem}-{attempt}")
+        if _make(folder):
+            break
+    return folder
+
+
+def check_usable(folder: Path, resume: bool) -> None:
+    """Refuse a folder that has anything in it, unless it is a run to be resumed."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file. Give --out a new folder.")
+    if not any(not path.name.startswith((".lock", ".partial-")) for path in folder.glob("*")):
+        return
+    if not (folder / "run.json").exists():
+        raise UserError(f"{folder} is not empty. Give --out a new folder.")
+    if not resume:
+        raise UserError(f"{folder} already holds a run. Add --resume, or give --out a new folder.")
+
+
+@contextmanager
+def claimed(folder: Path, recipe: Recipe, facts: dict[str, Any], resume: bool) -> Iterator[None]:
+    """Hold `folder` for one run. `facts` are what must stay the same besides the recipe."""
+    _make(folder)
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UserError(f"another process is running in {folder}.") from None
+    try:
+        check_usable(folder, resume)
+        if (folder / "recipe.yaml").exists():
+            _refuse_changes(folder, recipe, facts)
+        else:
+            write_json(folder / "run.json", facts, RUN_FORMAT)
+            write_text(folder / "recipe.yaml", recipe.to_yaml())
+        yield
+    finally:
+        lock.release()
+
+
+def _make(folder: Path) -> bool:
+    """Whether the folder is new."""
+    try:
+        folder.mkdir(parents=True)
+    except FileExistsError:
+        if not folder.parent.is_dir():
+            raise UserError(f"can't make {folder}: {folder.parent} is a file.") from None
+        return False
+    except OSError as error:
+        raise UserError(f"can't make the folder {folder}: {error.strerror}.") from error
+    return True
+
+
+def _refuse_changes(folder: Path, recipe: Recipe, facts: dict[str, Any]) -> None:
+    def compared(settings: dict[str, Any], facts: dict[str, Any]) -> dict[str, Any]:
+        kept = {key: value for key, value in settings.items() if key not in FREE_TO_CHANGE}
+        return flatten(kept | facts | {"the order of stages": list(settings.get("stages", ()))})
+
+    before = compared(
+        read_layer(folder / "recipe.yaml").values, read_json(folder / "run.json", RUN_FORMAT)
+    )
+    now = compared(recipe.plain(), facts | {"format": before["format"]})
+    # An option that only `now` has is new in this release, unless its section differs too.
+    changes = [
+        f"can't resume {folder}: {key} was {before[key]}, and is now {now.get(key, 'different')}."
+        for key in before
+        if key not in now or before[key] != now[key]
+    ]
+    if changes:
+        raise UserError(*changes)

@@ -1,0 +1,63 @@
+"""What results.json records about how its figures came about."""
+
+import platform
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from fsl_core.errors import counted
+from fsl_core.model.model import Model
+from fsl_core.runs.context import Run
+
+PACKAGES = ("fsl-core", "torch", "torchvision", "timm", "numpy", "pillow")
+
+
+def model_caveats(model: Model, tested_shots: list[int]) -> list[str]:
+    caveats = []
+    trained = model.trained_shots
+    if model.novel_classes:
+        caveats.append(
+            "The model was trained on the shots of the unseen classes, "
+            "so it isn't comparable with inductive methods."
+        )
+    if trained and (others := [str(shots) for shots in tested_shots if shots != trained]):
+        caveats.append(
+            f"The model was meta-trained at {counted(trained, 'shot')}, and is tested at "
+            f"{' and '.join(others)}. The papers train one model for each shot count."
+        )
+    return caveats
+
+
+def provenance(run: Run, model: Model, seconds: float) -> dict[str, Any]:
+    recipe, backbone = run.recipe, run.recipe.backbone
+    return {
+        "versions": {"python": platform.python_version(), **{p: _version(p) for p in PACKAGES}},
+        "device": model.runtime.describe(),
+        "seconds": round(seconds, 1),
+        "name": recipe.name,
+        "seed": recipe.seed,
+        "smoke": run.smoke,
+        "method": recipe.method.name,
+        "backbone": backbone.name,
+        "pretrained": backbone.component.is_pretrained(backbone.options),
+        "trained_shots": model.trained_shots,
+        "trained_on_novel": bool(model.novel_classes),
+        "data": {
+            "name": recipe.dataset.name,
+            "fingerprint": run.data.fingerprint,
+            "seen_test": run.data.splits.seen_source,
+            "splits": {
+                name: {"classes": len(images.classes), "images": len(images)}
+                for name, images in run.data.items()
+            },
+        },
+        "protocol": recipe.evaluate.plain(),
+        "calibration": model.calibration,
+        "caveats": run.caveats,
+    }
+
+
+def _version(package: str) -> str | None:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return None

@@ -1,0 +1,59 @@
+"""A recipe cut down to a few steps and tasks of every stage."""
+
+from fsl_core.data.dataset import Splits
+from fsl_core.errors import UserError
+from fsl_core.recipe.schema import Recipe
+from fsl_core.training.stage import Stage
+
+STEPS, TASKS, QUERIES, DRAWS = 2, 4, 2, 2
+
+
+def shrink(recipe: Recipe) -> tuple[Recipe, list[str]]:
+    """The small recipe, and sentences that say how its protocol differs."""
+    notes = ["This is a smoke run of a few steps and tasks: its figures mean nothing."]
+    try:
+        splits = recipe.dataset.build().splits()
+    except UserError:  # perhaps too few images to hold out; any other problem comes up again
+        holdout, recipe = recipe.dataset.options.holdout, _with_dataset(recipe, holdout=(1, 1))
+        splits = recipe.dataset.build().splits()
+        notes.append(f"--smoke lowered dataset.holdout from {list(holdout or ())} to [1, 1].")
+
+    evaluate = recipe.evaluate
+    images = min(int(split.counts.min()) for split in (splits.val, splits.test) if split)
+    classes = len((splits.named().get(evaluate.split) or splits.test).classes)
+    shots = list(dict.fromkeys(min(count, max(images - 1, 1)) for count in evaluate.shots))
+    protocol = {
+        "ways": list(dict.fromkeys(min(count, max(classes, 2)) for count in evaluate.ways)),
+        "shots": shots,
+        "queries": max(min(evaluate.queries, QUERIES, images - max(shots)), 1),
+    }
+    notes += [
+        f"--smoke lowered evaluate.{name} from {getattr(evaluate, name)} to {value}."
+        for name, value in protocol.items()
+        if value != getattr(evaluate, name)
+    ]
+    evaluate = evaluate.changed(
+        **protocol,
+        tasks=min(evaluate.tasks, TASKS),
+        calibration_tasks=min(evaluate.calibration_tasks, TASKS),
+        draws=min(evaluate.draws, DRAWS),
+    )
+    recipe = _with_dataset(recipe, limit=max(shots) + evaluate.queries)
+    splits = recipe.dataset.build().splits()
+    stages = {name: _shrink(stage, splits, max(shots)) for name, stage in recipe.stages.items()}
+    return recipe.changed(stages=stages, evaluate=evaluate), notes
+
+
+def _with_dataset(recipe: Recipe, **options: object) -> Recipe:
+    return recipe.changed(dataset=recipe.dataset.changed(**options))
+
+
+def _shrink(stage: Stage, splits: Splits, most_shots: int) -> Stage:
+    sampler, select = stage.sampler, stage.select
+    sampler = sampler.changed(**sampler.component.smoke_options(sampler.options, splits.train))
+    if select:
+        shots = min(select.shots or stage.shots or 1, most_shots)
+        select = select.changed(every=STEPS, tasks=min(select.tasks, TASKS), shots=shots)
+    return stage.changed(
+        steps=min(stage.steps, STEPS), sampler=sampler, select=select, accumulate=1
+    )

@@ -1,0 +1,1 @@
+"""One trainer, which runs a list of stages."""

@@ -1,0 +1,39 @@
+"""Choosing among a stage's weights on validation tasks."""
+
+from dataclasses import dataclass
+
+from fsl_core.data.images import Data, Images
+from fsl_core.evaluation.evaluator import measure
+from fsl_core.evaluation.metric import Metric
+from fsl_core.evaluation.protocol import VALIDATION_STREAM, Evaluate, Protocol
+from fsl_core.evaluation.scorer import Scorer
+from fsl_core.methods.method import Method
+from fsl_core.model.encoder import Encoder
+from fsl_core.training.stage import Stage
+
+
+@dataclass(frozen=True)
+class Validator:
+    metric: Metric
+    protocol: Protocol
+    settings: Evaluate
+    data: Data
+
+    @classmethod
+    def of(cls, stage: Stage, settings: Evaluate, data: Data) -> "Validator | None":
+        if stage.select is None or stage.select.metric is None:
+            return None
+        select = stage.select
+        ways, shots = min(select.ways, len(data["val"].classes)), select.shots or stage.shots or 1
+        protocol = Protocol(
+            "val", ways, shots, settings.queries, select.tasks, 0, VALIDATION_STREAM
+        )
+        return cls(stage.select.metric.build(), protocol, settings, data)
+
+    def measure(self, method: Method, train: Images) -> float:
+        encoder, seen = Encoder(method.eval(), train.runtime), None
+        if self.metric.needs_seen:
+            method.prepare(encoder.examples(train))
+            seen = self.data["seen_val"]
+        chunks = Scorer(encoder, self.data["val"], seen).tasks(self.protocol, self.settings.sampler)
+        return float(measure(chunks, [self.metric])[self.metric.name].mean())

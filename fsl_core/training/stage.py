@@ -1,0 +1,106 @@
+"""A training stage, as a recipe describes it."""
+
+import math
+from collections.abc import Iterable
+from typing import Literal
+
+import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from fsl_core.data.augment import Augment
+from fsl_core.episodes.sampler import Sampler
+from fsl_core.evaluation.metric import Metric
+from fsl_core.methods.method import Method
+from fsl_core.plugins.choice import Choice
+from fsl_core.plugins.options import Fraction, Options, Several
+
+
+class Select(Options):
+    """Keeps the weights that did best on validation tasks."""
+
+    every: PositiveInt = 500
+    """Steps between validations. The last step is always validated."""
+    metric: Choice[Metric] | None = None
+    """By default `hm` in a generalized method's meta-training, and `u_to_u` elsewhere."""
+    tasks: PositiveInt = 500
+    """Validation tasks, the same each time."""
+    ways: int = Field(5, ge=2)
+    """Their ways, capped at the number of validation classes."""
+    shots: PositiveInt | None = None
+    """Their shots: by default the sampler's, or 1."""
+
+
+class Stage(Options):
+    """Stages run in order. Each starts from the weights of the last, matched by name."""
+
+    steps: NonNegativeInt
+    """Optimiser steps. 0 skips the stage."""
+    objective: str
+    """`pretrain`, or one of the method's, such as `meta`. By default the stage's name."""
+    method: Choice[Method] | None = None
+    """Another method to train in this stage, in place of the recipe's or of plain pre-training."""
+    sampler: Choice[Sampler]
+    """What each step draws. The method supplies the defaults."""
+    augment: Augment | None = None
+    """Random distortions of the training images."""
+    freeze: Several[str] = []
+    """Parts of the method to keep fixed, such as `backbone` or `head`."""
+    novel: bool = False
+    """Add fixed shots of the unseen classes to the training set, as GCR does."""
+    optimizer: Literal["sgd", "adam"] = "sgd"
+    """SGD with Nesterov momentum, or Adam with decoupled weight decay."""
+    lr: PositiveFloat = 0.01
+    """The learning rate."""
+    lr_scale: dict[str, PositiveFloat] = {}
+    """Factors on the learning rate by part, such as `{backbone: 0.1}`."""
+    momentum: float = Field(0.9, ge=0, lt=1)
+    """SGD's momentum, or Adam's β₁."""
+    weight_decay: NonNegativeFloat = 5e-4
+    """Applies to every trained parameter."""
+    clip: PositiveFloat | None = None
+    """The largest norm of the gradient."""
+    schedule: Literal["cosine", "step", "constant"] = "cosine"
+    """Cosine decay to 0; multiplying by `decay` every `decay_every` steps; or neither."""
+    decay: Fraction = 0.5
+    """The factor of the `step` schedule."""
+    decay_every: PositiveInt = 2000
+    """The period of the `step` schedule."""
+    warmup: NonNegativeInt = 0
+    """Steps over which the learning rate first rises."""
+    accumulate: PositiveInt = 1
+    """Draws whose gradients are averaged in each step, for batches too large for memory."""
+    select: Select | None = None
+    """Validation during the stage. Without it the last weights are kept."""
+
+    @property
+    def shots(self) -> int | None:
+        """The shot count of its episodes, if it has episodes."""
+        shots: int | None = getattr(self.sampler.options, "shots", None)
+        return shots
+
+    def learning_rate(self, step: int) -> float:
+        factor = min((step + 1) / (self.warmup + 1), 1.0)
+        if self.schedule == "cosine":
+            factor *= (1 + math.cos(math.pi * step / self.steps)) / 2
+        elif self.schedule == "step":
+            factor *= self.decay ** (step // self.decay_every)
+        return self.lr * factor
+
+    def build_optimizer(
+        self, parameters: Iterable[tuple[str, torch.nn.Parameter]]
+    ) -> torch.optim.Optimizer:
+        """Each group's `lr_scale` is its factor on `learning_rate`."""
+        by_scale: dict[float, list[torch.nn.Parameter]] = {}
+        for name, parameter in parameters:
+            scales = [scale for part, scale in self.lr_scale.items() if is_within(name, part)]
+            by_scale.setdefault(math.prod(scales), []).append(parameter)
+        groups = [{"params": group, "lr_scale": scale} for scale, group in by_scale.items()]
+        decay, momentum = self.weight_decay, self.momentum
+        if self.optimizer == "adam":
+            return torch.optim.AdamW(groups, betas=(momentum, 0.999), weight_decay=decay)
+        return torch.optim.SGD(groups, momentum=momentum, weight_decay=decay, nesterov=momentum > 0)
+
+
+def is_within(name: str, part: str) -> bool:
+    """Whether a parameter or module called `name` is `part`, or inside it."""
+    return f"{name}.".startswith(f"{part}.")

@@ -1,0 +1,175 @@
+"""Runs a list of stages. Only weights, by name, pass from one to the next."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+
+from fsl_core.console import note, warn
+from fsl_core.data.images import Data, Images
+from fsl_core.errors import UserError, suggest
+from fsl_core.evaluation.protocol import Evaluate
+from fsl_core.evaluation.tasks import fixed_shots
+from fsl_core.files import digest, read_json, write_json
+from fsl_core.methods.method import PRETRAIN, Method
+from fsl_core.methods.ops import class_means, unit
+from fsl_core.methods.pretraining import Pretraining
+from fsl_core.methods.task import ClassCounts
+from fsl_core.model.encoder import Encoder, digest_tensors
+from fsl_core.model.model import Architecture, Model
+from fsl_core.model.weights import Weights, load_checkpoint, read_weights, save_weights, snapshot
+from fsl_core.plugins.choice import Choice
+from fsl_core.plugins.hooks import Emit, emit_nothing
+from fsl_core.training.checkpoints import Checkpoints
+from fsl_core.training.loop import Curve, StageLoop
+from fsl_core.training.selection import Validator
+from fsl_core.training.stage import Stage, is_within
+
+STAGE_FORMAT = 1
+HEAD = "head.weight"
+IMAGES_FOR_HEAD = 50
+
+
+def trainee(stage: Stage, method: Choice[Method]) -> Choice[Method]:
+    """The method that `stage` trains, in a recipe whose method is `method`."""
+    if stage.method or stage.objective != PRETRAIN:
+        return stage.method or method
+    return Choice(Pretraining, Pretraining.Options())
+
+
+def starting_weights(architecture: Architecture, n_seen: int) -> Weights:
+    """The backbone as initialised or loaded, and the head of its checkpoint if that fits."""
+    backbone = architecture.backbone.build(architecture.preprocess)
+    path, head = backbone.options.weights, None
+    if path:
+        head = load_checkpoint(backbone.network(), path)
+    else:
+        backbone.load_pretrained()
+    weights = {f"backbone.{name}": tensor for name, tensor in snapshot(backbone).items()}
+    if head is not None and head.shape != (n_seen, backbone.dim):
+        warn(f"the head in {path} is for {len(head)} classes, not {n_seen}, so it is left out.")
+    elif head is not None:
+        weights[HEAD] = head
+    return weights
+
+
+def stage_problems(name: str, stage: Stage, method: Method) -> list[str]:
+    """What is wrong with the parts of `method` that `stage` names."""
+    parameters = [parameter for parameter, _ in method.named_parameters()]
+    parts = {parameter.partition(".")[0] for parameter in parameters}
+    problems = [
+        f'stages.{name}.{option}: {method.name} has no part "{part}". {suggest(part, parts)}'
+        for option, named in (("freeze", stage.freeze), ("lr_scale", stage.lr_scale))
+        for part in named
+        if not any(is_within(parameter, part) for parameter in parameters)
+    ]
+    if all(any(is_within(parameter, part) for part in stage.freeze) for parameter in parameters):
+        problems.append(f"stages.{name}.freeze leaves {method.name} nothing to train.")
+    return problems
+
+
+@dataclass
+class Trainer:
+    """A finished stage is saved under a key of all that went into it, and never trained again.
+
+    That one rule resumes a run, repeats only the stages that use novel shots for each draw of
+    them, and lets runs with one `finished` folder share their pre-training.
+    """
+
+    architecture: Architecture
+    stages: dict[str, Stage]
+    evaluate: Evaluate
+    data: Data
+    seed: int
+    checkpoints: Path
+    finished: Path
+    checkpoint_seconds: float = 60
+    emit: Emit = emit_nothing
+    curves: dict[str, Curve] = field(default_factory=dict)
+    """What each stage reported, whether it was trained now or earlier."""
+
+    def train(self, start: Weights, draw: int = 0) -> Model:
+        """Run every stage from `start`, with the given draw of the fixed shots."""
+        seen, weights, shots = self.data["train"], start, None
+        stages = {name: stage for name, stage in self.stages.items() if stage.steps}
+        joint = self._with_novel_shots(draw) if any(s.novel for s in stages.values()) else seen
+        counts = ClassCounts(len(seen.classes), len(joint.classes) - len(seen.classes))
+        for name, stage in stages.items():
+            label = f"{name}_draw{draw + 1}" if draw and stage.novel else name
+            weights = self._finish(label, stage, weights, joint if stage.novel else seen, counts)
+            shots = stage.shots or shots
+        method = self._build(self.architecture.method, weights, counts, needs_head=True)
+        with torch.no_grad():
+            method.prepare(Encoder(method, seen.runtime, cache=True).examples(joint))
+        novel_classes = joint.classes[counts.seen :]
+        return Model(self.architecture, method, seen.runtime, seen.classes, novel_classes, shots)
+
+    def _finish(
+        self, name: str, stage: Stage, weights: Weights, images: Images, counts: ClassCounts
+    ) -> Weights:
+        """The weights after a stage, trained unless they are already saved."""
+        validator = Validator.of(stage, self.evaluate, self.data)
+        choice = trainee(stage, self.architecture.method)
+        key = digest(
+            STAGE_FORMAT,
+            [name, stage.plain(), self.seed, images.runtime.bfloat16],
+            self.architecture.changed(method=choice).plain(),
+            [digest_tensors(weights), self.data.fingerprint, images.fingerprint],
+            repr(counts if choice is self.architecture.method else counts.seen),
+            validator and [repr(validator.protocol), self.evaluate.sampler.plain()],
+        )
+        path = self.finished / f"{name}-{key}.safetensors"
+        self.finished.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            if saved := self._saved(name, path):
+                return saved
+            method = self._build(choice, weights, counts, stage.objective != PRETRAIN)
+            with torch.no_grad():
+                method.begin(stage.objective, Encoder(method, images.runtime).examples(images))
+            self.emit("fsl_stage_start", stage=name)
+            loop = StageLoop(name, stage, method, images, self.seed, validator, self.emit)
+            checkpoints = Checkpoints(self.checkpoints, f"{name}-{key}")
+            weights = weights | loop.run(checkpoints, self.checkpoint_seconds)
+            self.curves[name] = loop.progress.curve
+            write_json(path.with_suffix(".json"), {"curve": loop.progress.curve}, STAGE_FORMAT)
+            save_weights(path, weights)
+        checkpoints.clear()
+        self.emit("fsl_stage_end", stage=name)
+        return weights
+
+    def _saved(self, name: str, path: Path) -> Weights | None:
+        if not path.exists():
+            return None
+        try:
+            weights = read_weights(path)
+            curve = read_json(path.with_suffix(".json"), STAGE_FORMAT)["curve"]
+        except UserError:
+            warn(f"the saved stage {path} is damaged, so it is trained again.")
+            return None
+        if name not in self.curves:
+            note(f"{name}: already trained")
+            self.curves[name] = curve
+        return weights
+
+    def _build(
+        self, choice: Choice[Method], weights: Weights, counts: ClassCounts, needs_head: bool
+    ) -> Method:
+        """A method with every tensor of `weights` that it has a place for."""
+        train = self.data["train"]
+        train.runtime.seed(self.seed)
+        method = self.architecture.changed(method=choice).build(counts)
+        own = method.state_dict()
+        fitting = {n: w for n, w in weights.items() if n in own and own[n].shape == w.shape}
+        method.load_state_dict(fitting, strict=False)
+        train.runtime.place(method).eval()
+        if needs_head and HEAD in own and HEAD not in fitting:
+            # No stage or checkpoint gave it one, and class means are a far better start than noise.
+            examples = Encoder(method, train.runtime, cache=True).examples(train)(IMAGES_FOR_HEAD)
+            method.state_dict()[HEAD].copy_(unit(class_means(*examples, counts.seen)))
+        return method
+
+    def _with_novel_shots(self, draw: int) -> Images:
+        unseen = self.data[self.evaluate.split]
+        shots = fixed_shots(unseen, self.evaluate.shots[0], self.evaluate.seed, draw)
+        return self.data["train"].joined(unseen.take(shots.ravel()))

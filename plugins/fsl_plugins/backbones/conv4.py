@@ -1,0 +1,64 @@
+"""Conv-4 (Vinyals et al. 2016)."""
+
+from typing import Any
+
+from pydantic import Field, PositiveInt
+from timm.models import register_model
+from torch import Tensor, nn
+
+from fsl_core import Backbone
+from fsl_plugins.backbones.registration import Network, build
+from fsl_plugins.backbones.timm_model import TimmBackbone
+
+
+class Conv4Network(Network):
+    def __init__(
+        self,
+        in_chans: int = 3,
+        num_classes: int = 0,
+        img_size: int = 84,
+        width: int = 64,
+        pools: int = 4,
+        last_relu: bool = True,
+    ) -> None:
+        super().__init__()
+        self.blocks = nn.Sequential()
+        for index, inputs in enumerate((in_chans, width, width, width)):
+            # Pooling before the ReLU gives the same result from a quarter of the work.
+            block = nn.Sequential(
+                nn.Conv2d(inputs, width, 3, padding=1, bias=False),
+                nn.BatchNorm2d(width),
+                nn.MaxPool2d(2) if index < pools else nn.Identity(),
+                nn.ReLU(inplace=True) if index < 3 or last_relu else nn.Identity(),
+            )
+            self.blocks.append(block)
+        self.add_head(width * (img_size >> pools) ** 2, num_classes)
+
+    def forward_features(self, images: Tensor) -> Tensor:
+        maps: Tensor = self.blocks(images)
+        return maps
+
+    def pool(self, maps: Tensor) -> Tensor:
+        return maps.flatten(1)
+
+
+@register_model
+def conv4(pretrained: bool = False, **arguments: Any) -> nn.Module:
+    return build(Conv4Network, "conv4", pretrained, arguments)
+
+
+class Conv4(TimmBackbone):
+    """Four convolution blocks, flattened: 64 features at 28 px, and 1,600 at 84 px."""
+
+    name = "conv4"
+
+    class Options(Backbone.Options):
+        width: PositiveInt = 64
+        """Channels in each block."""
+        pools: int = Field(4, ge=0, le=4)
+        """How many blocks, from the first, halve the map. RelationNet keeps a larger one."""
+        last_relu: bool = True
+        """False lets features be negative, as DFSL's cosine classifier wants."""
+
+    def arguments(self) -> dict[str, Any]:
+        return super().arguments() | {"img_size": self.preprocess.size}

@@ -1,0 +1,104 @@
+"""Any timm model as a backbone."""
+
+from typing import Any, Self
+
+import timm
+from timm.models import get_pretrained_cfg
+from torch import Tensor, nn
+
+from fsl_core import Backbone, Preprocess, UserError
+
+
+class TimmBackbone(Backbone):
+    """A backbone that timm builds by our `name`, without its classification head."""
+
+    def __init__(self, options: Any, preprocess: Preprocess) -> None:
+        super().__init__(options, preprocess)
+        self.net: Any = self.create()
+
+    def arguments(self) -> dict[str, Any]:
+        """For the model's constructor. By default, the options that the subclass adds."""
+        return self.options.model_dump(exclude=set(Backbone.Options.model_fields))
+
+    def create(self, pretrained: bool = False) -> nn.Module:
+        return timm.create_model(
+            self.name,
+            pretrained,
+            num_classes=0,
+            in_chans=self.preprocess.channels,
+            **self.arguments(),
+        )
+
+    def network(self) -> nn.Module:
+        return self.net  # type: ignore[no-any-return]
+
+    def forward(self, images: Tensor) -> Tensor:
+        features: Tensor = self.net(images)
+        return features
+
+    def feature_map(self, images: Tensor) -> Tensor:
+        maps: Tensor = self.net.forward_features(images)
+        if maps.ndim == 4 and getattr(self.net, "output_fmt", "NCHW") == "NCHW":
+            return maps
+        return super().feature_map(images)
+
+
+class TimmModel(TimmBackbone):
+    """Any timm model: give its name, such as `resnet18.a1_in1k`, as the backbone's name."""
+
+    name = "timm"
+
+    class Options(Backbone.Options):
+        pretrained: bool = False
+        """Download the published weights, and use their input size and normalisation."""
+
+    options: Options
+
+    @classmethod
+    def variant(cls, name: str) -> type[Self] | None:
+        return type(cls.__name__, (cls,), {"name": name}) if _config(name) else None
+
+    @classmethod
+    def is_pretrained(cls, options: Options) -> bool:
+        return options.pretrained
+
+    @classmethod
+    def recipe_defaults(cls, options: Options) -> dict[str, Any]:
+        if not (options.pretrained and (config := _config(cls.name))):
+            return {}
+        channels, size, _ = config.input_size
+        preprocess = {"size": size, "channels": channels, "crop": min(config.crop_pct, 1)}
+        return {"preprocess": preprocess | {"mean": list(config.mean), "std": list(config.std)}}
+
+    def arguments(self) -> dict[str, Any]:
+        if not (config := _config(self.name)):
+            raise UserError("name the timm model itself, as in backbone.name=resnet18.a1_in1k.")
+        return {"img_size": self.preprocess.size} if config.fixed_input_size else {}
+
+    def create(self, pretrained: bool = False) -> nn.Module:
+        network, size = super().create(pretrained), self.preprocess.size
+        patch = getattr(getattr(network, "patch_embed", None), "patch_size", (1,))[0]
+        if size % patch:
+            raise UserError(
+                f"{self.name} cuts images into {patch}-pixel patches, and would drop the edge of "
+                f"{size}×{size} ones. Set preprocess.size={-(-size // patch) * patch}."
+            )
+        return network
+
+    def load_pretrained(self) -> None:
+        if not self.options.pretrained:
+            return
+        try:
+            self.net = self.create(pretrained=True)
+        except Exception as error:  # the hub's client raises many kinds
+            raise UserError(
+                f"can't get pretrained weights for {self.name}: {str(error).splitlines()[0]} "
+                "Offline, give a file as backbone.weights."
+            ) from error
+
+
+def _config(name: str) -> Any:
+    try:
+        return get_pretrained_cfg(name) if timm.is_model(name) else None
+    except RuntimeError:  # an unknown tag after the dot
+        return None

@@ -1,0 +1,11 @@
+from fsl_core import Component, hookimpl
+from fsl_plugins.datasets.demo import Demo
+from fsl_plugins.datasets.image_folder import ImageFolder
+from fsl_plugins.datasets.mini_imagenet import MiniImageNet
+from fsl_plugins.datasets.omniglot import Omniglot
+from fsl_plugins.datasets.tiered_imagenet import TieredImageNet
+
+
+@hookimpl
+def fsl_components() -> list[type[Component]]:
+    return [Demo, ImageFolder, MiniImageNet, Omniglot, TieredImageNet]

@@ -1,0 +1,43 @@
+"""CASTLE (Ye et al., Learning Classifier Synthesis for Generalized Few-Shot Learning)."""
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor
+
+from fsl_core import Batch, Choice, Support, Synthesizer, named
+from fsl_plugins.methods.synthesizing import SynthesizingMethod
+
+
+class Castle(SynthesizingMethod):
+    """Synthesized and many-shot classifiers, learned together under the unified objective."""
+
+    name = "castle"
+    stages = {
+        "meta": {"sampler": {"name": "episodes", "ways": 24, "queries": 0, "seen_queries": 128}}
+    }
+
+    class Options(SynthesizingMethod.Options):
+        synthesizer: Choice[Synthesizer] = named("neural_dictionary")
+        """Makes the few-shot classifiers."""
+        classifiers: PositiveInt = 64
+        """Z: the joint classifiers that each training episode is made into."""
+        ways: PositiveInt = 5
+        """How many of the episode's classes play the novel ones in each of them."""
+
+    options: Options
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Multi-classifier learning: Eq. 7, averaged over Z subsets of the episode's classes."""
+        support, losses = batch.support, []
+        for task in range(len(batch.query)):
+            order = torch.rand(self.options.classifiers, support.ways, device=batch.query.device)
+            subsets = order.argsort(1)[:, : self.options.ways]
+            # index_select, since the gradient of plain indexing is summed in no fixed order.
+            features = support.features[task].index_select(0, subsets.flatten())
+            fake_novel = Support.of(
+                features.unflatten(0, subsets.shape), support.classes[task, subsets]
+            )
+            losses.append(
+                self.unified_loss(fake_novel, batch.query[task, None], batch.labels[task, None])
+            )
+        return torch.stack(losses).mean()

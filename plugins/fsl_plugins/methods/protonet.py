@@ -1,0 +1,29 @@
+"""Prototypical networks (Snell et al. 2017), and the CASTLE paper's ProtoNet + ProtoNet (B.1.2)."""
+
+from pydantic import PositiveFloat
+from torch import Tensor
+
+from fsl_core import Support, ops
+from fsl_plugins.methods.seen_means import SeenMeansMethod
+
+
+class ProtoNet(SeenMeansMethod):
+    """The nearest class mean, for unseen and seen classes alike."""
+
+    name = "protonet"
+
+    class Options(SeenMeansMethod.Options):
+        temperature: PositiveFloat = 1.0
+        """Divides the squared distances. ResNet-12 wants 64."""
+
+    options: Options
+
+    def adapt(self, support: Support) -> Tensor:
+        """Prototypes [T,N,D]."""
+        return support.mean()
+
+    def score(self, state: Tensor, query: Tensor) -> Tensor:
+        return -ops.squared_distance(query, state) / self.options.temperature
+
+    def score_seen(self, state: Tensor, query: Tensor) -> Tensor:
+        return self.score(self.seen_means, query)

@@ -1,0 +1,52 @@
+"""What CASTLE and DFSL share: many-shot weights beside synthesized ones, under one softmax."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fsl_core import Backbone, Choice, ClassCounts, Method, Support, Synthesis, Synthesizer, ops
+
+
+class SynthesizingMethod(Method):
+    """A method whose weights for new classes come from a synthesizer."""
+
+    class Options(Method.Options):
+        synthesizer: Choice[Synthesizer]
+
+    def __init__(self, options: Any, backbone: Backbone, counts: ClassCounts) -> None:
+        super().__init__(options, backbone, counts)
+        self.head = self.new_head()
+        self.synthesizer: Synthesizer = options.synthesizer.build(backbone.dim, counts.seen)
+
+    def logits(self, query: Tensor, weights: Tensor) -> Tensor:
+        """φ(x) · w/‖w‖: [...,Q,D], [...,C,D] → [...,Q,C]."""
+        return query @ ops.unit(weights).mT
+
+    def adapt(self, support: Support) -> Synthesis:
+        seen = torch.arange(self.counts.seen, device=support.classes.device)
+        visible = (support.classes[..., None] != seen).all(1)
+        synthesis: Synthesis = self.synthesizer(support, self.head.weight, visible)
+        return synthesis
+
+    def score(self, state: Synthesis, query: Tensor) -> Tensor:
+        return self.logits(query, state.weights)
+
+    def score_seen(self, state: Synthesis, query: Tensor) -> Tensor:
+        return self.logits(query, self.head.weight if state.seen is None else state.seen)
+
+    @property
+    def seen_scores_depend_on_task(self) -> bool:
+        return self.synthesizer.adapts_seen
+
+    def unified_loss(self, support: Support, query: Tensor, labels: Tensor) -> Tensor:
+        """Cross-entropy over all seen classes, with each task's own scored by synthesized weights.
+
+        T tasks may share their queries: `query` is [T or 1,Q,D], and `labels` [T or 1,Q].
+        """
+        state = self.adapt(support)
+        few_shot = self.score(state, query)
+        tasks, queries, _ = few_shot.shape
+        columns = support.classes[:, None].expand_as(few_shot)
+        joint = self.score_seen(state, query).expand(tasks, -1, -1).scatter(2, columns, few_shot)
+        return ops.cross_entropy(joint, labels.expand(tasks, queries)) + state.loss

@@ -1,0 +1,24 @@
+"""The area under the seen–unseen curve (Chao et al. 2016)."""
+
+import torch
+from torch import Tensor
+
+from fsl_core import Metric, Scored
+
+
+class Ausuc(Metric):
+    """The area under S→S∪U against U→S∪U, as the calibration bias takes every value.
+
+    An unseen query turns right when the bias passes its margin, and adds a strip as high as the
+    seen accuracy at that moment. So the area is the share of (seen, unseen) pairs that are both
+    right within their groups and in which the seen query has the larger margin. A tie counts half.
+    """
+
+    name, standard = "ausuc", True
+
+    def measure(self, scored: Scored) -> Tensor:
+        margin, right = scored.margin, scored.right_in_group
+        seen = margin.masked_fill(~(right & scored.is_seen), -torch.inf).sort(-1).values
+        below = torch.searchsorted(seen, margin) + torch.searchsorted(seen, margin, right=True)
+        height = (margin.shape[1] - below / 2) / scored.is_seen.sum(-1, keepdim=True)
+        return scored.unseen_mean(height * right)

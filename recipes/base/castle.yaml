@@ -1,0 +1,16 @@
+# CASTLE's method and meta-training (the paper's A.4).
+method:
+  name: castle
+  synthesizer: {name: neural_dictionary, size: 128}
+  classifiers: 64
+  ways: 5
+stages:
+  meta:
+    steps: 4000
+    lr: 1e-3  # the paper has 1e-4, at which the harmonic mean is still rising when training ends
+    schedule: step
+    decay: 0.5
+    decay_every: 2000
+    # The paper trains one model for each shot count: add stages.meta.sampler.shots=5 for the other.
+    sampler: {ways: 24, shots: 1, queries: 0, seen_queries: 128}
+    select: {every: 250}

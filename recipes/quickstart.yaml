@@ -1,0 +1,17 @@
+# CASTLE on the demo data, with no download:  fsl run recipes/quickstart.yaml
+dataset: {name: demo}
+backbone: {name: conv4}
+method: {name: castle}
+stages:
+  pretrain:
+    steps: 500
+    lr: 0.1
+    sampler: {size: 64}
+    augment: &distort {rotate: 10, zoom: 0.1, shift: 0.08}
+    select: {every: 250, tasks: 200}
+  meta:
+    steps: 250
+    lr: 0.01
+    augment: *distort
+    select: {every: 125, tasks: 200}
+evaluate: {ways: [5], shots: [1, 5], tasks: 2000}
