@@ -1,13 +1,18 @@
-"""The `fsl` command. Each module parses and prints, and imports the work only when it runs."""
+"""The `fsl` command. Each module's `command` is the subcommand of that name.
+
+A command parses and prints, and imports the work only when it runs.
+"""
 
 import errno
+import importlib
+import pkgutil
 import signal
 import sys
+from collections.abc import Sequence
 from types import FrameType
 
 import typer
 
-from fsl_core.cli import check, evaluate, listing, run
 from fsl_core.errors import RunError, UserError
 
 MOST_PROBLEMS_SHOWN = 50
@@ -20,13 +25,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command("run")(run.command)
-app.command("eval")(evaluate.command)
-app.command("check")(check.command)
-app.command("list")(listing.command)
+for _name in sorted({module.name for module in pkgutil.iter_modules(__path__)} - {"common"}):
+    _command = importlib.import_module(f"{__name__}.{_name}").command
+    if isinstance(_command, typer.Typer):
+        app.add_typer(_command, name=_name)
+    else:
+        app.command(_name)(_command)
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 0 on success, 2 on a user's mistake, and 1 on anything else."""
     arguments = sys.argv[1:] if arguments is None else arguments
     previous = signal.signal(signal.SIGTERM, _interrupt)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.errors import UserError
@@ -56,7 +56,7 @@ def _eight_bit(image: Image.Image) -> Image.Image:
 
 
 def _cause(raw: RawImage, error: Exception) -> str:
-    if not isinstance(error, Image.UnidentifiedImageError):
+    if not isinstance(error, UnidentifiedImageError):
         return f"{getattr(error, 'strerror', None) or error}."
     if isinstance(raw, Path):
         if raw.stat().st_size == 0:

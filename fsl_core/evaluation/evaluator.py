@@ -75,7 +75,8 @@ class Evaluator:
     def all_classes(self, draw: int = 0) -> dict[str, Values]:
         """Per-image values by key, for the protocols that test all classes at once."""
         settings, split = self.settings, self.settings.split
-        trained, results = self.encoder.method.counts.novel, {}
+        trained = self.encoder.method.counts.novel
+        results: dict[str, Values] = {}
         for shots in settings.shots if self.has_seen(split) else ():
             fixed, found = self._fixed(split, shots, draw), {}
             if settings.all_classes:

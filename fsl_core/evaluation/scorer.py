@@ -56,7 +56,7 @@ class Scorer:
             flat = self._features.index_select(0, self.runtime.tensor(index.ravel()))
         else:
             flat = self.encoder.encode(self.images.gather(index.ravel()))
-        return flat.unflatten(0, index.shape)
+        return flat.view(*index.shape, *flat.shape[1:])
 
     def in_pieces(self, score: Callable[[Tensor], Tensor], query: Indices, width: int) -> Tensor:
         """`score` of queries [T,Q] → [T,Q,width], taking no more queries at once than fit."""

@@ -17,7 +17,7 @@ def cosine(queries: Tensor, centres: Tensor) -> Tensor:
 
 def squared_distance(queries: Tensor, centres: Tensor) -> Tensor:
     """[...,Q,D], [...,N,D] → [...,Q,N]. A matrix product is faster than `cdist`, and exports."""
-    query_lengths = torch.linalg.vector_norm(queries, dim=-1, keepdim=True).square()
+    query_lengths: Tensor = torch.linalg.vector_norm(queries, dim=-1, keepdim=True).square()
     return query_lengths + centres.square().sum(-1).unsqueeze(-2) - 2 * (queries @ centres.mT)
 
 

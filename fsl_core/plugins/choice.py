@@ -55,9 +55,9 @@ class Choice(Generic[C]):
         return {"type": ["string", "object"], "required": ["name"]}
 
 
-def named(default: Any) -> Any:
-    """The default of a `Choice` option, written as in a recipe."""
-    return Field(default=default)
+def named(name: str, **options: Any) -> Any:
+    """The default of a `Choice` option. A recipe's options for that component go over these."""
+    return Field(default={"name": name, **options})
 
 
 def _choose(kind: str, value: Any, registry: Registry) -> Choice[Any]:

@@ -51,6 +51,17 @@ class Options(BaseModel):
             raise ValueError("can't be true or false.")
         return value
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _keep_the_default_name(cls, value: Any, info: ValidationInfo) -> Any:
+        """Options given with no name are for the default component."""
+        default = cls.model_fields[str(info.field_name)].default
+        if isinstance(value, dict) and isinstance(default, dict) and "name" in default:
+            return (
+                value if value.get("name", default["name"]) != default["name"] else default | value
+            )
+        return value
+
     @model_validator(mode="wrap")
     @classmethod
     def _offer_known_names(cls, value: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:

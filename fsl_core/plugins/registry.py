@@ -74,7 +74,8 @@ class Registry:
         if matches:
             return matches[0].component
         for entry in entries:
-            if variant := entry.component.variant(name):
+            variant: type[Any] | None = entry.component.variant(name)
+            if variant:
                 return variant
         known = [entry.component.name for entry in entries]
         raise UserError(f'there is no {kind} "{name}". {suggest(name, known)}')

@@ -23,8 +23,13 @@ class Layer:
 
     def origin(self, key: Key) -> str:
         """Where `key` was written or, if it is missing, the section that lacks it."""
-        prefixes = (key[:length] for length in range(len(key), -1, -1))
-        return next((self.origins[p] for p in prefixes if p in self.origins), "the recipe")
+        for length in range(len(key), 0, -1):
+            if key[:length] in self.origins:
+                return self.origins[key[:length]]
+        inside = (
+            origin for other, origin in self.origins.items() if key[:-1] == other[: len(key) - 1]
+        )
+        return self.origins.get((), "the recipe") if len(key) < 2 else next(inside, "the recipe")
 
 
 def merge(base: Any, top: Any) -> Any:

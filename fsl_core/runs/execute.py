@@ -20,7 +20,7 @@ from fsl_core.recipe.schema import Recipe
 from fsl_core.runs.context import Run
 from fsl_core.runs.folder import FREE_TO_CHANGE, RUN_FORMAT, check_usable, claimed, new_folder
 from fsl_core.runs.plan import Plan, check, evaluation_problems, plan_evaluation
-from fsl_core.runs.provenance import model_caveats, provenance
+from fsl_core.runs.provenance import data_caveats, model_caveats, provenance
 from fsl_core.training.trainer import Trainer, starting_weights
 
 OPEN_TO_EVALUATION = ("evaluate", "dataset", "plugins", *FREE_TO_CHANGE)
@@ -144,7 +144,7 @@ def _open(plan: Plan, out: Path | str | None, resume: bool, name: str) -> Run:
     this = Run(new_folder(name) if out is None else Path(out), plan.recipe, data, plan.smoke)
     device = plan.runtime.describe()
     note(f"{this.folder}: {plan.recipe.method.name} on {device['type']}, {device['precision']}")
-    _add_caveats(this, plan.caveats)
+    _add_caveats(this, plan.caveats + data_caveats(data))
     return this
 
 

@@ -52,7 +52,8 @@ def check(recipe: Recipe | str | Path, overrides: Overrides = (), *, smoke: bool
 
 def plan_evaluation(recipe: Recipe, smoke: bool = False) -> Plan:
     """The data's splits and caveats, with nothing checked yet."""
-    runtime, caveats = Runtime.choose(recipe.device, recipe.precision), []
+    runtime = Runtime.choose(recipe.device, recipe.precision)
+    caveats: list[str] = []
     if smoke:
         recipe, caveats = shrink(recipe)
     dataset, backbone = recipe.dataset.build(), recipe.backbone

@@ -4,11 +4,17 @@ import platform
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
+from fsl_core.data.images import Data
 from fsl_core.errors import counted
 from fsl_core.model.model import Model
 from fsl_core.runs.context import Run
 
 PACKAGES = ("fsl-core", "torch", "torchvision", "timm", "numpy", "pillow")
+
+
+def data_caveats(data: Data) -> list[str]:
+    shared = set(data["train"].classes) & set(data["test"].classes)
+    return [f"Training and test data share {counted(len(shared), 'class name')}."] if shared else []
 
 
 def model_caveats(model: Model, tested_shots: list[int]) -> list[str]:

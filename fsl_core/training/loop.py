@@ -73,7 +73,7 @@ class StageLoop:
             progress(self.name, steps, self.progress.step) as bar,
         ):
             while self.progress.step < steps and not signals:
-                losses.append(self._step())
+                losses.append(self.step())
                 step, status = self.progress.step, None
                 validate = self.stage.select and (
                     step % self.stage.select.every == 0 or step == steps
@@ -89,7 +89,8 @@ class StageLoop:
                 bar(status=status)
         return self.progress.best_weights or snapshot(self.method)
 
-    def _step(self) -> Tensor:
+    def step(self) -> Tensor:
+        """One optimiser step. Returns the loss, still on the device."""
         stage, step, losses = self.stage, self.progress.step, []
         for group in self.optimizer.param_groups:
             group["lr"] = stage.learning_rate(step) * group["lr_scale"]

@@ -60,8 +60,8 @@ class Block(nn.Module):
         out = F.leaky_relu_(self.bn2(self.conv2(out)), SLOPE)
         # Pooling before the activation gives the same result from a quarter of the work.
         out = F.max_pool2d(self.bn3(self.conv3(out)) + self.downsample(maps), 2)
-        out = self.drop(F.leaky_relu(out, SLOPE) if self.last_relu else out)
-        return out
+        dropped: Tensor = self.drop(F.leaky_relu(out, SLOPE) if self.last_relu else out)
+        return dropped
 
 
 class ResNet12Network(Network):

@@ -1,0 +1,29 @@
+# Each target sets up .venv by itself. To use an environment of your own: make VENV=/path/to/it
+VENV ?= .venv
+PYTHON ?= python3
+BIN = $(VENV)/bin
+
+.PHONY: quickstart test lint
+
+quickstart: $(VENV)/.has-fsl
+	$(BIN)/fsl run recipes/quickstart.yaml
+
+test: $(VENV)/.has-dev-tools
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.has-dev-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-fsl: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.has-dev-tools: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@ $(VENV)/.has-fsl

@@ -1,0 +1,217 @@
+"""The contract that every method keeps, as tests for plugin authors to inherit.
+
+class TestMine(MethodContract):
+    method = {"name": "mine", "temperature": 2}
+"""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fsl_core.data.images import Images
+from fsl_core.data.store import Store
+from fsl_core.methods.method import META, PRETRAIN, Method
+from fsl_core.methods.task import ClassCounts, Support
+from fsl_core.model.encoder import Encoder
+from fsl_core.model.model import Model
+from fsl_core.model.weights import snapshot
+from fsl_core.plugins.hooks import emit_nothing
+from fsl_core.recipe.layer import Layer
+from fsl_core.recipe.load import validate
+from fsl_core.recipe.schema import Recipe
+from fsl_core.runtime import Runtime
+from fsl_core.training.loop import StageLoop
+from fsl_core.training.stage import Stage
+from fsl_core.training.trainer import trainee
+
+SEEN, UNSEEN, IMAGES, SIDE = 8, 4, 12, 16
+TASKS, WAYS, SHOTS, QUERIES = 3, 4, 2, 8
+CPU = Runtime(torch.device("cpu"))
+
+
+class MethodContract:
+    """Set `method` as in a recipe. A test for a synthesizer names it inside `castle`."""
+
+    method: str | dict[str, Any]
+    backbone: dict[str, Any] = {"name": "conv4", "width": 16, "pools": 3}
+    plugins: list[str] = []
+    """Python files to load, for a method that isn't installed."""
+    steps = 60
+    """Of each objective, to learn the tiny problem in."""
+    lr = 3e-3
+
+    def test_shapes(self) -> None:
+        method = self.trained(steps=2)
+        support, query = self.tasks(method)
+        seen = SEEN if method.is_generalized() else 0
+        scores = all_scores(method, support, query)
+        assert scores.shape == (TASKS, QUERIES, seen + WAYS)
+        assert scores.isfinite().all()
+        assert method.score(method.adapt(support), query).shape == (TASKS, QUERIES, WAYS)
+
+    def test_a_task_scores_the_same_alone_and_in_a_batch(self) -> None:
+        method = self.trained(steps=2)
+        support, query = self.tasks(method)
+        alone = all_scores(method, Support.of(support.features[1:2]), query[1:2])
+        assert_same(alone, all_scores(method, support, query)[1:2])
+
+    def test_permuting_classes_permutes_scores(self) -> None:
+        method, order = self.trained(steps=2), [2, 0, 3, 1]
+        support, query = self.tasks(method)
+        scores = all_scores(method, support, query)
+        expected = torch.cat([scores[..., :-WAYS], scores[..., -WAYS:][..., order]], -1)
+        assert_same(all_scores(method, Support.of(support.features[:, order]), query), expected)
+
+    def test_a_query_does_not_depend_on_the_others(self) -> None:
+        method = self.trained(steps=2)
+        support, query = self.tasks(method)
+        together = all_scores(method, support, query)
+        assert_same(all_scores(method, support, query[:, 3:4]), together[:, 3:4])
+
+    def test_padding_among_the_shots_changes_nothing(self) -> None:
+        method = self.trained(steps=2)
+        support, query = self.tasks(method)
+        mask = support.mask.clone()
+        mask[:, :, 1:] = False
+        padded = all_scores(method, Support(support.features, mask, support.classes), query)
+        assert_same(padded, all_scores(method, Support.of(support.features[:, :, :1]), query))
+
+    def test_adapting_leaves_the_method_as_it_was(self) -> None:
+        method = self.trained(steps=2)
+        support, query = self.tasks(method)
+        before, state = snapshot(method), method.adapt(support)
+        scores = method.score(state, query)
+        other = method.adapt(Support.of(support.features.roll(1, 1)))
+        assert_same(method.score(state, query), scores)
+        torch.testing.assert_close(snapshot(method), before, rtol=0, atol=0)
+        if method.is_generalized() and not method.seen_scores_depend_on_task:
+            other = method.adapt(Support.of(support.features.roll(1, 0)))
+            assert_same(method.score_seen(other, query), method.score_seen(state, query))
+
+    def test_every_trained_parameter_gets_a_gradient(self) -> None:
+        idle: set[str] = set()
+        reached: set[str] = set()
+        for loop in self.loops(self.recipe(steps=3)):
+            for _ in range(3):  # a layer behind one that starts at zero is reached only later
+                loop.step()
+            for name, parameter in loop.method.named_parameters():
+                if parameter.requires_grad:
+                    moved = parameter.grad is not None and bool(parameter.grad.any())
+                    (reached if moved else idle).add(name)
+        assert reached
+        assert idle <= reached, f"no gradient reaches {sorted(idle - reached)}"
+
+    def test_saving_and_loading_changes_no_score(self) -> None:
+        method, recipe = self.trained(steps=2), self.recipe(steps=2)
+        names = [tuple(map(str, range(count))) for count in (SEEN, method.counts.novel)]
+        with tempfile.TemporaryDirectory() as folder:
+            Model(recipe.architecture, method, CPU, names[0], names[1]).save(Path(folder, "model"))
+            loaded = Model.load(Path(folder, "model"), CPU, recipe.registry()).method
+        assert_same(
+            all_scores(loaded, *self.tasks(loaded)), all_scores(method, *self.tasks(method))
+        )
+
+    def test_learns_a_tiny_problem(self) -> None:
+        before, after = (
+            self.accuracy(self.trained(steps=0)),
+            self.accuracy(self.trained(self.steps)),
+        )
+        assert after >= 0.8 and after > before, f"accuracy went from {before:.2f} to {after:.2f}"
+
+    def recipe(self, steps: int) -> Recipe:
+        """Pre-training, then each of the method's objectives."""
+        values = {
+            "plugins": self.plugins,
+            "dataset": {"name": "image_folder", "root": "."},  # never read
+            "preprocess": {"size": SIDE, "mean": 0.5, "std": 0.25},
+            "backbone": self.backbone,
+            "method": self.method,
+        }
+        method = validate(Layer(values)).method.component
+        common = {"steps": steps, "optimizer": "adam", "lr": self.lr}
+        stages = {PRETRAIN: common | {"sampler": {"size": 32}}}
+        for objective in method.stages.keys() - {PRETRAIN, META}, method.stages.keys() & {META}:
+            small = {"ways": WAYS, "shots": SHOTS, "queries": 3, "tasks": 1}
+            stages |= {name: common | {"sampler": small} for name in sorted(objective)}
+        return validate(Layer(values | {"stages": stages}))
+
+    def loops(self, recipe: Recipe) -> Any:
+        """Yields each stage's loop, started from the weights that the last was left with."""
+        weights: dict[str, Tensor] = {}
+        for name, stage in recipe.stages.items():
+            method = self._build(recipe, stage, weights)
+            images = training_images(stage.novel)
+            with torch.no_grad():
+                method.begin(stage.objective, Encoder(method, CPU).examples(images))
+            loop = StageLoop(name, stage, method, images, 0, None, emit_nothing)
+            loop.loss.train()
+            yield loop
+            weights |= snapshot(method)
+
+    def trained(self, steps: int) -> Method:
+        recipe = self.recipe(steps)
+        weights: dict[str, Tensor] = {}
+        for loop in self.loops(recipe):
+            for _ in range(steps):
+                loop.step()
+            weights |= snapshot(loop.method)
+        method = self._build(recipe, None, weights).requires_grad_(False)
+        method.prepare(Encoder(method, CPU).examples(training_images(method.counts.novel > 0)))
+        return method
+
+    def tasks(self, method: Method) -> tuple[Support, Tensor]:
+        """Tasks on classes that no stage saw. Query i is of class i mod N."""
+        images = tiny_images(range(SEEN + UNSEEN, SEEN + UNSEEN + WAYS))
+        features = Encoder(method, CPU).features(images).unflatten(0, (WAYS, TASKS, -1))
+        support, query = features.transpose(0, 1).split([SHOTS, QUERIES // WAYS], 2)
+        return Support.of(support), query.transpose(1, 2).flatten(1, 2)
+
+    def accuracy(self, method: Method) -> float:
+        support, query = self.tasks(method)
+        predictions = method.score(method.adapt(support), query).argmax(-1)
+        return float((predictions == torch.arange(QUERIES) % WAYS).float().mean())
+
+    def _build(self, recipe: Recipe, stage: Stage | None, weights: dict[str, Tensor]) -> Method:
+        CPU.seed(0)
+        novel = UNSEEN if any(each.novel for each in recipe.stages.values()) else 0
+        choice = trainee(stage, recipe.method) if stage else recipe.method
+        method = recipe.architecture.changed(method=choice).build(ClassCounts(SEEN, novel))
+        method.load_state_dict(weights, strict=False)
+        return CPU.place(method).eval()
+
+
+def all_scores(method: Method, support: Support, query: Tensor) -> Tensor:
+    """[T,Q,S+N] of a generalized method, or [T,Q,N]."""
+    with torch.no_grad():
+        state = method.adapt(support)
+        seen = [method.score_seen(state, query)] if method.is_generalized() else []
+        return torch.cat([*seen, method.score(state, query)], -1)
+
+
+def assert_same(actual: Tensor, expected: Tensor) -> None:
+    """Up to rounding, judged against how much the scores vary."""
+    tolerance = 1e-3 * float(expected.std()) + 1e-5 * float(expected.abs().max())
+    torch.testing.assert_close(actual, expected, rtol=0, atol=tolerance)
+
+
+def training_images(with_novel: bool) -> Images:
+    seen = tiny_images(range(SEEN))
+    shots = tiny_images(range(SEEN, SEEN + UNSEEN)).take(np.arange(UNSEEN) * IMAGES)
+    return seen.joined(shots) if with_novel else seen
+
+
+def tiny_images(classes: range) -> Images:
+    """Each class is a pattern in the red channel. Louder ones in the others must be ignored."""
+    pixels = []
+    for label in classes:
+        random = np.random.default_rng(label)
+        cells = random.choice([0, 255], (IMAGES, 4, 4, 3))
+        cells[..., 0] = random.choice([80, 176], (4, 4))
+        pixels.append(cells.repeat(SIDE // 4, 1).repeat(SIDE // 4, 2).astype(np.uint8))
+    rows = np.arange(len(classes) * IMAGES)
+    store = Store(np.concatenate(pixels), (rows + classes.start * IMAGES).astype(np.uint64))
+    return Images([store], rows, rows // IMAGES, tuple(map(str, classes)), CPU)

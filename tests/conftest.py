@@ -1,0 +1,94 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from fsl_core.cli import main
+from support import Result, write_classes
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FSL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def empty_working_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def fsl(capsys):
+    """Runs the command in this process, which saves importing torch each time."""
+
+    def call(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Result(stop.value.code or 0, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """Class folders under train (8 classes), val (4) and test (5), with 12 images each."""
+    root = tmp_path_factory.mktemp("photos")
+    for split, classes in {"train": range(8), "val": range(8, 12), "test": range(12, 17)}.items():
+        write_classes(root / split, {f"class{label:02d}": 12 for label in classes})
+    return root
+
+
+@pytest.fixture(scope="session")
+def tiny_recipe(tmp_path_factory, photos):
+    """CASTLE on `photos`, in about a second, with no tracking."""
+    path = tmp_path_factory.mktemp("recipe") / "tiny.yaml"
+    path.write_text(f"""
+dataset: {{name: image_folder, root: {photos}, holdout: [2, 2]}}
+preprocess: {{size: 16}}
+backbone: {{name: conv4, width: 8, pools: 3}}
+method: {{name: castle}}
+stages:
+  pretrain:
+    steps: 6
+    sampler: {{size: 16}}
+    augment: {{flip: true}}
+    select: {{every: 3, tasks: 10}}
+  meta: {{steps: 6, sampler: {{ways: 6, queries: 2}}, select: {{every: 3, tasks: 10}}}}
+evaluate: {{ways: [3], shots: [1], queries: 4, tasks: 20, calibration_tasks: 20}}
+tracker: none
+precision: float32
+""")
+    return path
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory, tiny_recipe, private_cache):
+    """A finished run of `tiny_recipe`. Don't write into it."""
+    from fsl_core import run
+
+    return run(tiny_recipe, out=tmp_path_factory.mktemp("runs") / "tiny")
+
+
+@pytest.fixture
+def real_data():
+    """The folder of a real data set in FSL_DATA, or a skip."""
+
+    def find(name):
+        folder = Path(os.environ.get("FSL_DATA", "data"), name)
+        if not folder.is_dir():
+            pytest.skip(f"{name}/ is not in FSL_DATA")
+        return folder
+
+    return find
+
+
+@pytest.fixture
+def shared_data():
+    folder = Path(os.environ.get("FSL_SHARED", "shared"), "data")
+    if not folder.is_dir():
+        pytest.skip("FSL_SHARED doesn't name the folder of shared test data")
+    return folder
