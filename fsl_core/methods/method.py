@@ -27,7 +27,10 @@ class Method(Component, nn.Module, ABC):
     stages: ClassVar[dict[str, dict[str, Any]]] = {
         META: {"sampler": {"name": "episodes", "ways": 20, "queries": 5}}
     }
-    """The objectives that `loss` knows, each with the defaults of a stage that trains it."""
+    """The objectives that `loss` knows, each with the defaults of a stage that trains it.
+
+    Unless `pretrain` is among them, that stage trains a linear head, the same for every method.
+    """
     cacheable: ClassVar[bool] = True
     """False if the backbone adapts to each task. `encode` then passes the images on."""
 

@@ -21,6 +21,11 @@ def squared_distance(queries: Tensor, centres: Tensor) -> Tensor:
     return query_lengths + centres.square().sum(-1).unsqueeze(-2) - 2 * (queries @ centres.mT)
 
 
+def masked_softmax(scores: Tensor, allowed: Tensor) -> Tensor:
+    """A softmax over the last axis where `allowed`. A row with nothing allowed is all zero."""
+    return scores.masked_fill(~allowed, torch.finfo(scores.dtype).min).softmax(-1) * allowed
+
+
 def cross_entropy(scores: Tensor, targets: Tensor) -> Tensor:
     """The mean over [...] of scores [...,C]. A target of -1 is left out."""
     return F.cross_entropy(scores.flatten(0, -2), targets.flatten(), ignore_index=-1)

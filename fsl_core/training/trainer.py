@@ -33,7 +33,7 @@ IMAGES_FOR_HEAD = 50
 
 def trainee(stage: Stage, method: Choice[Method]) -> Choice[Method]:
     """The method that `stage` trains, in a recipe whose method is `method`."""
-    if stage.method or stage.objective != PRETRAIN:
+    if stage.method or stage.objective != PRETRAIN or PRETRAIN in method.component.stages:
         return stage.method or method
     return Choice(Pretraining, Pretraining.Options())
 

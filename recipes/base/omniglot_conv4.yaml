@@ -3,9 +3,9 @@ dataset: {name: omniglot}
 backbone: {name: conv4}
 stages:
   pretrain:
-    steps: 1500
+    steps: 3000
     lr: 0.1
-    sampler: {size: 128}
-    augment: {rotate: 12, shear: 0.15, zoom: 0.12, shift: 0.07}
-    select: {every: 500}
+    weight_decay: 1e-3
+    augment: {rotate: 15, shear: 0.2, zoom: 0.15, shift: 0.08}
+    select: {every: 1000}
 evaluate: {ways: [5, 20], shots: [1, 5], tasks: 2000}

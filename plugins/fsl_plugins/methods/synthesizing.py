@@ -24,8 +24,7 @@ class SynthesizingMethod(Method):
         return query @ ops.unit(weights).mT
 
     def adapt(self, support: Support) -> Synthesis:
-        seen = torch.arange(self.counts.seen, device=support.classes.device)
-        visible = (support.classes[..., None] != seen).all(1)
+        visible = visible_classes(support, self.counts.seen)
         synthesis: Synthesis = self.synthesizer(support, self.head.weight, visible)
         return synthesis
 
@@ -45,8 +44,18 @@ class SynthesizingMethod(Method):
         T tasks may share their queries: `query` is [T or 1,Q,D], and `labels` [T or 1,Q].
         """
         state = self.adapt(support)
-        few_shot = self.score(state, query)
-        tasks, queries, _ = few_shot.shape
-        columns = support.classes[:, None].expand_as(few_shot)
-        joint = self.score_seen(state, query).expand(tasks, -1, -1).scatter(2, columns, few_shot)
-        return ops.cross_entropy(joint, labels.expand(tasks, queries)) + state.loss
+        seen, few_shot = self.score_seen(state, query), self.score(state, query)
+        return joint_cross_entropy(seen, few_shot, support.classes, labels) + state.loss
+
+
+def visible_classes(support: Support, n_seen: int) -> Tensor:
+    """[T,S]: false for the seen classes that play a task's novel ones."""
+    seen = torch.arange(n_seen, device=support.classes.device)
+    return (support.classes[..., None] != seen).all(1)
+
+
+def joint_cross_entropy(seen: Tensor, few_shot: Tensor, classes: Tensor, labels: Tensor) -> Tensor:
+    """Scores `few_shot` [T,Q,N] replace the columns `classes` [T,N] of `seen` [T or 1,Q,S]."""
+    tasks, queries, _ = few_shot.shape
+    joint = seen.expand(tasks, -1, -1).scatter(2, classes[:, None].expand_as(few_shot), few_shot)
+    return ops.cross_entropy(joint, labels.expand(tasks, queries))

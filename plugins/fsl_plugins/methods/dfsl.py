@@ -1,0 +1,44 @@
+"""Dynamic few-shot learning without forgetting (Gidaris and Komodakis 2018)."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from fsl_core import Backbone, Batch, Choice, ClassCounts, Synthesizer, named, ops
+from fsl_plugins.methods.synthesizing import SynthesizingMethod
+
+
+class Dfsl(SynthesizingMethod):
+    """A cosine classifier, then a weight generator trained on the frozen backbone."""
+
+    name = "dfsl"
+    stages = {
+        "pretrain": {"sampler": {"name": "batches"}},
+        "meta": {
+            "sampler": {
+                "name": "episodes",
+                "tasks": 8,
+                "ways": 5,
+                "queries": 3,
+                "seen_queries": 15,
+            },
+            "freeze": ["backbone"],
+        },
+    }
+
+    class Options(SynthesizingMethod.Options):
+        synthesizer: Choice[Synthesizer] = named("weight_attention")
+        """Makes the few-shot classifiers."""
+
+    def __init__(self, options: Any, backbone: Backbone, counts: ClassCounts) -> None:
+        super().__init__(options, backbone, counts)
+        self.scale = nn.Parameter(torch.tensor(10.0))
+
+    def logits(self, query: Tensor, weights: Tensor) -> Tensor:
+        return self.scale * ops.cosine(query, weights)
+
+    def loss(self, batch: Batch) -> Tensor:
+        if batch.objective == "pretrain":
+            return ops.cross_entropy(self.logits(batch.query, self.head.weight), batch.labels)
+        return self.unified_loss(batch.support, batch.query, batch.labels)

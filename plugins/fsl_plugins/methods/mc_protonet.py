@@ -1,0 +1,27 @@
+"""MC + ProtoNet (the CASTLE paper, B.1.3)."""
+
+from pydantic import PositiveFloat
+from torch import Tensor
+
+from fsl_core import Batch, Method, Pretraining
+
+
+class McProtoNet(Pretraining):
+    """A many-shot head and prototypes, trained on the sum of their two losses."""
+
+    name = "mc_protonet"
+    stages = Method.stages
+
+    class Options(Method.Options):
+        temperature: PositiveFloat = 1.0
+        """Divides the squared distances. ResNet-12 wants 64."""
+        few_shot_weight: PositiveFloat = 1.0
+        """Of the prototypes' loss, against the head's."""
+
+    options: Options
+
+    def score(self, state: Tensor, query: Tensor) -> Tensor:
+        return super().score(state, query) / self.options.temperature
+
+    def loss(self, batch: Batch) -> Tensor:
+        return super().loss(batch) + self.options.few_shot_weight * Method.loss(self, batch)

@@ -1,0 +1,69 @@
+"""Relation networks (Sung et al. 2018)."""
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from fsl_core import Backbone, Batch, ClassCounts, Support
+from fsl_plugins.methods.seen_means import SeenMeansMethod
+
+MOST_NUMBERS_AT_ONCE = 2**23
+
+
+class RelationNet(SeenMeansMethod):
+    """A small network scores each pair of a class's feature map and a query's."""
+
+    name = "relationnet"
+
+    class Options(SeenMeansMethod.Options):
+        width: PositiveInt = 64
+        """Channels in the relation module's two convolution blocks."""
+        hidden: PositiveInt = 8
+        """Units in its hidden layer."""
+
+    def __init__(self, options: Options, backbone: Backbone, counts: ClassCounts) -> None:
+        super().__init__(options, backbone, counts)
+        (channels, side, _), width = self.seen_means.shape[1:], options.width
+        # A convolution of two concatenated maps is the sum of one of each, which pairs can share.
+        self.from_class = nn.Conv2d(channels, width, 3, padding=1, bias=False)
+        self.from_query = nn.Conv2d(channels, width, 3, padding=1, bias=False)
+        self.relation = nn.Sequential(
+            *_rest_of_block(width),
+            nn.Conv2d(width, width, 3, padding=1, bias=False),
+            *_rest_of_block(width),
+            nn.Flatten(),
+            nn.Linear(width * (-(-side // 4)) ** 2, options.hidden),
+            nn.ReLU(),
+            nn.Linear(options.hidden, 1),
+        )
+
+    def encode(self, images: Tensor) -> Tensor:
+        return self.backbone.feature_map(images)
+
+    def adapt(self, support: Support) -> Tensor:
+        """Each class's map [T,N,C,h,w]."""
+        return support.mean()
+
+    def score(self, state: Tensor, query: Tensor) -> Tensor:
+        """Relation scores before their sigmoid, which would round the clearest to a tie."""
+        classes = self.from_class(state.flatten(0, 1)).unflatten(0, state.shape[:2])
+        queries = self.from_query(query.flatten(0, 1)).unflatten(0, query.shape[:2])
+        # Training can't be split, since batch norm must see every pair.
+        fit = max(MOST_NUMBERS_AT_ONCE // (len(query) * classes[0].numel()), 1)
+        scores = []
+        for part in queries.split(query.shape[1] if self.training else fit, 1):
+            pairs = part[:, :, None] + classes[:, None]
+            scores.append(self.relation(pairs.flatten(0, 2)).view(pairs.shape[:3]))
+        return torch.cat(scores, 1)
+
+    def score_seen(self, state: Tensor, query: Tensor) -> Tensor:
+        return self.score(self.seen_means[None], query)
+
+    def loss(self, batch: Batch) -> Tensor:
+        relations = self.score(self.adapt(batch.support), batch.query).sigmoid()
+        matches = batch.labels[:, :, None] == batch.support.classes[:, None]
+        return (relations - matches.to(relations.dtype)).square().mean()
+
+
+def _rest_of_block(width: int) -> list[nn.Module]:
+    return [nn.BatchNorm2d(width), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()]

@@ -1,0 +1,31 @@
+"""DFSL's weight generator (Gidaris and Komodakis 2018)."""
+
+import torch
+from torch import Tensor, nn
+
+from fsl_core import Support, Synthesis, Synthesizer, ops
+
+
+class WeightAttention(Synthesizer):
+    """Attention over the many-shot weights, beside the mean of the shots.
+
+    w = a ⊙ mean_i z_i + b ⊙ mean_i Σ_j softmax_j(γ cos(Q z_i + q, k_j)) ŵ_j, for unit z and ŵ.
+    """
+
+    name = "weight_attention"
+
+    def __init__(self, options: Synthesizer.Options, dim: int, n_seen: int) -> None:
+        super().__init__(options, dim, n_seen)
+        self.a, self.b = nn.Parameter(torch.ones(dim)), nn.Parameter(torch.ones(dim))
+        self.sharpness = nn.Parameter(torch.tensor(10.0))
+        self.keys = nn.Parameter(torch.randn(n_seen, dim) / dim**0.5)
+        self.query = nn.Linear(dim, dim)
+        self.query.weight.data = torch.eye(dim) + 1e-3 * torch.randn(dim, dim)
+        nn.init.zeros_(self.query.bias)
+
+    def forward(self, support: Support, seen: Tensor, visible: Tensor) -> Synthesis:
+        shots = ops.unit(support.features)
+        affinity = self.sharpness * ops.cosine(self.query(shots), self.keys)
+        attention = ops.masked_softmax(affinity, visible[:, None, None])
+        recalled = support.mean(attention) @ ops.unit(seen)
+        return Synthesis(self.a * support.mean(shots) + self.b * recalled)

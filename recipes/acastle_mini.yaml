@@ -1,0 +1,5 @@
+# aCASTLE on miniImageNet:  fsl run recipes/acastle_mini.yaml
+extends: base/mini_meta.yaml
+method: {name: acastle}
+stages:
+  meta: {lr: 2e-4, sampler: {ways: 16, queries: 0}}

@@ -1,0 +1,6 @@
+# DFSL on miniImageNet:  fsl run recipes/dfsl_mini.yaml
+extends: base/mini_meta.yaml
+backbone: {last_relu: false}
+method: {name: dfsl}
+stages:
+  meta: {sampler: {queries: 3}}

@@ -1,0 +1,5 @@
+# FEAT on miniImageNet:  fsl run recipes/feat_mini.yaml
+extends: base/mini_meta.yaml
+method: {name: feat, auxiliary_weight: 0.01}
+stages:
+  meta: {steps: 20000, lr: 2e-4, lr_scale: {attention: 10, norm: 10}, decay_every: 4000}

@@ -1,0 +1,5 @@
+# GCR on miniImageNet:  fsl run recipes/gcr_mini.yaml
+extends: base/mini_joint.yaml
+method: {name: gcr, reduction: sum}
+stages:
+  hallucinator: {steps: 2000, optimizer: adam, lr: 1e-4}

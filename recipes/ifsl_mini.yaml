@@ -1,0 +1,5 @@
+# IFSL on miniImageNet:  fsl run recipes/ifsl_mini.yaml
+extends: base/mini_meta.yaml
+method: {name: ifsl}
+stages:
+  meta: {optimizer: adam, lr: 1e-3, sampler: {queries: 5}}

@@ -1,0 +1,3 @@
+# IFSL on Omniglot:  fsl run recipes/ifsl_omniglot.yaml
+extends: base/omniglot_frozen.yaml
+method: {name: ifsl}

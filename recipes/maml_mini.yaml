@@ -1,0 +1,15 @@
+# MAML on miniImageNet:  fsl run recipes/maml_mini.yaml
+extends: base/mini_conv4.yaml
+backbone: {width: 32}
+method: {name: maml, inner_steps: 5, test_steps: 10, inner_lr: 0.01}
+stages:
+  pretrain: {steps: 2500, lr: 0.1}  # not in the paper: it gives batch norm its statistics
+  meta:
+    steps: 60000
+    optimizer: adam
+    lr: 1e-3
+    weight_decay: 0
+    schedule: constant
+    sampler: {tasks: 4, ways: 5, queries: 15}
+    select: {every: 1000}
+evaluate: {tasks: 600}

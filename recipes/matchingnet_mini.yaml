@@ -1,0 +1,5 @@
+# MatchingNet on miniImageNet:  fsl run recipes/matchingnet_mini.yaml
+extends: base/mini_conv4.yaml
+method: {name: matchingnet}
+stages:
+  meta: {steps: 60000, optimizer: adam, lr: 1e-3, sampler: {ways: 5, queries: 15}, select: {}}

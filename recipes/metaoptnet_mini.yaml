@@ -1,0 +1,15 @@
+# MetaOptNet-SVM on miniImageNet:  fsl run recipes/metaoptnet_mini.yaml
+extends: base/mini_resnet12.yaml
+backbone: {drop_block: 0.1}
+method: {name: metaoptnet}
+stages:
+  pretrain: {steps: 0}
+  meta:
+    steps: 60000
+    lr: 0.1
+    schedule: step
+    decay: 0.06
+    decay_every: 20000
+    sampler: {tasks: 8, ways: 5, shots: 15, queries: 6}
+    augment: {pad: 8, flip: true, jitter: 0.4}
+    select: {every: 1000, shots: 5}

@@ -1,0 +1,6 @@
+# RelationNet under GCR's protocols on miniImageNet:  fsl run recipes/relationnet_joint_mini.yaml
+extends: base/mini_joint.yaml
+backbone: {pools: 2}
+method: {name: relationnet, seen_images: null}
+stages:
+  meta: {optimizer: adam}

@@ -1,0 +1,14 @@
+# RelationNet on miniImageNet:  fsl run recipes/relationnet_mini.yaml
+extends: base/mini_conv4.yaml
+backbone: {pools: 2}
+method: {name: relationnet}
+stages:
+  meta:
+    steps: 500000
+    optimizer: adam
+    lr: 1e-3
+    weight_decay: 0
+    schedule: step
+    decay_every: 100000
+    sampler: {ways: 5, queries: 15}
+    select: {every: 5000, metric: u_to_u}
