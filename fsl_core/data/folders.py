@@ -34,6 +34,14 @@ def class_folders(folder: Path) -> dict[str, list[Path]]:
     return {path.name: image_files(path) for path in subfolders(folder)}
 
 
+def unwrapped(folder: Path) -> Path:
+    """`folder`, or the folder inside it if it holds nothing else, as unpacking often leaves it."""
+    entries = _visible(folder) if folder.is_dir() else []
+    if len(entries) == 1 and entries[0].is_dir() and not entries[0].is_symlink():
+        return unwrapped(Path(entries[0]))
+    return folder
+
+
 def _visible(folder: Path) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:

@@ -52,6 +52,12 @@ class Split:
         """Some images, by mask or index, with the same classes."""
         return replace(self, rows=self.rows[which], labels=self.labels[which])
 
+    def with_classes(self, classes: Sequence[str]) -> Self:
+        """The images of `classes` alone, labelled in that order."""
+        index = {name: label for label, name in enumerate(classes)}
+        labels = np.array([index.get(name, -1) for name in self.classes], np.int64)[self.labels]
+        return replace(self, labels=labels, classes=tuple(classes)).take(labels >= 0)
+
     def rotated(self) -> Self:
         """Each class as four: turned by 0, 90, 180 and 270 degrees."""
         turns = np.arange(4)

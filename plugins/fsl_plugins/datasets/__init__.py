@@ -1,4 +1,5 @@
 from fsl_core import Component, hookimpl
+from fsl_plugins.datasets.cifar import FC100, CifarFS
 from fsl_plugins.datasets.demo import Demo
 from fsl_plugins.datasets.image_folder import ImageFolder
 from fsl_plugins.datasets.mini_imagenet import MiniImageNet
@@ -8,4 +9,4 @@ from fsl_plugins.datasets.tiered_imagenet import TieredImageNet
 
 @hookimpl
 def fsl_components() -> list[type[Component]]:
-    return [Demo, ImageFolder, MiniImageNet, Omniglot, TieredImageNet]
+    return [CifarFS, Demo, FC100, ImageFolder, MiniImageNet, Omniglot, TieredImageNet]
