@@ -1,8 +1,10 @@
 """What every kind of plugin has in common."""
 
 import inspect
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from fsl_core.errors import UserError
 from fsl_core.plugins import options as base
 
 
@@ -44,3 +46,18 @@ class Tracker(Component):
     """Records a run through methods marked `@hookimpl`. A recipe names it as `tracker`."""
 
     kind = "tracker"
+
+    def record(self, folder: Path) -> None:
+        """Record a run or a sweep from its folder alone: for `fsl log`, and as a sweep ends.
+
+        A sweep's folder has sweep.json, and its runs have been recorded by then.
+        """
+        raise NotImplementedError
+
+    def serve(self, port: int, browser: bool) -> None:
+        """Show what was recorded, on loopback, until interrupted: for `fsl ui`."""
+        raise UserError(f"the tracker {self.name} has no user interface.")
+
+    @classmethod
+    def records_folders(cls) -> bool:
+        return cls.record is not Tracker.record

@@ -18,6 +18,7 @@ from fsl_core.errors import UserError, suggest
 from fsl_core.files import digest
 from fsl_core.plugins import hooks
 from fsl_core.plugins.component import Component
+from fsl_core.plugins.options import Options
 
 KINDS = ("backbone", "callback", "dataset", "method", "metric", "sampler", "synthesizer", "tracker")
 
@@ -37,16 +38,14 @@ class Registry:
 
     def add(self, plugin: object, provider: str) -> None:
         """Take all of a plugin's components, or raise and take none."""
-        provided = hook_manager([plugin]).hook.fsl_components()
-        components = [component for group in provided for component in group]
+        if any(plugin is known for known in self.plugins):
+            return
+        manager = hook_manager([plugin])
+        if not manager.get_hookcallers(plugin):
+            raise TypeError("it implements no hook. Mark its fsl_components with @hookimpl")
+        components = [each for group in manager.hook.fsl_components() for each in group]
         for component in components:
-            if not (inspect.isclass(component) and issubclass(component, Component)):
-                raise TypeError(f"{component!r} is not a component class, such as a Method")
-            if not isinstance(getattr(component, "name", None), str):
-                raise TypeError(f"{component.__name__} has no `name`")
-            if inspect.isabstract(component):
-                missing = sorted(getattr(component, "__abstractmethods__", ()))
-                raise TypeError(f"{component.__name__} must define {', '.join(missing)}")
+            _check_component(component)
         self.plugins.append(plugin)
         self._entries += [Entry(component, provider) for component in components]
 
@@ -58,7 +57,7 @@ class Registry:
                 raise UserError(f"the plugin {file} doesn't exist.")
             try:
                 registry.add(_import_file(file), file.name)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 raise UserError(f"the plugin {file} is broken: {_describe(error)}") from error
         return registry
 
@@ -89,7 +88,7 @@ def installed() -> Registry:
         provider = entry.dist.name if entry.dist else entry.name
         try:
             registry.add(entry.load(), provider)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             warn(f"left out the broken plugin {provider} ({entry.value}): {_describe(error)}")
     return registry
 
@@ -110,6 +109,18 @@ def hook_manager(plugins: Iterable[object]) -> pluggy.PluginManager:
     return manager
 
 
+def _check_component(component: Any) -> None:
+    is_component = inspect.isclass(component) and issubclass(component, Component)
+    if not (is_component and getattr(component, "kind", None) in KINDS):
+        raise TypeError(f"{component!r} is not a component class, such as a Method")
+    if not isinstance(getattr(component, "name", None), str):
+        raise TypeError(f"{component.__name__} has no `name`")
+    if not (inspect.isclass(component.Options) and issubclass(component.Options, Options)):
+        raise TypeError(f"{component.__name__}.Options must subclass the Options of its base class")
+    if missing := sorted(getattr(component, "__abstractmethods__", ())):
+        raise TypeError(f"{component.__name__} must define {', '.join(missing)}")
+
+
 def _import_file(file: Path) -> ModuleType:
     name = f"fsl_local_{file.stem}_{digest(str(file), file.read_bytes())}"
     if name not in sys.modules:
@@ -125,5 +136,5 @@ def _import_file(file: Path) -> ModuleType:
     return sys.modules[name]
 
 
-def _describe(error: Exception) -> str:
+def _describe(error: BaseException) -> str:
     return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
