@@ -21,12 +21,17 @@ from fsl_core.model.model import Model
 from fsl_core.plugins.choice import Choice, named
 from fsl_core.plugins.component import Callback, Component, Tracker
 from fsl_core.plugins.hooks import hookimpl
-from fsl_core.plugins.options import Options
+from fsl_core.plugins.options import FilePath, Options, Several
+from fsl_core.plugins.scaffold import new_plugin
+from fsl_core.recipe.catalogue import catalogue
 from fsl_core.recipe.load import load_recipe
 from fsl_core.recipe.schema import Recipe
+from fsl_core.reporting.comparison import Comparison, compare
 from fsl_core.runs.context import Run
 from fsl_core.runs.execute import evaluate, run
 from fsl_core.runs.plan import check
+from fsl_core.sweeps.execute import SweepResult, sweep
+from fsl_core.sweeps.tracking import log, ui
 
 __all__ = [
     "Backbone",
@@ -34,11 +39,13 @@ __all__ = [
     "Callback",
     "Choice",
     "ClassCounts",
+    "Comparison",
     "Component",
     "Dataset",
     "Draw",
     "Episodes",
     "Examples",
+    "FilePath",
     "ImageSource",
     "Method",
     "Metric",
@@ -52,18 +59,26 @@ __all__ = [
     "Run",
     "Sampler",
     "Scored",
+    "Several",
     "Split",
     "Splits",
     "Support",
+    "SweepResult",
     "Synthesis",
     "Synthesizer",
     "Tracker",
     "UserError",
+    "catalogue",
     "check",
+    "compare",
     "evaluate",
     "hookimpl",
     "load_recipe",
+    "log",
     "named",
+    "new_plugin",
     "ops",
     "run",
+    "sweep",
+    "ui",
 ]

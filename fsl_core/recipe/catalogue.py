@@ -1,5 +1,6 @@
 """Everything that a recipe can name, with its options, as plain values."""
 
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -7,20 +8,26 @@ from pydantic_core import to_jsonable_python
 from fsl_core.errors import UserError, suggest
 from fsl_core.plugins.options import Options
 from fsl_core.plugins.registry import KINDS, installed
-from fsl_core.recipe.library import builtin_recipes
+from fsl_core.recipe.library import BUILTIN, builtin_recipes
 
 
 def catalogue(kind: str | None = None) -> dict[str, list[dict[str, Any]]]:
-    """Components and built-in recipes by kind, in the plural: all, or those of one `kind`."""
-    plurals = [f"{each}s" for each in (*KINDS, "recipe")]
+    """Components, built-in recipes and sweeps by kind, in the plural: all, or one `kind`."""
+    files = {"recipes": builtin_recipes(), "sweeps": builtin_sweeps()}
+    plurals = [*(f"{each}s" for each in KINDS), *files]
     if kind is not None:
         plural = kind.lower().removesuffix("s") + "s"
         if plural not in plurals:
             raise UserError(f'there is no kind "{kind}". {suggest(plural, plurals)}')
         plurals = [plural]
     return {
-        plural: _recipes() if plural == "recipes" else _components(plural) for plural in plurals
+        plural: _files(files[plural]) if plural in files else _components(plural)
+        for plural in plurals
     }
+
+
+def builtin_sweeps() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUILTIN.glob("sweeps/*.yaml"))}
 
 
 def describe_options(options: type[Options]) -> list[dict[str, Any]]:
@@ -50,13 +57,10 @@ def _components(plural: str) -> list[dict[str, Any]]:
     ]
 
 
-def _recipes() -> list[dict[str, Any]]:
-    """A recipe's summary is its first comment, up to the command that runs it."""
+def _files(paths: dict[str, Path]) -> list[dict[str, Any]]:
+    """A file's summary is its first line, a comment, up to the command that runs it."""
+    lines = {name: path.read_text("utf-8").partition("\n")[0] for name, path in paths.items()}
     return [
-        {
-            "name": name,
-            "provider": "fsl-core",
-            "summary": path.read_text("utf-8").partition(":  fsl ")[0].removeprefix("# "),
-        }
-        for name, path in builtin_recipes().items()
+        {"name": name, "provider": "fsl-core", "summary": line.partition(":  fsl ")[0].lstrip("# ")}
+        for name, line in lines.items()
     ]

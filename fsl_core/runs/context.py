@@ -11,6 +11,7 @@ from fsl_core.evaluation.results import Results
 from fsl_core.model.model import Model
 from fsl_core.plugins.registry import hook_manager
 from fsl_core.recipe.schema import Recipe
+from fsl_core.reporting.reporter import Reporter
 
 
 @dataclass
@@ -32,7 +33,8 @@ class Run:
         """Announce the run's start and end to its tracker, callbacks, plugins and `listeners`."""
         recipe = self.recipe
         chosen = [choice.build() for choice in (recipe.tracker, *recipe.callbacks)]
-        self._hooks = hook_manager([*chosen, *recipe.registry().plugins, *listeners]).hook
+        everyone = [Reporter(self), *chosen, *recipe.registry().plugins, *listeners]
+        self._hooks = hook_manager(everyone).hook
         self.emit("fsl_run_start")
         try:
             yield

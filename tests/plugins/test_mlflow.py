@@ -1,20 +1,190 @@
+import json
+import multiprocessing
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
-from fsl_core import run
+from fsl_core import Results, hookimpl, run, sweep
+from fsl_plugins.trackers import mlflow_tracker
+from fsl_plugins.trackers.mlflow_store import ENVIRONMENT, Store
+from fsl_plugins.trackers.mlflow_ui import SERVER_ENVIRONMENT
+
+HM = "test/3w1s/hm"
 
 
-def test_a_run_is_in_the_default_store_with_parameters_curves_and_artifacts(tiny_recipe, tmp_path):
-    finished = run(tiny_recipe, ["tracker=mlflow"], out=tmp_path / "elsewhere" / "run")
-    from mlflow import MlflowClient
+def logged_runs(experiment="image_folder"):
+    client = Store.chosen().connect()
+    found = client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+    return client, {each.info.run_name: each for each in found}
 
-    client = MlflowClient(f"sqlite:///{Path('runs/mlflow.db').resolve()}")
-    (logged,) = client.search_runs([client.get_experiment_by_name("image_folder").experiment_id])
+
+def assert_complete(client, logged, folder):
+    results, run_id = Results.load(folder), logged.info.run_id
     assert logged.info.status == "FINISHED"
-    assert logged.data.params["method.synthesizer.size"] == "128"
-    hm = finished.results.metrics["test/3w1s/hm"]["mean"]
-    assert logged.data.metrics["test/3w1s/hm"] == pytest.approx(hm)
-    assert len(client.get_metric_history(logged.info.run_id, "meta/loss")) == 6
-    artifacts = {artifact.path for artifact in client.list_artifacts(logged.info.run_id)}
-    assert {"recipe.yaml", "results.json"} <= artifacts
+    assert logged.data.params["stages.meta.steps"] == "6"
+    assert logged.data.metrics[HM] == pytest.approx(results.metrics[HM]["mean"])
+    assert logged.data.metrics["test_ci95/3w1s/hm"] == pytest.approx(results.metrics[HM]["ci95"])
+    assert logged.data.tags["data_fingerprint"] == results.provenance["data"]["fingerprint"]
+    assert len(client.get_run(run_id).inputs.dataset_inputs) == 1
+    for key, steps in {"pretrain/loss": [1, 2, 3, 4, 5, 6], HM: [0]}.items():
+        assert sorted(each.step for each in client.get_metric_history(run_id, key)) == steps
+    artifacts = {artifact.path for artifact in client.list_artifacts(run_id)}
+    assert {"recipe.yaml", "results.json", "report.html", "figures", "model"} <= artifacts
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def process_group(*command):
+    environment = os.environ | ENVIRONMENT | SERVER_ENVIRONMENT
+    command = [sys.executable, "-m", *map(str, command)]
+    options = {"env": environment, "start_new_session": True, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+@contextmanager
+def mlflow_server(port):
+    store = ["--backend-store-uri", "sqlite:///server.db", "--artifacts-destination", "uploads"]
+    with process_group("mlflow", "server", "--port", port, "--workers", 1, *store) as server:
+        while True:
+            assert server.poll() is None
+            with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
+                break
+            time.sleep(0.2)
+        yield server
+
+
+def test_a_sweep_is_nested_runs_in_the_default_store_which_fsl_ui_serves(fsl, tiny_recipe):
+    code, _, err = fsl("ui", "--no-browser")
+    assert code == 2 and "there is no store" in err
+    grid = {"method": ["castle", "protonet"]}
+    result = sweep(tiny_recipe, ["tracker=mlflow"], grid=grid, out="elsewhere/table")
+    assert fsl("log", result.folder).code == 0  # which must add nothing twice
+    client, runs = logged_runs()
+    assert Path("runs/mlflow.db").exists() and not Path("mlruns").exists()
+    assert set(runs) == {"table", "castle, seed 0", "protonet, seed 0"}
+    parent = runs["table"].info
+    assert parent.status == "FINISHED"
+    assert {"report.html", "comparison.csv"} <= {
+        a.path for a in client.list_artifacts(parent.run_id)
+    }
+    for method, folder in zip(grid["method"], result.finished, strict=True):
+        child = runs[f"{method}, seed 0"]
+        assert child.data.tags["mlflow.parentRunId"] == parent.run_id
+        assert child.data.tags["method"] == child.data.params["method.name"] == method
+        assert_complete(client, child, folder)
+
+    port = free_port()
+    with socket.create_server(("127.0.0.1", port)):
+        assert "Give another --port" in fsl("ui", "--port", port).err
+    with process_group("fsl_core", "ui", "--port", port, "--no-browser") as ui:
+        address = ui.stdout.readline().strip()
+        assert address == f"http://127.0.0.1:{port}"
+        with urllib.request.urlopen(
+            f"{address}/api/2.0/mlflow/runs/get?run_id={parent.run_id}"
+        ) as a:
+            assert json.load(a)["run"]["info"]["run_name"] == "table"
+        report = f"{address}/get-artifact?path=report.html&run_uuid={parent.run_id}"
+        with urllib.request.urlopen(report) as answer:
+            assert answer.read() == (result.folder / "report.html").read_bytes()
+        ui.terminate()
+        assert ui.wait() == 0
+        with pytest.raises(OSError):
+            urllib.request.urlopen(f"{address}/health")
+
+
+def test_a_server_that_dies_costs_one_warning_and_is_caught_up_later(
+    fsl, tiny_recipe, tiny_run, monkeypatch, capsys
+):
+    port = free_port()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    monkeypatch.setattr(mlflow_tracker, "SECONDS_BETWEEN_BATCHES", 0)
+
+    class PowerCut:
+        @hookimpl
+        def fsl_train_metrics(self, stage, step):
+            if (stage, step) == ("pretrain", 2):
+                os.killpg(server.pid, signal.SIGKILL)
+
+    with mlflow_server(port) as server:
+        run(tiny_recipe, ["tracker=mlflow"], out="whole")
+        capsys.readouterr()
+        cut = run(tiny_recipe, ["tracker=mlflow"], out="cut", listeners=[PowerCut()])
+    out, err = capsys.readouterr()
+    assert (out, err.lower().count("warning")) == ("", 1) and "`fsl log cut`" in err
+    assert cut.results.metrics == tiny_run.results.metrics
+    with mlflow_server(port):
+        assert logged_runs()[1]["castle: cut"].info.status == "RUNNING"
+        assert fsl("log", "cut").code == 0
+        client, runs = logged_runs()
+        assert set(runs) == {"castle: whole", "castle: cut"}
+        for name in ("whole", "cut"):
+            assert_complete(client, runs[f"castle: {name}"], name)
+    assert list(Path("uploads").rglob("weights.safetensors")) and not Path("runs").exists()
+    code, _, err = fsl("log", "cut")
+    assert code == 1 and f"can't log to MLflow at http://127.0.0.1:{port}" in err
+
+
+def test_four_runs_start_at_once_on_a_new_store(tiny_recipe):
+    # Forked from one fresh process, so that torch is imported once and all four start together.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["fsl_core.api", "fsl_plugins.backbones"])
+    arguments = (tiny_recipe, ["tracker=mlflow", "stages.meta.steps=0"])
+    processes = [context.Process(target=run, args=arguments) for _ in range(4)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+    runs = logged_runs()[1].values()
+    assert [each.info.status for each in runs] == ["FINISHED"] * 4
+
+
+def test_a_resumed_run_stays_one_run_and_odd_names_lose_nothing(fsl, tiny_recipe):
+    class Stop:
+        @hookimpl
+        def fsl_stage_end(self, run):
+            run.emit("fsl_train_metrics", stage="meta", step=0, metrics={"acc@1": 5.0})
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(tiny_recipe, ["tracker=mlflow"], out="run", listeners=[Stop()])
+    (stopped,) = logged_runs()[1].values()
+    assert (stopped.info.status, stopped.data.metrics["meta/acc_1"]) == ("KILLED", 5)
+    run(tiny_recipe, ["tracker=mlflow", "checkpoint_seconds=9"], out="run", resume=True)
+    client, runs = logged_runs()
+    assert_complete(client, runs.pop("castle: run"), "run")
+    assert not runs
+
+    client.delete_experiment(stopped.info.experiment_id)
+    code, _, err = fsl("log", "run")
+    assert code == 2 and "was deleted" in err
+    assert fsl("log", "run", "tracker.experiment=again").code == 0
+    assert_complete(client, logged_runs("again")[1]["castle: run"], "run")
+
+
+def test_a_run_without_a_tracker_can_be_logged_later(fsl, tiny_run):
+    assert "not a finished run" in fsl("log", "absent").err
+    assert fsl("eval", tiny_run.folder, "--out", "later").code == 0
+    assert fsl("log", "later").code == 0
+    assert HM in logged_runs()[1]["castle: later"].data.metrics
+
+
+def test_messages_hide_passwords():
+    assert str(Store("https://me:secret@localhost/x")) == "https://localhost/x"

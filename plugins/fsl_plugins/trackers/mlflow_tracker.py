@@ -1,26 +1,24 @@
 """Tracking in MLflow."""
 
-import logging
-import os
+from __future__ import annotations
+
+import textwrap
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from filelock import FileLock
-
-from fsl_core import Results, Run, Tracker, hookimpl
+from fsl_core import Results, Run, Tracker, UserError, hookimpl
 from fsl_core.console import warn
-from fsl_core.files import read_json, write_json
-from fsl_core.plugins.options import flatten
+from fsl_core.errors import RunError
+from fsl_plugins.trackers.mlflow_store import Store, without_passwords
+from fsl_plugins.trackers.mlflow_ui import serve
 
-LINK_FORMAT = 1
-DEFAULT_STORE = Path("runs/mlflow.db")
-ENVIRONMENT = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
-}
+if TYPE_CHECKING:
+    from fsl_plugins.trackers.mlflow_run import LoggedRun, Point
+
+SECONDS_BETWEEN_BATCHES = 5
 
 
 class MlflowTracker(Tracker):
@@ -31,74 +29,75 @@ class MlflowTracker(Tracker):
     class Options(Tracker.Options):
         experiment: str | None = None
         """By default, the data set's name."""
+        log_model: bool = True
+        """Copy the run's model/ to the store."""
 
     options: Options
-    _client: Any = None
-    _failed = False
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self._logged: LoggedRun | None = None
+        self._waiting: list[Point] = []
+        self._sent_at = time.monotonic()
 
     @hookimpl
     def fsl_run_start(self, run: Run) -> None:
-        self._attempt(lambda: self._start(run))
+        with self._forgiven(run):
+            self._logged = self._open(run.folder)
 
     @hookimpl
-    def fsl_train_metrics(self, stage: str, step: int, metrics: dict[str, float]) -> None:
-        self._attempt(lambda: self._log({f"{stage}/{k}": v for k, v in metrics.items()}, step))
+    def fsl_train_metrics(self, run: Run, stage: str, step: int, metrics: dict[str, float]) -> None:
+        self._waiting += [(f"{stage}/{name}", value, step) for name, value in metrics.items()]
+        if time.monotonic() - self._sent_at > SECONDS_BETWEEN_BATCHES:
+            self._send(run)
 
     @hookimpl(trylast=True)
     def fsl_run_end(self, run: Run, results: Results | None, error: BaseException | None) -> None:
-        status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
-        if results:
-            self._attempt(lambda: self._log_results(run, results))
-        self._attempt(lambda: self._client.set_terminated(self._id, None if results else status))
+        self._send(run)
+        with self._forgiven(run):
+            if self._logged and results:
+                self._logged.finish(self.options.log_model)
+            elif self._logged:
+                status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
+                self._logged.client.set_terminated(self._logged.id, status)
 
-    def _attempt(self, action: Callable[[], None]) -> None:
-        if self._failed:
-            return
+    def record(self, folder: Path) -> None:
         try:
-            action()
+            self._open(folder).finish(self.options.log_model)
+        except UserError:
+            raise
         except Exception as error:
-            self._failed = True
-            warn(f"MLflow tracking stopped, and the run goes on without it: {error}")
+            raise RunError(_explain(error)) from error
 
-    def _start(self, run: Run) -> None:
-        for name, value in ENVIRONMENT.items():
-            os.environ.setdefault(name, value)
-        from mlflow import MlflowClient
-        from mlflow.entities import Param
+    def serve(self, port: int, browser: bool) -> None:
+        serve(Store.chosen(), port, browser)
 
-        logging.getLogger("mlflow").setLevel(logging.WARNING)
-        name, link = self.options.experiment or run.recipe.dataset.name, run.folder / "mlflow.json"
-        if uri := os.environ.get("MLFLOW_TRACKING_URI"):
-            self._client = MlflowClient(uri)
-            experiment = self._experiment(name, None)
-        else:
-            store = DEFAULT_STORE.resolve()
-            store.parent.mkdir(exist_ok=True)
-            with FileLock(store.with_suffix(".lock")):  # two processes can't create one database
-                self._client = MlflowClient(f"sqlite:///{store}")
-                experiment = self._experiment(name, (store.parent / "mlflow-artifacts").as_uri())
-        if link.exists():
-            self._id = read_json(link, LINK_FORMAT)["run_id"]
-            self._client.update_run(self._id, "RUNNING")
-            return
-        self._id = self._client.create_run(experiment, run_name=run.folder.name).info.run_id
-        write_json(link, {"run_id": self._id}, LINK_FORMAT)
-        params = [Param(key, str(value)) for key, value in flatten(run.recipe.plain()).items()]
-        self._client.log_batch(self._id, params=params)
-        self._client.log_artifact(self._id, str(run.folder / "recipe.yaml"))
+    def _open(self, folder: Path) -> LoggedRun:
+        store = Store.chosen()
+        client = store.connect()
+        from fsl_plugins.trackers.mlflow_run import LoggedRun
 
-    def _experiment(self, name: str, artifacts: str | None) -> str:
-        found = self._client.get_experiment_by_name(name)
-        return str(
-            found.experiment_id if found else self._client.create_experiment(name, artifacts)
-        )
+        logged = LoggedRun(store, client, folder, self.options.experiment)
+        logged.start()
+        return logged
 
-    def _log(self, metrics: dict[str, float], step: int = 0) -> None:
-        from mlflow.entities import Metric
+    def _send(self, run: Run) -> None:
+        """In batches, so that a distant server doesn't slow training."""
+        with self._forgiven(run):
+            if self._logged:
+                self._logged.log(self._waiting)
+        self._waiting, self._sent_at = [], time.monotonic()
 
-        now = int(time.time() * 1000)
-        self._client.log_batch(self._id, [Metric(k, v, now, step) for k, v in metrics.items()])
+    @contextmanager
+    def _forgiven(self, run: Run) -> Iterator[None]:
+        """After one failure and one warning, the store is left alone."""
+        try:
+            yield
+        except Exception as error:
+            self._logged = None
+            warn(f"{_explain(error)} The run goes on; `fsl log {run.folder}` logs it afterwards.")
 
-    def _log_results(self, run: Run, results: Results) -> None:
-        self._log({key: value["mean"] for key, value in results.metrics.items()})
-        self._client.log_artifact(self._id, str(run.folder / "results.json"))
+
+def _explain(error: Exception) -> str:
+    cause = textwrap.shorten(without_passwords(str(error)), 300, placeholder=" ...").rstrip(".")
+    return f"can't log to MLflow at {Store.chosen()}: {cause}."

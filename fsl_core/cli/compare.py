@@ -1,0 +1,63 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fsl_core.cli.common import print_table
+
+if TYPE_CHECKING:
+    from fsl_core.reporting.comparison import Comparison
+
+Format = StrEnum("Format", "terminal markdown csv latex json")
+
+
+def command(
+    runs: Annotated[
+        list[str], typer.Argument(metavar="RUN...", help="Run folders, or sweep folders.")
+    ],
+    style: Annotated[Format, typer.Option("--format", help="How to print.")] = Format.terminal,
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+    metric: Annotated[
+        list[str] | None,
+        typer.Option(help="A metric such as hm, or a pattern such as 'test/5w1s/*'. Repeatable."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Where report.html goes. By default, a folder in runs/.")
+    ] = None,
+) -> None:
+    """Compare runs with the first, task by task."""
+    from fsl_core.console import note, warn
+    from fsl_core.errors import UserError
+    from fsl_core.files import digest
+    from fsl_core.reporting.comparison import compare
+
+    comparison, style = compare(*runs, metrics=metric or ()), Format.json if as_json else style
+    if style is Format.terminal:
+        print_comparison(comparison)
+    else:
+        print(getattr(comparison, style)(), end="")
+    for text in comparison.notes if style in (Format.csv, Format.json) else ():
+        warn(text)
+    try:
+        report = comparison.save(out or Path("runs", f"comparison-{digest(runs)[:8]}"))
+        note(f"The report is {report}")
+    except UserError as error:
+        if out:
+            raise
+        warn(f"{error} Choose a folder with --out.")
+
+
+def print_comparison(comparison: "Comparison") -> None:
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    for table in comparison.tables():
+        shown = Table(table.title, box=box.SIMPLE_HEAD)
+        for name in table.header[1:]:
+            shown.add_column(Text(name), justify="right")
+        for row in table.rows:
+            shown.add_row(*map(Text, row))
+        print_table(shown)
+    print(*comparison.footnotes, sep="\n")

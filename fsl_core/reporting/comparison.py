@@ -1,0 +1,169 @@
+"""Finished runs side by side: what `fsl compare` does."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fsl_core.errors import UserError, suggest
+from fsl_core.files import write_text
+from fsl_core.reporting import formats
+from fsl_core.reporting.difference import difference
+from fsl_core.reporting.formats import Table
+from fsl_core.reporting.notes import notes_on
+from fsl_core.reporting.page import write_page
+from fsl_core.reporting.records import Record, read_sweep, run_folders
+from fsl_core.reporting.rows import Row, rows_of
+
+COMPARISON_FORMAT = 1
+DETAIL = ("s_to_s", "s_to_su", "u_to_su", "acc", "delta", "hm_map", "ausuc")
+"""Metrics that tables leave out unless asked, to stay narrow. CSV and JSON have them."""
+LEGEND = (
+    "Percent, ± the 95% interval over tasks (over draws, where there are several). "
+    "A diff is a row minus the baseline, paired task by task."
+)
+SEEDS = "Seeds are averaged first. The seed sd is the standard deviation of their means."
+UNPAIRED = "‡ Not the baseline's tasks, so the interval is unpaired."
+
+
+def compare(*runs: Path | str, metrics: Sequence[str] = ()) -> "Comparison":
+    """Compare run folders, or the runs of sweep folders, with the first.
+
+    `metrics` are names such as `hm`, or patterns for keys such as `test/5w1s/*`.
+    """
+    finished, unfinished = run_folders(runs)
+    if not finished:
+        raise UserError("there is no finished run to compare. Give run or sweep folders.")
+    records = [Record.load(folder) for folder in finished]
+    keys = list(dict.fromkeys(key for record in records for key in record.results.metrics))
+    for pattern in metrics:
+        if not _matching(keys, [pattern]):
+            names = {key.rpartition("/")[2] for key in keys}
+            raise UserError(f'no run has the metric "{pattern}". {suggest(pattern, names)}')
+    if metrics:
+        keys = shown = _matching(keys, metrics)
+    else:
+        detail = _matching(keys, [*DETAIL, *(f"{name}_calibrated" for name in DETAIL)])
+        shown = [key for key in keys if key not in detail] or keys
+    return Comparison(records, keys, shown, unfinished)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    records: list[Record]
+    keys: list[str]
+    shown: list[str]
+    """The keys that tables have."""
+    unfinished: list[str]
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return rows_of(self.records)
+
+    @cached_property
+    def differences(self) -> list[dict[str, Any]]:
+        """Each run minus the first, in every metric that both have."""
+        first, *others = (Row(record.path, [record]) for record in self.records)
+        return [
+            {"run": run.label, "against": first.label, "metric": key} | difference(run, first, key)
+            for run in others
+            for key in self.keys
+            if key in run.keys and key in first.keys
+        ]
+
+    @cached_property
+    def summary(self) -> list[dict[str, Any]]:
+        """A line for each metric and row. A metric's baseline is the first row that has it."""
+        lines = []
+        for key in self.keys:
+            rows = [row for row in self.rows if key in row.keys]
+            for row in rows:
+                gap = {} if row is rows[0] else difference(row, rows[0], key)
+                lines.append(
+                    {"name": row.label, "metric": key, "seeds": len(row.records)}
+                    | row.summary(key)
+                    | {"against": rows[0].label if gap else None, "diff": gap.get("mean")}
+                    | {"diff_ci95": gap.get("ci95"), "paired": gap.get("paired")}
+                    | {"trained_on_novel": row.first.about["trained_on_novel"]}
+                )
+        return lines
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """Where the runs aren't alike, and their caveats."""
+        missing = [f"Left out, as unfinished: {', '.join(self.unfinished)}."]
+        return notes_on(self.rows) + (missing if self.unfinished else [])
+
+    @property
+    def footnotes(self) -> list[str]:
+        """How to read the tables, and then the notes."""
+        seeds = any(line["seeds"] > 1 for line in self.summary)
+        unpaired = any(line["paired"] is False for line in self.summary)
+        return [LEGEND, *[SEEDS] * seeds, *[UNPAIRED] * unpaired, *self.notes]
+
+    def tables(self) -> list[Table]:
+        """One for each setting, such as `test/5w1s`."""
+        settings = dict.fromkeys(key.rpartition("/")[0] for key in self.shown)
+        return [self._table(setting) for setting in settings]
+
+    def markdown(self) -> str:
+        return formats.markdown(self.tables(), self.footnotes)
+
+    def latex(self) -> str:
+        return formats.latex(self.tables(), self.footnotes)
+
+    def csv(self) -> str:
+        return formats.comma_separated(self.summary)
+
+    def json(self) -> str:
+        content = {"differences": self.differences, "summary": self.summary, "notes": self.notes}
+        return json.dumps({"format": COMPARISON_FORMAT, **content}, indent=2) + "\n"
+
+    def save(self, folder: Path | str) -> Path:
+        """Write the table in every format, and report.html, whose path is returned."""
+        folder = Path(folder)
+        is_ours = (folder / "comparison.json").exists() or read_sweep(folder)
+        if folder.is_file() or (any(folder.glob("*")) and not is_ours):
+            raise UserError(f"{folder} holds something other than a comparison. Give a new folder.")
+        texts = {"json": self.json(), "csv": self.csv(), "md": self.markdown(), "tex": self.latex()}
+        try:
+            for suffix, text in texts.items():
+                write_text(folder / f"comparison.{suffix}", text)
+            return write_page(folder, "Comparison", self.rows, self.tables(), self.footnotes)
+        except OSError as error:
+            raise UserError(f"can't write the report to {folder}: {error.strerror}.") from error
+
+    def _table(self, setting: str) -> Table:
+        lines = {(line["name"], line["metric"]): line for line in self.summary}
+        keys = [key for key in self.shown if key.rpartition("/")[0] == setting]
+        rows = [row for row in self.rows if set(keys) & set(row.keys)]
+        seeds = any(len(row.records) > 1 for row in rows)
+        header, grid = ["run"], [[row.marked_label for row in rows]]
+        if seeds:
+            header.append("seeds")
+            grid.append([str(len(row.records)) for row in rows])
+        for key in keys:
+            cells = [_cells(lines.get((row.label, key))) for row in rows]
+            for name in ["value", *["seed sd"] * seeds, *["diff"] * (len(rows) > 1)]:
+                header.append(key.rpartition("/")[2] if name == "value" else name)
+                grid.append([cell.get(name, "") for cell in cells])
+        return Table(setting, header, [list(row) for row in zip(*grid, strict=True)])
+
+
+def _cells(line: dict[str, Any] | None) -> dict[str, str]:
+    if line is None:
+        return {}
+    gap = "baseline"
+    if line["against"] is not None:
+        interval = "" if line["diff_ci95"] is None else f" ± {line['diff_ci95']:.2f}"
+        gap = f"{line['diff']:+.2f}{interval}{'' if line['paired'] else ' ‡'}"
+    spread = "" if line["seed_sd"] is None else f"{line['seed_sd']:.2f}"
+    return {"value": f"{line['mean']:.2f} ± {line['ci95']:.2f}", "seed sd": spread, "diff": gap}
+
+
+def _matching(keys: list[str], patterns: Iterable[str]) -> list[str]:
+    patterns = [pattern if "/" in pattern else f"*/{pattern}" for pattern in patterns]
+    return [key for key in keys if any(fnmatchcase(key, pattern) for pattern in patterns)]

@@ -1,0 +1,45 @@
+"""The difference between two rows, task by task wherever they met the same tasks."""
+
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from fsl_core.reporting.records import Record
+from fsl_core.reporting.rows import Row, samples
+
+
+def difference(row: Row, against: Row, key: str) -> dict[str, Any]:
+    """`row` minus `against`: the `mean`, `ci95`, and whether that interval is `paired`."""
+    ours, theirs = row.values(key).mean(0), against.values(key).mean(0)
+    paired = len(ours) == len(theirs) and _tasks(row.first, key) == _tasks(against.first, key)
+    if paired:
+        common = min(ours.shape[1], theirs.shape[1])  # task t is the same however many follow
+        gaps = samples(ours[:, :common] - theirs[:, :common])
+        return {"mean": float(gaps.mean()), "ci95": _half_width(gaps), "paired": True}
+    ci95 = _half_width(samples(ours), samples(theirs))
+    return {"mean": float(ours.mean() - theirs.mean()), "ci95": ci95, "paired": False}
+
+
+def _tasks(record: Record, key: str) -> list[Any]:
+    """All that decides the tasks behind `key`, besides the split, ways and shots that it names."""
+    about, protocol = record.about, record.about["protocol"]
+    facts = [about["data"]["fingerprint"], protocol["seed"]]
+    if re.fullmatch(r"\d+w\d+s", key.split("/")[1]):
+        # A method that trained on novel shots has those as every task's support.
+        facts += [protocol["queries"], protocol["sampler"], about["trained_on_novel"]]
+    return facts
+
+
+def _half_width(*groups: NDArray[np.float64]) -> float | None:
+    """Of the 95% interval: Student's for one group's mean, Welch's for two means' difference."""
+    sizes = np.array([len(group) for group in groups])
+    if sizes.min() < 2:
+        return None
+    variances = np.array([group.var(ddof=1) for group in groups]) / sizes
+    if not variances.any():
+        return 0.0
+    freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
+    return float(stdtrit(freedom, 0.975) * np.sqrt(variances.sum()))

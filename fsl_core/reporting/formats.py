@@ -1,0 +1,70 @@
+"""Tables as Markdown, LaTeX and CSV. Whatever a name holds, it stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "#$%&_{}"}
+    | {character: f"{{{character}}}" for character in "[]*"}  # else `\\` would take them
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " ", "\r": " "}
+    | {"±": r"$\pm$", "†": r"\dag{}", "‡": r"\ddag{}"}
+)
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Text in cells. The first column has names, and the others figures."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
+    def text(value: str) -> str:
+        # An underscore inside a word has no meaning in Markdown.
+        return re.sub(r"[\\`*\[\]<>|&~$]|\b_|_\b", r"\\\g<0>", " ".join(value.split()))
+
+    lines = []
+    for table in tables:
+        rule = ["---", *["---:"] * (len(table.header) - 1)]
+        grid = [map(text, table.header), rule, *(map(text, row) for row in table.rows)]
+        lines += [f"**{text(table.title)}**", "", *(f"| {' | '.join(row)} |" for row in grid), ""]
+    return "\n".join([*lines, *(f"- {text(note)}" for note in notes), ""])
+
+
+def latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
+    """It needs the package booktabs."""
+
+    def line(cells: list[str]) -> str:
+        return " & ".join(cell.translate(LATEX) for cell in cells) + r" \\"
+
+    lines = []
+    for table in tables:
+        lines += [
+            rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
+            rf"\multicolumn{{{len(table.header)}}}{{l}}{{{table.title.translate(LATEX)}}} \\",
+            *(r"\toprule", line(table.header), r"\midrule"),
+            *map(line, table.rows),
+            *(r"\bottomrule", r"\end{tabular}", ""),
+        ]
+    return "\n".join([*lines, *(rf"{{\footnotesize {n.translate(LATEX)}\par}}" for n in notes), ""])
+
+
+def comma_separated(lines: Sequence[dict[str, Any]]) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def cell(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
+
+    file = io.StringIO()
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(lines[0])
+    writer.writerows(map(cell, line.values()) for line in lines)
+    return file.getvalue()

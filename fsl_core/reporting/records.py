@@ -1,0 +1,66 @@
+"""Finished runs, as read from their folders."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from fsl_core.evaluation.results import Results
+from fsl_core.files import read_json
+from fsl_core.plugins.options import flatten
+from fsl_core.recipe.layers import read_layer
+
+CURVES_FORMAT = EVIDENCE_FORMAT = SWEEP_FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    path: str
+    """Its folder, as the user gave it."""
+    results: Results
+    settings: dict[str, Any]
+    """Its recipe, by dotted name."""
+    curves: dict[str, list[dict[str, float]]]
+    evidence: dict[str, Any]
+    """What `Evidence` gathered for the figures."""
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        folder = Path(path)
+        results, evidence = Results.load(folder), folder / "figures.json"
+        gathered = read_json(evidence, EVIDENCE_FORMAT) if evidence.exists() else {}
+        return cls(str(path), results, read_settings(folder), read_curves(folder), gathered)
+
+    @property
+    def about(self) -> dict[str, Any]:
+        return self.results.provenance
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    """A run's recipe by dotted name. Its plugins needn't be installed."""
+    return flatten(read_layer(folder / "recipe.yaml").values)
+
+
+def read_curves(folder: Path) -> dict[str, list[dict[str, float]]]:
+    """What each stage reported. An evaluation has none."""
+    path = folder / "curves.json"
+    return dict(read_json(path, CURVES_FORMAT)["stages"]) if path.exists() else {}
+
+
+def read_sweep(folder: Path) -> dict[str, Any] | None:
+    """The `name`, `dataset` and `runs` of the sweep in `folder`, if it holds one."""
+    path = folder / "sweep.json"
+    return read_json(path, SWEEP_FORMAT) if path.is_file() else None
+
+
+def run_folders(paths: Iterable[Path | str]) -> tuple[list[str], list[str]]:
+    """`paths` with each sweep replaced by its finished runs, and then its unfinished runs."""
+    finished: list[str] = []
+    unfinished: list[str] = []
+    for path in paths:
+        if sweep := read_sweep(Path(path)):
+            for folder in (Path(path, run["folder"]) for run in sweep["runs"]):
+                (finished if (folder / "results.json").exists() else unfinished).append(str(folder))
+        else:
+            finished.append(str(path))
+    return finished, unfinished

@@ -1,0 +1,80 @@
+"""The rows of a comparison. Runs that differ only in their seed share one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fsl_core.evaluation.results import summarise
+from fsl_core.reporting.records import Record
+
+INCIDENTAL = ("seed", "name", "tracker", "callbacks", "device", "checkpoint_seconds")
+"""Settings in which the runs of one row may differ."""
+
+LABELS: tuple[Callable[[Record], str], ...] = (
+    lambda record: str(record.about["name"]),
+    lambda record: str(record.about["method"]),
+    lambda record: Path(record.path).resolve().name,
+    lambda record: record.path,
+)
+"""Rows are labelled by the first of these that tells them apart."""
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    label: str
+    records: Sequence[Record]
+
+    @property
+    def first(self) -> Record:
+        return self.records[0]
+
+    @property
+    def marked_label(self) -> str:
+        return self.label + (" †" if self.first.about["trained_on_novel"] else "")
+
+    @cached_property
+    def keys(self) -> list[str]:
+        own = self.first.results.metrics
+        return [key for key in own if all(key in each.results.values for each in self.records)]
+
+    def values(self, key: str) -> NDArray[np.float64]:
+        """[seeds, draws, tasks]"""
+        return np.stack([record.results.values[key] for record in self.records], dtype=np.float64)
+
+    def summary(self, key: str) -> dict[str, Any]:
+        """`mean`; `ci95` over tasks, with seeds averaged; and `seed_sd`, with tasks averaged."""
+        values = self.values(key)
+        seed_sd = float(values.mean((1, 2)).std(ddof=1)) if len(values) > 1 else None
+        return {**summarise(samples(values.mean(0))), "seed_sd": seed_sd}
+
+
+def samples(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The independent values in [draws, tasks]: the draws' means if there are several."""
+    return np.asarray(values.mean(1) if len(values) > 1 else values[0])
+
+
+def rows_of(records: Sequence[Record]) -> list[Row]:
+    groups: list[list[Record]] = []
+    for record in records:
+        if home := next((group for group in groups if _is_another_seed(record, group)), None):
+            home.append(record)
+        else:
+            groups.append([record])
+    candidates = ([label(group[0]) for group in groups] for label in LABELS)
+    numbered = [f"{group[0].path} ({place})" for place, group in enumerate(groups, 1)]
+    labels = next((each for each in candidates if len(set(each)) == len(groups)), numbered)
+    return [Row(label, group) for label, group in zip(labels, groups, strict=True)]
+
+
+def _is_another_seed(record: Record, group: list[Record]) -> bool:
+    def essentials(run: Record) -> tuple[Any, ...]:
+        settings = {k: v for k, v in run.settings.items() if k.partition(".")[0] not in INCIDENTAL}
+        return settings, run.about["data"]["fingerprint"]
+
+    seeds = [each.about["seed"] for each in group]
+    return record.about["seed"] not in seeds and essentials(record) == essentials(group[0])

@@ -1,0 +1,1 @@
+"""Many runs from one description, which share their identical stages."""

@@ -1,0 +1,124 @@
+"""Running a sweep: what `fsl sweep` does."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from fsl_core.console import note, warn
+from fsl_core.errors import RunError, UserError
+from fsl_core.files import write_json
+from fsl_core.recipe.layers import Overrides
+from fsl_core.reporting.comparison import Comparison, compare
+from fsl_core.reporting.records import SWEEP_FORMAT, read_sweep
+from fsl_core.runs.execute import run
+from fsl_core.runs.folder import new_folder
+from fsl_core.sweeps.plan import PlannedRun, plan_sweep
+
+
+@dataclass
+class SweepResult:
+    folder: Path
+    finished: list[Path] = field(default_factory=list)
+    failed: dict[Path, str] = field(default_factory=dict)
+    """The cause, by the run's folder."""
+    comparison: Comparison | None = None
+    """Of the finished runs, if there are any."""
+
+
+def sweep(
+    source: str | Path,
+    overrides: Overrides = (),
+    *,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    seeds: Sequence[int] = (),
+    out: Path | str | None = None,
+    resume: bool = False,
+    smoke: bool = False,
+) -> SweepResult:
+    """Run a sweep file, a built-in sweep or a recipe, into `out` or a new folder in `runs/`.
+
+    `grid` adds to the file's axes, and `seeds` replace its seeds. A failed run doesn't end it.
+    """
+    if resume and out is None:
+        raise UserError("--resume needs --out, with the folder of the sweep to go on with.")
+    name, runs = plan_sweep(source, overrides, grid=grid, seeds=seeds, smoke=smoke)
+    result = SweepResult(new_folder(name) if out is None else Path(out))
+    with _claimed(result.folder, resume):
+        _describe(result, name, runs)
+        try:
+            for place, planned in enumerate(runs, 1):
+                note(f"run {place} of {len(runs)}: {planned.folder}")
+                _attempt(planned, result, smoke)
+                _describe(result, name, runs)
+            if result.finished:
+                result.comparison = compare(result.folder)
+                _save(result.comparison, result.folder)
+        except KeyboardInterrupt:
+            note(f"To go on, repeat the command with --out {result.folder} --resume.")
+            raise
+        finally:
+            _record(runs[0], result.folder)
+    return result
+
+
+def _attempt(planned: PlannedRun, result: SweepResult, smoke: bool) -> None:
+    folder, stages = result.folder / planned.folder, result.folder / "stages"
+    try:
+        run(planned.recipe, out=folder, resume=True, smoke=smoke, shared_stages=stages)
+        result.finished.append(folder)
+    except Exception as error:
+        known = isinstance(error, UserError | RunError)
+        result.failed[folder] = str(error) if known else f"{type(error).__name__}: {error}"
+        warn(f"{folder} failed, and the sweep goes on: {result.failed[folder]}")
+
+
+def _describe(result: SweepResult, name: str, runs: list[PlannedRun]) -> None:
+    errors = {folder.name: error for folder, error in result.failed.items()}
+    listed = [
+        {"folder": each.folder, "label": each.recipe.name, "error": errors.get(each.folder)}
+        for each in runs
+    ]
+    content = {"name": name, "dataset": runs[0].recipe.dataset.name, "runs": listed}
+    write_json(result.folder / "sweep.json", content, SWEEP_FORMAT)
+
+
+def _save(comparison: Comparison, folder: Path) -> None:
+    try:
+        comparison.save(folder)
+    except Exception as error:
+        warn(f"couldn't make the sweep's report; no result is lost. {error}")
+
+
+def _record(first: PlannedRun, folder: Path) -> None:
+    tracker = first.recipe.tracker
+    try:
+        if tracker.component.records_folders():
+            tracker.build().record(folder)
+    except Exception as error:
+        warn(f"the sweep wasn't recorded: {error} `fsl log {folder}` records it later.")
+
+
+@contextmanager
+def _claimed(folder: Path, resume: bool) -> Iterator[None]:
+    """Hold a folder that is empty, or has a sweep to be resumed."""
+    if read_sweep(folder):
+        if not resume:
+            raise UserError(f"{folder} holds a sweep. Add --resume, or give --out a new folder.")
+    elif any(path.name != ".lock" for path in folder.glob("*")):
+        raise UserError(f"{folder} is not empty. Give --out a new folder.")
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise UserError(f"another sweep is running in {folder}.") from None
+    except OSError as error:
+        raise UserError(f"can't make the folder {folder}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,40 @@
+"""Trackers outside a run: what `fsl log` and `fsl ui` do."""
+
+from pathlib import Path
+from typing import Any
+
+from fsl_core.console import note
+from fsl_core.errors import UserError
+from fsl_core.plugins.component import Tracker
+from fsl_core.plugins.registry import installed
+from fsl_core.recipe.layers import Overrides
+from fsl_core.recipe.load import load_recipe
+from fsl_core.recipe.schema import Recipe
+from fsl_core.reporting.records import read_sweep, run_folders
+
+DEFAULT_TRACKER: dict[str, Any] = Recipe.model_fields["tracker"].default
+
+
+def log(folder: Path | str, overrides: Overrides = ()) -> None:
+    """Record a finished run, or a sweep and its finished runs. Repeating it adds nothing twice.
+
+    A run that had no tracker goes to the default one. `overrides` can name another.
+    """
+    runs = [Path(run) for run in run_folders([folder])[0]]
+    if not (runs and (runs[0] / "results.json").is_file()):
+        raise UserError(f"{folder} is not a finished run, or a sweep that has one.")
+    recipe = runs[0] / "recipe.yaml"
+    choice = load_recipe(recipe, overrides).tracker
+    if not (choice.component.records_folders() or overrides):
+        choice = load_recipe(recipe, {"tracker": DEFAULT_TRACKER}).tracker
+    if not choice.component.records_folders():
+        raise UserError(f"the tracker {choice.name} can't record a run afterwards. Name another.")
+    for each in [*runs, Path(folder)] if read_sweep(Path(folder)) else runs:
+        choice.build().record(each)
+        note(f"{each} is recorded in {choice.name}.")
+
+
+def ui(port: int = 5000, *, browser: bool = True, tracker: str | None = None) -> None:
+    """Serve the tracker's user interface on loopback, until interrupted."""
+    component: type[Tracker] = installed().find("tracker", tracker or DEFAULT_TRACKER["name"])
+    component(component.Options()).serve(port, browser)

@@ -1,0 +1,127 @@
+"""A run's or a sweep's folder as an MLflow run. Import this only once connected: it is slow."""
+
+import re
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
+
+from fsl_core import Results
+from fsl_core.files import read_json, write_json
+from fsl_core.reporting.records import read_curves, read_settings, read_sweep, run_folders
+from fsl_plugins.trackers.mlflow_store import Store
+
+LINK_FORMAT = 1
+LONGEST_PARAMETER = 6000
+ARTIFACTS = ("recipe.yaml", "sweep.json", "results.json", "values.npz", "curves.json")
+REPORTS = ("report.html", "figures", "comparison.*")
+
+Point = tuple[str, float, int]
+"""A metric's key, value and step."""
+
+
+class LoggedRun:
+    """The MLflow run that a folder's mlflow.json names, or a new one if this store lacks it."""
+
+    def __init__(
+        self, store: Store, client: MlflowClient, folder: Path, experiment: str | None
+    ) -> None:
+        self.client, self.folder, self.sweep = client, folder, read_sweep(folder)
+        self.settings = {} if self.sweep else read_settings(folder)
+        self.run = self._linked() or self._create(store, experiment)
+        self.id: str = self.run.info.run_id
+
+    def start(self) -> None:
+        """MLflow refuses to change a parameter, so a resumed run logs only those that are new."""
+        params = [
+            Param(_key(name), str(value)[:LONGEST_PARAMETER])
+            for name, value in self.settings.items()
+            if _key(name) not in self.run.data.params
+        ]
+        self.client.log_batch(self.id, params=params)
+        self.client.update_run(self.id, "RUNNING")
+
+    def log(self, points: Iterable[Point]) -> None:
+        now = int(time.time() * 1000)
+        self.client.log_batch(self.id, [Metric(_key(k), v, now, step) for k, v, step in points])
+
+    def finish(self, with_model: bool) -> None:
+        """Log all that the finished folder holds and the store doesn't."""
+        if self.sweep:
+            failed = any(run["error"] for run in self.sweep["runs"])
+            stopped = run_folders([self.folder])[1]
+            status = "FAILED" if failed else "KILLED" if stopped else "FINISHED"
+        else:
+            self._log_results(Results.load(self.folder))
+            status = "FINISHED"
+        for pattern in (*ARTIFACTS, *REPORTS, *["model"] * with_model):
+            for path in self.folder.glob(pattern):
+                self.client.log_artifact(self.id, str(path))
+        self.client.set_terminated(self.id, status)
+
+    def _log_results(self, results: Results) -> None:
+        logged, points = self.client.get_run(self.id).data.metrics, []
+        for key, value in results.metrics.items():
+            both = {key: value["mean"], key.replace("/", "_ci95/", 1): value["ci95"]}
+            points += [(name, each, 0) for name, each in both.items() if _key(name) not in logged]
+        # A stage that was shared, or trained while the store was away, was never logged live.
+        for stage, curve in read_curves(self.folder).items():
+            for name in {name for point in curve for name in point} - {"step"}:
+                key = _key(f"{stage}/{name}")
+                steps = {each.step for each in self.client.get_metric_history(self.id, key)}
+                missing = [p for p in curve if name in p and p["step"] not in steps]
+                points += [(key, point[name], int(point["step"])) for point in missing]
+        self.log(points)
+        about, data = results.provenance, results.provenance["data"]
+        tags = {
+            "data_fingerprint": data["fingerprint"],
+            "trained_on_novel": about["trained_on_novel"],
+            "smoke": about["smoke"],
+            "device": about["device"]["name"],
+            "mlflow.note.content": "\n\n".join(about["caveats"]),
+        }
+        self.client.log_batch(self.id, tags=[RunTag(k, str(v)) for k, v in tags.items()])
+        dataset = Dataset(data["name"], data["fingerprint"], "code", "{}")
+        self.client.log_inputs(self.id, [DatasetInput(dataset)])
+
+    def _linked(self) -> Any:
+        link = self.folder / "mlflow.json"
+        if not link.exists():
+            return None
+        try:
+            run = self.client.get_run(read_json(link, LINK_FORMAT)["run_id"])
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+        return run if run.info.lifecycle_stage == "active" else None
+
+    def _create(self, store: Store, experiment: str | None) -> Any:
+        folder, settings = self.folder.resolve(), self.settings
+        tags = {"folder": str(folder), "mlflow.source.name": "fsl"}
+        if self.sweep:
+            name, dataset = folder.name, self.sweep["dataset"]
+        else:
+            tags |= {kind: settings[f"{kind}.name"] for kind in ("method", "backbone", "dataset")}
+            tags |= {"seed": str(settings["seed"]), "label": str(settings["name"])}
+            name, dataset = f"{tags['method']}: {folder.name}", tags["dataset"]
+        sweep = read_sweep(folder.parent)
+        if sweep and any(run["folder"] == folder.name for run in sweep["runs"]):
+            parent = LoggedRun(store, self.client, folder.parent, experiment)
+            tags |= {"mlflow.parentRunId": parent.id, "sweep": sweep["name"]}
+            name = f"{tags['label']}, seed {tags['seed']}"
+            experiment_id = parent.run.info.experiment_id
+        else:
+            experiment_id = store.experiment(self.client, experiment or dataset)
+        run = self.client.create_run(experiment_id, tags=tags, run_name=name)
+        write_json(folder / "mlflow.json", {"run_id": run.info.run_id}, LINK_FORMAT)
+        return run
+
+
+def _key(name: str) -> str:
+    """One name such as `acc@1` would make MLflow refuse its whole batch."""
+    return re.sub(r"[^\w./ -]", "_", name)

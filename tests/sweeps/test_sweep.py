@@ -1,0 +1,170 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from fsl_core import Results, UserError, sweep
+from fsl_core.recipe import catalogue
+from fsl_core.sweeps.plan import plan_sweep
+
+SABOTEUR = """
+from pathlib import Path
+from fsl_core import hookimpl
+
+@hookimpl
+def fsl_stage_start(run, stage):
+    with open("trained.txt", "a") as file:
+        print(run.folder.name, stage, file=file)
+
+@hookimpl
+def fsl_train_metrics(run, stage):
+    if run.recipe.method.name == "protonet" and stage == "meta":
+        if Path("fail").exists():
+            raise OSError("the cable came out")
+        if Path("stop").exists():
+            raise KeyboardInterrupt
+"""
+THREE = ["--grid", "method=castle,protonet,centred_cosine", "plugins=saboteur.py", "--out", "out"]
+
+
+@pytest.fixture
+def trained():
+    """Each stage that was trained, in order."""
+    Path("saboteur.py").write_text(SABOTEUR)
+    return lambda: Path("trained.txt").read_text().splitlines()
+
+
+@pytest.fixture
+def write_sweep(tiny_recipe):
+    def write(text):
+        Path("sweeps").mkdir(exist_ok=True)
+        shutil.copy(tiny_recipe, "sweeps/tiny.yaml")
+        Path("sweeps/mine.yaml").write_text(text)
+        return "sweeps/mine.yaml"
+
+    return write
+
+
+def test_methods_share_a_pretraining_and_end_as_they_would_alone(
+    fsl, tiny_recipe, tiny_run, trained
+):
+    arguments = ["--grid", "method=centred_cosine,castle", "--seeds", "1,0", "plugins=saboteur.py"]
+    code, out, err = fsl("sweep", tiny_recipe, *arguments, "--out", "out")
+    assert code == 0, err
+    assert trained() == [
+        "centred_cosine-seed1 pretrain",
+        "castle-seed1 meta",
+        "centred_cosine-seed0 pretrain",
+        "castle-seed0 meta",
+    ]
+    assert Results.load("out/castle-seed0").metrics == tiny_run.results.metrics
+    summary = json.loads(Path("out/comparison.json").read_text())["summary"]
+    assert {(line["name"], line["seeds"], line["paired"]) for line in summary} == {
+        ("centred_cosine", 2, None),
+        ("castle", 2, True),
+    }
+    assert "seed sd" in out and out.startswith(fsl("compare", "out").out)
+    assert Path("out/report.html").read_text().count("<figure") == 5
+
+
+def test_a_failed_run_does_not_end_the_sweep_and_is_tried_again(fsl, tiny_recipe, trained):
+    Path("fail").touch()
+    code, out, err = fsl("sweep", tiny_recipe, *THREE)
+    assert code == 1 and "protonet-seed0: OSError: the cable came out" in err
+    assert "centred_cosine" in out and "unfinished: out/protonet-seed0" in out
+    Path("fail").unlink()
+    before = trained()
+    assert fsl("sweep", tiny_recipe, *THREE, "--resume").code == 0
+    assert trained() == [*before, "protonet-seed0 meta"]
+
+
+def test_a_stopped_sweep_goes_on_where_it_was(fsl, tiny_recipe, trained):
+    Path("stop").touch()
+    code, _, err = fsl("sweep", tiny_recipe, *THREE)
+    assert code == 1 and "--out out --resume" in err
+    assert not Path("out/centred_cosine-seed0").exists()
+    Path("stop").unlink()
+    before = trained()
+    assert "Add --resume" in fsl("sweep", tiny_recipe, *THREE).err
+    assert fsl("sweep", tiny_recipe, *THREE, "--resume").code == 0
+    assert trained() == [*before, "protonet-seed0 meta"]
+    assert len(list(Path("out").glob("*/results.json"))) == 3
+
+
+def test_a_file_gives_every_variant_at_every_point_with_every_seed(write_sweep):
+    file = write_sweep("""
+recipe: tiny.yaml
+overrides: {stages.meta.lr: 1e-5, evaluate: {tasks: 7}}
+variants:
+  - {name: CASTLE, grid: {method.synthesizer.size: [0, 4]}}
+  - {name: Proto/Net, recipe: other.yaml, overrides: {stages.meta.lr: 0.5, evaluate: {queries: 2}}}
+grid:
+  stages.meta.sampler.shots, evaluate.shots: [1, 2]
+seeds: [3, 4]
+""")
+    Path("sweeps/other.yaml").write_text("{extends: tiny.yaml, method: protonet}")
+    name, runs = plan_sweep(file, ["evaluate.calibration_tasks=5"])
+    labels = [f"CASTLE, shots={shots}, size={size}" for shots in (1, 2) for size in (0, 4)]
+    labels += ["Proto/Net, shots=1", "Proto/Net, shots=2"]
+    found = [(each.recipe.name, each.recipe.seed) for each in runs]
+    assert (name, found) == ("mine", [(label, seed) for seed in (3, 4) for label in labels])
+    first, last = runs[0].recipe, runs[-1].recipe
+    assert (first.stages["meta"].lr, first.method.options.synthesizer.options.size) == (1e-5, 0)
+    assert (last.method.name, last.stages["meta"].lr) == ("protonet", 0.5)
+    assert (last.stages["meta"].shots, last.evaluate.shots) == (2, [2])
+    assert (last.evaluate.tasks, last.evaluate.queries, last.evaluate.calibration_tasks) == (
+        7,
+        2,
+        5,
+    )
+    assert runs[-1].folder == "proto-net-shots=2-seed4"
+
+
+def test_the_command_line_goes_over_the_file(write_sweep):
+    file = write_sweep(
+        "{recipe: tiny.yaml, seeds: [0, 1], grid: {method: [castle], stages.meta.lr: [1, 2]}}"
+    )
+    grid = {"method.temperature": [3], "method": ["protonet"]}
+    (only,) = plan_sweep(file, {"stages.meta.lr": 0.5, "seed": 7}, grid=grid)[1]
+    assert (only.recipe.name, only.recipe.seed) == ("protonet, temperature=3", 7)
+    assert (only.recipe.stages["meta"].lr, only.recipe.method.options.temperature) == (0.5, 3)
+
+
+def test_labels_that_look_alike_get_folders_of_their_own(write_sweep):
+    file = write_sweep("{recipe: tiny.yaml, variants: [{name: a b}, {name: A/B}, {name: ..}]}")
+    folders = [each.folder for each in plan_sweep(file)[1]]
+    assert len(set(folders)) == 3 and folders[2] == "run-seed0"
+
+
+def test_a_builtin_sweep_is_listed_and_found_by_name(fsl, write_sweep, monkeypatch):
+    write_sweep("# A table:  fsl sweep mine\nrecipe: tiny.yaml\n")
+    monkeypatch.setattr(catalogue, "BUILTIN", Path.cwd())
+    assert "mine (fsl-core): A table\n" in fsl("list", "sweeps").out
+    (folder,) = sweep("mine", smoke=True).finished
+    assert Results.load(folder).provenance["smoke"]
+    with pytest.raises(UserError, match="Did you mean mine"):
+        sweep("mien")
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "message"),
+    [
+        ("", ["--grid", "method=castle,protnet"], "Did you mean protonet?"),
+        ("", ["--grid", "evaluate.ways=3,6"], 'in "ways=6": '),
+        ("", ["--grid", "method"], "write it as name=x,y"),
+        ("", ["--grid", "method=castle,castle"], '"castle" twice'),
+        ("", ["--grid", "seed=1,2"], "Use seeds"),
+        ("", ["--seeds", "one"], "seeds[0] is 'one'"),
+        ("", ["--resume"], "--resume needs --out"),
+        ("", ["--out", "sweeps"], "sweeps is not empty"),
+        ("", ["--out", "sweeps/tiny.yaml"], "can't make the folder"),
+        ("gird: {}", [], "mine.yaml, line 2: gird is not an option. Did you mean grid?"),
+        ("grid: {method: []}", [], "line 2: grid.method"),
+        ("variants: [{name: a, recipe: absent}]", [], "there is no recipe absent"),
+    ],
+)
+def test_mistakes_are_refused_before_any_run(fsl, write_sweep, text, arguments, message):
+    code, _, err = fsl("sweep", write_sweep(f"recipe: tiny.yaml\n{text}"), *arguments)
+    assert code == 2 and message in err
+    assert not Path("runs").exists()
