@@ -31,11 +31,20 @@ class Splits:
     seen_test: Split | None = None
     seen_source: str = "none"
     """Where `seen_test` comes from, for the results."""
+    caveats: tuple[str, ...] = ()
+    """What readers of the results must be told about this copy of the data."""
+    made_here: bool = False
+    """Whether the classes were split by fsl, so that the results must list them."""
 
     def named(self) -> dict[str, Split]:
         """The splits that exist."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in values.items() if isinstance(value, Split)}
+
+    def class_names(self) -> dict[str, list[str]]:
+        """The classes of `train`, `val` and `test`."""
+        parts = {"train": self.train, "val": self.val, "test": self.test}
+        return {name: list(split.classes) if split else [] for name, split in parts.items()}
 
 
 class Dataset(Component, ABC):
@@ -44,6 +53,8 @@ class Dataset(Component, ABC):
     kind = "dataset"
     folder: ClassVar[str] = ""
     """Its folder in `FSL_DATA`."""
+    reads_any_path: ClassVar[bool] = False
+    """Whether `fsl data` uses it for a folder or file that is no known data set."""
     from_imagenet: ClassVar[bool] = False
     """Whether weights pretrained on ImageNet have seen its unseen classes."""
     caveat: ClassVar[str] = ""
@@ -72,13 +83,16 @@ class Dataset(Component, ABC):
         """What `read` gives, with seen-class images held out where it has no extra ones."""
         splits = self.read()
         _refuse_empty(splits)
-        if splits.seen_test is None and self.options.holdout != (0, 0):
-            splits = _hold_out(splits, self.options.holdout)
+        splits = _hold_out(splits, self.options.holdout)
         if limit := self.options.limit:
             for name, split in splits.named().items():
                 kept = split.take(rank_in_class(split.labels) < limit)
                 splits = replace(splits, **{name: kept})  # type: ignore[arg-type]
         return splits
+
+    def unchecked(self) -> dict[str, Split]:
+        """All that can be listed, for an audit of data that `splits` refuses."""
+        return self.read().named()
 
 
 def small_classes(split: Split, needed: int, advice: str) -> list[str]:
@@ -106,24 +120,32 @@ def _refuse_empty(splits: Splits) -> None:
 
 
 def _hold_out(splits: Splits, holdout: tuple[int, int] | None) -> Splits:
-    """Keep the last images of each seen class out of training, validation before test."""
+    """Keep the last images of each seen class out of training, validation before test.
+
+    None are taken for a purpose that the data has extra images for.
+    """
     train = splits.train
-    needed = 1 + sum(holdout or (1, 1))
+    sizes = train.counts[train.labels]
+    least_val, least_test = holdout or (1, 1)
+    least_val, least_test = (
+        0 if splits.seen_val else least_val,
+        0 if splits.seen_test else least_test,
+    )
+    if not (least := least_val + least_test):
+        return splits
     advice = (
-        f"a seen class needs {needed}, as {needed - 1} are held out of training. "
+        f"a seen class needs {least + 1}, as {least} are held out of training. "
         "Add images, or lower dataset.holdout."
     )
-    if problems := small_classes(train, needed, advice):
+    if problems := small_classes(train, least + 1, advice):
         raise UserError(*problems)
-    sizes = train.counts[train.labels]
-    for_val, for_test = holdout or (np.maximum(sizes // 10, 1),) * 2
+    scale = 1 if holdout else np.maximum(sizes // 10, 1)
     from_end = sizes - rank_in_class(train.labels)
-    in_test, held = from_end <= for_test, from_end <= for_val + for_test
-    amount = f"{holdout[0]} + {holdout[1]} images" if holdout else "a tenth + a tenth"
-    return replace(
-        splits,
-        train=train.take(~held),
-        seen_val=train.take(held & ~in_test) or None,
-        seen_test=train.take(in_test) or None,
-        seen_source=f"held out of training: {amount} of each class",
-    )
+    in_test, held = from_end <= least_test * scale, from_end <= least * scale
+    if least_test:
+        amount = f"{least_val} + {least_test} images" if holdout else "a tenth + a tenth"
+        source = f"held out of training: {amount} of each class"
+        splits = replace(splits, seen_test=train.take(in_test), seen_source=source)
+    if least_val:
+        splits = replace(splits, seen_val=train.take(held & ~in_test))
+    return replace(splits, train=train.take(~held))

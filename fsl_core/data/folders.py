@@ -29,6 +29,12 @@ def image_files(folder: Path) -> list[Path]:
     return files
 
 
+def loose_images(folder: Path) -> list[Path]:
+    """The images in `folder` itself, sorted."""
+    paths = (Path(entry) for entry in _visible(folder) if not entry.is_dir())
+    return [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
+
+
 def class_folders(folder: Path) -> dict[str, list[Path]]:
     """The images of each folder in `folder`, by its name."""
     return {path.name: image_files(path) for path in subfolders(folder)}

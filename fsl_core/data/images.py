@@ -12,8 +12,9 @@ from torch import Tensor
 from fsl_core.data.dataset import Splits
 from fsl_core.data.decode import Pixels
 from fsl_core.data.preprocess import Preprocess
-from fsl_core.data.split import Indices
+from fsl_core.data.split import Indices, Split
 from fsl_core.data.store import Store, open_store
+from fsl_core.errors import UserError
 from fsl_core.files import digest
 from fsl_core.runtime import Runtime
 
@@ -94,20 +95,31 @@ class Images:
         return pixels
 
 
+def decode_splits(
+    splits: Mapping[str, Split], preprocess: Preprocess, runtime: Runtime
+) -> dict[str, Images]:
+    """Splits of one source share a store. Unreadable images of all are reported together."""
+    stores = {}
+    problems: list[str] = []
+    for key, source in {id(split.source): split.source for split in splits.values()}.items():
+        try:
+            stores[key] = open_store(source, preprocess)
+        except UserError as error:
+            problems += error.problems
+    if problems:
+        raise UserError(*problems)
+    return {
+        name: Images([stores[id(split.source)]], split.rows, split.labels, split.classes, runtime)
+        for name, split in splits.items()
+    }
+
+
 class Data(Mapping[str, Images]):
     """A data set's splits by name, decoded."""
 
     def __init__(self, splits: Splits, preprocess: Preprocess, runtime: Runtime) -> None:
         self.splits = splits
-        named = splits.named()
-        sources = {id(split.source): split.source for split in named.values()}
-        stores = {key: open_store(source, preprocess) for key, source in sources.items()}
-        self._images = {
-            name: Images(
-                [stores[id(split.source)]], split.rows, split.labels, split.classes, runtime
-            )
-            for name, split in named.items()
-        }
+        self._images = decode_splits(splits.named(), preprocess, runtime)
 
     def __getitem__(self, name: str) -> Images:
         return self._images[name]

@@ -3,19 +3,21 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
-from fsl_core.data.decode import Pixels, RawImage, decode
+from fsl_core.data.decode import Pixels, RawImage, decode, is_ready
+from fsl_core.data.parallel import parallel_map, worker_count
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.errors import UserError
 from fsl_core.files import digest
 
-CHUNK = 256
+CHUNK_IMAGES, CHUNK_BYTES = 256, 1 << 22
+PROCESSES_FROM_IMAGES = 2000
+"""Below this, threads are done before processes would have paid for their start."""
 
 
 class ImageSource(ABC):
@@ -38,23 +40,35 @@ class ImageSource(ABC):
 
     def decoded(self, preprocess: Preprocess) -> Iterator[Pixels]:
         """Every image, in chunks [n,side,side,C]. Unreadable ones are reported together."""
+        images = iter(self.raw())
+        if (first := next(images, None)) is None:
+            return
+        workers = 1 if is_ready(first, preprocess) else worker_count()
+        fitting = CHUNK_BYTES // (preprocess.side**2 * preprocess.channels)
+        size = max(min(CHUNK_IMAGES, fitting, len(self) // workers), 1)
+        named = ((raw, self.name(row)) for row, raw in enumerate(itertools.chain([first], images)))
+        chunks = iter(lambda: list(itertools.islice(named, size)), [])
+        work, many = partial(_decode_chunk, preprocess), len(self) >= PROCESSES_FROM_IMAGES
         problems: list[str] = []
-
-        def attempt(item: tuple[int, RawImage]) -> Pixels | None:
-            try:
-                return decode(item[1], preprocess, self.name(item[0]))
-            except UserError as error:
-                problems.append(str(error))
-                return None
-
-        items = enumerate(self.raw())
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            while chunk := list(itertools.islice(items, CHUNK)):
-                images = [image for image in pool.map(attempt, chunk) if image is not None]
-                if not problems:
-                    yield np.stack(images)
+        for pixels, failed in parallel_map(work, chunks, workers, processes=many):
+            problems += failed
+            if not problems:
+                yield pixels
         if problems:
             raise UserError(*sorted(problems))
+
+
+def _decode_chunk(
+    preprocess: Preprocess, chunk: list[tuple[RawImage, str]]
+) -> tuple[Pixels, list[str]]:
+    pixels = np.empty((len(chunk), preprocess.side, preprocess.side, preprocess.channels), np.uint8)
+    problems = []
+    for row, (raw, name) in enumerate(chunk):
+        try:
+            pixels[row] = decode(raw, preprocess, name)
+        except UserError as error:
+            problems.append(str(error))
+    return pixels, problems
 
 
 class Files(ImageSource):

@@ -33,10 +33,13 @@ class Split:
         return cls(source, np.arange(len(labels)), labels, tuple(map(str, classes)), str(origin))
 
     @classmethod
-    def of_files(cls, files: Mapping[str, Sequence[Path]], origin: object) -> Self:
-        """Image files by class name. Classes and files are sorted, and an empty class is kept."""
+    def of_files(
+        cls, files: Mapping[str, Sequence[Path]], origin: object, sort: bool = True
+    ) -> Self:
+        """Image files by class name. Classes are sorted, and an empty one is kept."""
         classes = tuple(sorted(files))
-        paths = [path for name in classes for path in sorted(files[name], key=str)]
+        groups = (sorted(files[name], key=str) if sort else files[name] for name in classes)
+        paths = [path for group in groups for path in group]
         labels = np.repeat(np.arange(len(classes)), [len(files[name]) for name in classes])
         return cls(Files(paths), np.arange(len(paths)), labels, classes, str(origin))
 
