@@ -1,52 +1,116 @@
-"""Images that come as one large array."""
+"""Images that come many to a file: as one large array, or as a list of PNG buffers."""
 
 import math
 import zipfile
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
-from fsl_core import ImageSource, UserError
-from fsl_core.data.decode import Pixels
+from fsl_core import ImageSource, Split, Splits, UserError
+from fsl_core.data.archives import DAMAGE, check_expansion
+from fsl_core.data.damage import unreadable
+from fsl_core.data.decode import MOST_PIXELS, Pixels
 from fsl_core.data.sources import file_stamp
 from fsl_core.files import digest
+from fsl_plugins.datasets.pickles import pickled_pngs, read_pickle
 
 
-class NpzImages(ImageSource):
-    """A uint8 array [n,H,W,3] in an .npz file, streamed, since it may be larger than memory."""
+class Packed(ImageSource):
+    """`count` images in one file."""
 
-    def __init__(self, path: Path, member: str, bgr: bool = False) -> None:
-        self.path, self.member, self.bgr = path, member, bgr
-        with self._open() as (_, shape):
-            self.shape = shape
+    def __init__(self, path: Path, count: int) -> None:
+        self.path, self.count = path, count
 
     def __len__(self) -> int:
-        return self.shape[0]
+        return self.count
 
     def key(self) -> str:
-        return digest(file_stamp(self.path), self.member, self.bgr)
+        return digest(type(self).__name__, file_stamp(self.path))
 
     def name(self, row: int) -> str:
         return f"{self.path}[{row}]"
+
+    def labelled(self, labels: Sequence[Any], origin: Path) -> Split:
+        """With a class name or number for each image, from the file `origin`."""
+        if len(labels) != len(self):
+            raise UserError(f"{origin} has {len(labels)} labels for {len(self)} images.")
+        return Split.of(self, np.asarray(labels).ravel().tolist(), self.path)
+
+
+class PickledArray(Packed):
+    """RGB uint8 [n,H,W,3] under `member` of a pickled mapping. It is read again when needed."""
+
+    def __init__(self, path: Path, content: dict[str, Any], member: str) -> None:
+        array = np.asarray(content[member])
+        if problem := _shape_problem(array.shape, array.dtype):
+            raise unreadable(path, problem)
+        super().__init__(path, len(array))
+        self.member = member
+
+    def raw(self) -> Iterator[Pixels]:
+        yield from np.asarray(read_pickle(self.path)[self.member])
+
+
+class PickledPngs(Packed):
+    """A pickled list of PNG buffers. `count` is checked as they are read, to save a pass."""
+
+    def raw(self) -> Iterator[bytes]:
+        found = 0
+        for found, png in enumerate(pickled_pngs(self.path), 1):
+            if found <= self.count:
+                yield png
+        if found != self.count:
+            raise UserError(f"{self.path} has {found} images for {self.count} labels.")
+
+
+class BgrNpz(Packed):
+    """BGR uint8 [n,H,W,3] as `images` in an .npz file, streamed, since it may exceed memory."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._open() as (_, shape):
+            super().__init__(path, shape[0])
 
     def raw(self) -> Iterator[Pixels]:
         with self._open() as (file, shape):
             for _ in range(shape[0]):
                 image = np.frombuffer(file.read(math.prod(shape[1:])), np.uint8).reshape(shape[1:])
-                yield image[..., ::-1] if self.bgr else image
+                yield np.dstack([image[..., channel] for channel in (2, 1, 0)])
 
     @contextmanager
     def _open(self) -> Iterator[tuple[IO[bytes], tuple[int, ...]]]:
         try:
-            with zipfile.ZipFile(self.path) as archive, archive.open(f"{self.member}.npy") as file:
+            with zipfile.ZipFile(self.path) as archive, archive.open("images.npy") as file:
                 np.lib.format.read_magic(file)
                 shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
-                if len(shape) != 4 or shape[3] != 3 or fortran_order or dtype != np.uint8:
-                    raise ValueError(f"it holds {dtype} {list(shape)}, not uint8 [n, H, W, 3]")
+                if problem := _shape_problem(shape, dtype):
+                    raise ValueError(problem)
+                if fortran_order:
+                    raise ValueError("its array is in Fortran order. Save it in C order")
+                check_expansion(self.path, math.prod(shape))
                 yield file, shape
-        except (OSError, KeyError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise UserError(f"can't read `{self.member}` in {self.path}: {error}") from error
+        except (OSError, KeyError, ValueError, *DAMAGE) as error:
+            raise unreadable(self.path, error) from error
+
+
+def numbered_apart(train: Split, val: Split, test: Split) -> Splits:
+    """Where each split numbers its classes from 0, the split's name goes before the number."""
+    parts = {"train": train, "val": val, "test": test}
+    if all("0" in split.classes for split in parts.values()):
+        train, val, test = (
+            replace(split, classes=tuple(f"{name}/{number}" for number in split.classes))
+            for name, split in parts.items()
+        )
+    return Splits(train, val, test)
+
+
+def _shape_problem(shape: tuple[int, ...], dtype: Any) -> str | None:
+    if len(shape) != 4 or shape[3] != 3 or dtype != np.uint8:
+        return f"it holds {dtype} {list(shape)}, not uint8 [n, H, W, 3]"
+    if shape[1] * shape[2] > MOST_PIXELS:
+        return f"its images have over {MOST_PIXELS // 10**6} million pixels"
+    return None

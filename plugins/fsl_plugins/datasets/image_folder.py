@@ -1,37 +1,128 @@
 """The user's own images."""
 
-from pydantic import NonNegativeInt
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import NonNegativeInt, PositiveInt
 
 from fsl_core import Dataset, Split, Splits, UserError
-from fsl_core.data.folders import class_folders
-from fsl_core.files import digest
+from fsl_core.data.archives import is_archive, unpacked
+from fsl_core.data.folders import subfolders, unwrapped
+from fsl_core.errors import counted
 from fsl_core.plugins.options import FilePath
-from fsl_plugins.datasets.layouts import has_split_folders, read_split_folders
+from fsl_plugins.datasets import layouts
+from fsl_plugins.datasets.class_split import load_split, save_split, split_classes
+from fsl_plugins.datasets.manifest import MANIFEST_SUFFIXES, ClassFiles, read_manifest
+
+USUAL_SEEN_IMAGES = 20
+
+Parts = dict[str, tuple[ClassFiles, Path]]
+"""By split: the files of each class, and where they are. Data with no split has one part."""
 
 
 class ImageFolder(Dataset):
-    """A folder of class folders, with or without `train`, `val` and `test` above them."""
+    """Your own images: class folders or a CSV manifest, with or without a split."""
 
-    name = "image_folder"
+    name, reads_any_path = "image_folder", True
 
     class Options(Dataset.Options):
         root: FilePath
-        """The folder."""
+        """The folder, a CSV manifest, or a zip or tar file of either."""
+        resplit: bool = False
+        """Pool the data's own splits and split by class, as when all have the same classes."""
         split_seed: NonNegativeInt = 0
-        """Without split folders, decides which classes are seen, for validation and for testing."""
+        """Without a split, decides which classes are seen, for validation and for testing."""
+        split_file: FilePath | None = None
+        """Keeps that split: written if absent, and followed if present. May be a results.json."""
+        seen_images: PositiveInt | None = None
+        """Smaller classes are the tail, never seen. Null: 20, or half the second largest class."""
+        min_images: NonNegativeInt = 0
+        """Classes with fewer images are left out, with a warning."""
 
     options: Options
 
     def read(self) -> Splits:
-        if not self.root.is_dir():
-            raise UserError(f"dataset.root is {self.root}, which is not a folder.")
-        if has_split_folders(self.root):
-            return read_split_folders(self.root)
-        files = class_folders(self.root)
-        names = sorted(files, key=lambda name: digest(self.options.split_seed, name))
-        fifth = max(len(names) // 5, 2)
-        if len(names) < 2 * fifth + 2:
-            raise UserError(f"{self.root} has {len(names)} class folders; splitting them needs 6.")
-        parts = (names[2 * fifth :], names[:fifth], names[fifth : 2 * fifth])
-        train, val, test = (Split.of_files({n: files[n] for n in p}, self.root) for p in parts)
-        return Splits(train, val, test)
+        parts, caveats = self._large_enough(self._parts())
+        if self.options.resplit or len(parts) == 1:
+            files = layouts.pooled({name: files for name, (files, _) in parts.items()})
+            return replace(self._split(files), caveats=caveats)
+        if "test" not in parts and "val" in parts:
+            parts["test"] = parts.pop("val")
+            caveats += ("The data has no test split, so its validation split is tested on.",)
+        if absent := {"train", "test"} - parts.keys():
+            raise UserError(f"{self.root} has no {min(absent)} split. Set dataset.resplit=true.")
+        splits = layouts.assemble({name: Split.of_files(*part) for name, part in parts.items()})
+        if set(splits.test.classes) <= set(splits.train.classes):
+            caveats += (
+                "Every test class is a training class. dataset.resplit=true splits by class.",
+            )
+        return replace(splits, caveats=caveats)
+
+    def unchecked(self) -> dict[str, Split]:
+        return {name or "all": Split.of_files(*part) for name, part in self._parts().items()}
+
+    def _parts(self) -> Parts:
+        root = unwrapped(unpacked(self.root)) if is_archive(self.root) else self.root
+        if root.is_file():
+            return _manifest_parts(root)
+        if not root.is_dir():
+            raise UserError(f"dataset.root is {root}, which is not a folder or a file.")
+        return _folder_parts(root)
+
+    def _large_enough(self, parts: Parts) -> tuple[Parts, tuple[str, ...]]:
+        least, small = self.options.min_images, set()
+        for name, (files, _) in parts.items():
+            if name not in ("seen_val", "seen_test"):
+                small |= {label for label, paths in files.items() if len(paths) < least}
+        if not small:
+            return parts, ()
+        kept = {
+            name: ({label: files[label] for label in files.keys() - small}, origin)
+            for name, (files, origin) in parts.items()
+        }
+        amount = counted(len(small), "class")
+        return kept, (
+            f'Left out for having under {least} images: {amount}, such as "{min(small)}".',
+        )
+
+    def _split(self, files: ClassFiles) -> Splits:
+        path = self.options.split_file
+        if path and path.exists():
+            split = load_split(path, set(files), self.root)
+        else:
+            counts = {name: len(paths) for name, paths in files.items()}
+            seed = self.options.split_seed
+            split = split_classes(counts, self._seen_images(counts), seed, self.root)
+            if path:
+                save_split(path, split)
+        # One source for all, so that another split of the same images needs no new store.
+        everything = Split.of_files(files, self.root)
+        train, val, test = (everything.with_classes(sorted(split[n])) for n in layouts.SPLITS)
+        return Splits(train, val if val.classes else None, test, made_here=True)
+
+    def _seen_images(self, counts: dict[str, int]) -> int:
+        second_largest = min(sorted(counts.values())[-2:], default=0)
+        wanted = self.options.seen_images or min(USUAL_SEEN_IMAGES, second_largest // 2)
+        return max(wanted, 1 + sum(self.options.holdout or (1, 1)))
+
+
+def _manifest_parts(path: Path) -> Parts:
+    return {name: (files, path) for name, files in read_manifest(path).items()}
+
+
+def _folder_parts(root: Path) -> Parts:
+    """Split folders, split manifests, one manifest beside its images, or class folders."""
+    folders, inside = layouts.split_folders(root), subfolders(root)
+    if "train" in folders and subfolders(folders["train"]):
+        return {name: (layouts.classes_in(folder), folder) for name, folder in folders.items()}
+    tables = [p for p in sorted(root.glob("[!.]*")) if p.suffix.lower() in MANIFEST_SUFFIXES]
+    if "train" in (manifests := layouts.by_split(tables)):
+        return {
+            name: (layouts.listed_in(path, root, folders.get(name, root)), path)
+            for name, path in manifests.items()
+        }
+    if len(tables) == 1 and len(inside) <= 1:
+        return _manifest_parts(tables[0])
+    if len(inside) == 1 and not inside[0].is_symlink() and subfolders(inside[0]):
+        return _folder_parts(inside[0])
+    return {"": (layouts.classes_in(root), root)}

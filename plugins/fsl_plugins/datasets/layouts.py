@@ -1,41 +1,77 @@
 """Layouts that several data sets come in."""
 
-import csv
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from fsl_core import Split, Splits, UserError
-from fsl_core.data.folders import class_folders
+from fsl_core.console import warn
+from fsl_core.data.folders import class_folders, loose_images, subfolders
+from fsl_core.errors import counted
+from fsl_plugins.datasets.manifest import SPLIT_NAMES, ClassFiles, read_manifest
 
 SPLITS = ("train", "val", "test")
 
 
-def has_split_folders(root: Path) -> bool:
-    return (root / "train").is_dir() and (root / "test").is_dir()
+def split_folders(root: Path) -> dict[str, Path]:
+    """The folders in `root` that are named as splits, by the split's usual name."""
+    return by_split(subfolders(root) if root.is_dir() else [])
+
+
+def by_split(paths: list[Path]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in paths:
+        split = SPLIT_NAMES.get(path.stem.lower())
+        if split and found.setdefault(split, path) != path:
+            raise UserError(f"{found[split]} and {path} both name the {split} split. Move one.")
+    return found
+
+
+def classes_in(folder: Path) -> ClassFiles:
+    files = class_folders(folder)
+    if loose := loose_images(folder):
+        warn(
+            f"{folder} has {counted(len(loose), 'image')} outside any class folder, "
+            f"such as {loose[0].name}. Those aren't used."
+        )
+    return files
+
+
+def listed_in(manifest: Path, *folders: Path) -> ClassFiles:
+    """The files of a manifest that is one split, whatever its split column says."""
+    return pooled(read_manifest(manifest, folders))
+
+
+def pooled(splits: Mapping[str, ClassFiles]) -> ClassFiles:
+    files: ClassFiles = {}
+    for split in splits.values():
+        for name, paths in split.items():
+            files.setdefault(name, []).extend(paths)
+    return files
 
 
 def read_split_folders(root: Path) -> Splits:
-    """`{train,val,test}/<class>/`, where `val` may be missing."""
-
-    def read(name: str) -> Split:
-        return Split.of_files(class_folders(root / name), root / name)
-
-    return Splits(read("train"), read("val") if (root / "val").is_dir() else None, read("test"))
+    """`{train,val,test}/<class>/`, where `val` is optional, as are `seen_val` and `seen_test`."""
+    return assemble({n: Split.of_files(classes_in(f), f) for n, f in split_folders(root).items()})
 
 
-def read_manifest(path: Path, images: Path) -> Split:
-    """A CSV of `filename,label`, with a header."""
-    files: dict[str, list[Path]] = {}
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        for line, row in list(enumerate(csv.reader(file), 1))[1:]:
-            if len(row) == 1:
-                raise UserError(f"{path}, line {line}: a row needs a file name and a label.")
-            if row:
-                files.setdefault(row[1].strip(), []).append(images / row[0].strip())
-    return Split.of_files(files, path)
+def assemble(parts: Mapping[str, Split]) -> Splits:
+    splits = Splits(parts["train"], parts.get("val"), parts["test"])
+    return with_extra_seen(splits, parts.get("seen_val"), parts.get("seen_test"))
 
 
-def missing(title: str, root: Path, layouts: str, source: str) -> UserError:
-    return UserError(
-        f"{title} is not in {root}. {source} Put it there as {layouts}. "
-        "For another place, set FSL_DATA to the folder above it, or dataset.root to its own."
-    )
+def with_extra_seen(splits: Splits, val: Split | None, test: Split | None) -> Splits:
+    """Add further images of the seen classes, in place of images held out of training."""
+    seen = splits.train.classes
+    for extra in filter(None, (val, test)):
+        if strangers := sorted(set(extra.classes) - set(seen)):
+            raise UserError(
+                f'{extra.origin} should have seen classes alone, but "{strangers[0]}" is not in '
+                f"{splits.train.origin}."
+            )
+    if val:
+        splits = replace(splits, seen_val=val.with_classes(seen))
+    if test:
+        source = f"extra images: {Path(test.origin).name}"
+        splits = replace(splits, seen_test=test.with_classes(seen), seen_source=source)
+    return splits

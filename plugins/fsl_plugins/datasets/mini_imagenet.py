@@ -1,31 +1,102 @@
 """miniImageNet (Vinyals et al. 2016), in the split of Ravi and Larochelle 2017."""
 
-from pydantic import NonNegativeInt
+import re
+from dataclasses import replace
+from pathlib import Path
 
-from fsl_core import Dataset, Splits
-from fsl_plugins.datasets import layouts
+import numpy as np
+
+from fsl_core import Split, Splits, UserError
+from fsl_core.data.damage import unreadable
+from fsl_core.data.folders import image_files
+from fsl_plugins.datasets.arrays import PickledArray
+from fsl_plugins.datasets.imagenet import ImageNetSubset
+from fsl_plugins.datasets.layouts import SPLITS, assemble, listed_in, with_extra_seen
+from fsl_plugins.datasets.manifest import ClassFiles
+from fsl_plugins.datasets.pickles import read_pickle, text
+from fsl_plugins.datasets.text import read_text
+
+GIDARIS = "miniImageNet_category_split_{}.pickle"
+REN = "mini-imagenet-cache-{}.pkl"
+RAVI_NAME = re.compile(r"(n\d{8})(\d{8})\.jpg")
+"""The class, and the image's place in it, counted from 1."""
+AUXILIARY_CAVEAT = (
+    "CASTLE's auxiliary seen-class images probably overlap the training images, which inflates "
+    "seen accuracy. dataset.extra_seen=false holds images out of training instead."
+)
 
 
-class MiniImageNet(Dataset):
+class MiniImageNet(ImageNetSubset):
     """64 / 16 / 20 ImageNet classes, with 600 images each."""
 
-    name, folder, from_imagenet = "mini_imagenet", "mini-imagenet", True
+    name, folder, title = "mini_imagenet", "mini-imagenet", "miniImageNet"
+    layouts_wanted = (
+        f"as images/ with {{train,val,test}}.csv, as {GIDARIS.format('*')}, or as {REN.format('*')}"
+    )
 
-    class Options(Dataset.Options):
-        holdout: tuple[NonNegativeInt, NonNegativeInt] | None = (50, 50)
-        """Images of each seen class kept for validation and for testing."""
+    def read_own_layout(self, root: Path) -> Splits | None:
+        if any(root.glob(GIDARIS.format("*"))):
+            return self._gidaris(root)
+        if (root / "images").is_dir():
+            return self._ravi(root)
+        if any(root.glob(REN.format("*"))):
+            val = "validation" if (root / REN.format("validation")).exists() else "val"
+            train, val_split, test = (_ren(root / REN.format(n)) for n in ("train", val, "test"))
+            return Splits(train, val_split, test)
+        return None
 
-    def read(self) -> Splits:
-        manifests = [self.root / f"{name}.csv" for name in layouts.SPLITS]
-        if (self.root / "images").is_dir() and all(path.is_file() for path in manifests):
-            train, val, test = (layouts.read_manifest(p, self.root / "images") for p in manifests)
-            return Splits(train, val, test)
-        if layouts.has_split_folders(self.root):
-            return layouts.read_split_folders(self.root)
-        raise layouts.missing(
-            "miniImageNet",
-            self.root,
-            "images/ with {train,val,test}.csv, or as {train,val,test}/<class>/ folders",
-            "It is cut from ImageNet (image-net.org), whose terms apply, so it can't be downloaded "
-            "for you.",
+    def cut(self, listing: Path, train: Path) -> ClassFiles:
+        places: dict[str, list[int]] = {}
+        for name, place in RAVI_NAME.findall(read_text(listing)):
+            places.setdefault(name, []).append(int(place))
+        files = {}
+        for name, wanted in places.items():
+            # Shorter names first, so that n01532829_9.JPEG comes before n01532829_10.JPEG.
+            images = sorted(image_files(train / name), key=lambda path: len(path.stem))
+            if len(images) < max(wanted):
+                raise UserError(
+                    f"{train / name} has {len(images)} images, and {listing} asks for number "
+                    f"{max(wanted)}. Unpack the whole class."
+                )
+            files[name] = [images[place - 1] for place in wanted]
+        return files
+
+    def _ravi(self, root: Path) -> Splits:
+        manifests = {name: self.listing(root, name) for name in SPLITS}
+        if self.options.extra_seen:
+            auxiliary = {f"seen_{name}": root / f"aux_{name}.csv" for name in ("val", "test")}
+            manifests |= {name: path for name, path in auxiliary.items() if path.exists()}
+        folders = (root / "images", root / "aux_images")
+        splits = assemble(
+            {name: Split.of_files(listed_in(p, *folders), p) for name, p in manifests.items()}
         )
+        return replace(splits, caveats=(AUXILIARY_CAVEAT,)) if splits.seen_test else splits
+
+    def _gidaris(self, root: Path) -> Splits:
+        train, names = _gidaris(root / GIDARIS.format("train_phase_train"), {})
+        val, test = (_gidaris(root / GIDARIS.format(name), {})[0] for name in ("val", "test"))
+        seen_val, seen_test = (
+            _gidaris(path, names)[0] if self.options.extra_seen and path.exists() else None
+            for path in (root / GIDARIS.format(f"train_phase_{name}") for name in ("val", "test"))
+        )
+        return with_extra_seen(Splits(train, val, test), seen_val, seen_test)
+
+
+def _gidaris(path: Path, names: dict[int, str]) -> tuple[Split, dict[int, str]]:
+    """The split, and the names of its class numbers. Without `names`, the file's own are used."""
+    content = read_pickle(path, "data", "labels")
+    numbers = np.ravel(content["labels"]).tolist()
+    if not names:
+        given = {number: text(name) for name, number in content.get("catname2label", {}).items()}
+        names = {number: given.get(number, f"{number:02}") for number in set(numbers)}
+    labels = [names.get(number, str(number)) for number in numbers]
+    return PickledArray(path, content, "data").labelled(labels, path), names
+
+
+def _ren(path: Path) -> Split:
+    content = read_pickle(path, "image_data", "class_dict")
+    images = PickledArray(path, content, "image_data")
+    names = {int(row): text(name) for name, rows in content["class_dict"].items() for row in rows}
+    if sorted(names) != list(range(len(images))):
+        raise unreadable(path, f"its class_dict doesn't list each of its {len(images)} images")
+    return images.labelled([names[row] for row in range(len(images))], path)

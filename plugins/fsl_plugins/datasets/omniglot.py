@@ -1,14 +1,16 @@
 """Omniglot (Lake, Salakhutdinov and Tenenbaum 2015), in the split of Vinyals et al. 2016."""
 
+from pathlib import Path
 from typing import Any
 
 from pydantic import NonNegativeInt
 
 from fsl_core import Dataset, Split, Splits, UserError
+from fsl_core.data.archives import unpacked
 from fsl_core.data.folders import image_files, subfolders
-from fsl_plugins.datasets.layouts import SPLITS, missing
-
-PARTS = ("images_background", "images_evaluation")
+from fsl_plugins.datasets import published
+from fsl_plugins.datasets.layouts import SPLITS
+from fsl_plugins.datasets.text import read_text
 
 
 class Omniglot(Dataset):
@@ -29,23 +31,22 @@ class Omniglot(Dataset):
         return {"preprocess": {"size": 28, "channels": 1, "mean": [0.92], "std": [0.22]}}
 
     def read(self) -> Splits:
-        needed = [*PARTS, *(f"splits/{name}.txt" for name in SPLITS)]
-        if not all((self.root / path).exists() for path in needed):
-            raise missing(
-                "Omniglot",
-                self.root,
-                "images_background/, images_evaluation/ and splits/{train,val,test}.txt",
-                "The images are in GitHub's brendenlake/omniglot, and the split lists in "
-                "jakesnell/prototypical-networks.",
-            )
-        train, val, test = map(self._split, SPLITS)
+        parts = map(self._part, published.OMNIGLOT)
+        alphabets = {path.name: path for part in parts for path in subfolders(part)}
+        train, val, test = (self._split(name, alphabets) for name in SPLITS)
         return Splits(train, val, test)
 
-    def _split(self, name: str) -> Split:
-        listing = self.root / "splits" / f"{name}.txt"
-        alphabets = {path.name: path for part in PARTS for path in subfolders(self.root / part)}
+    def _part(self, name: str) -> Path:
+        """The folder of alphabets that is, or is in, one of the two official zips."""
+        folder = self.root / name
+        if not folder.is_dir():
+            folder = unpacked(published.OMNIGLOT[name].to(self.root / f"{name}.zip"))
+        return folder / name if (folder / name).is_dir() else folder
+
+    def _split(self, name: str, alphabets: dict[str, Path]) -> Split:
+        listing = published.LISTS["omniglot"][name].to(self.root / "splits" / f"{name}.txt")
         files = {}
-        for character in {line.rpartition("/rot")[0] for line in listing.read_text().split()}:
+        for character in {line.partition("/rot")[0] for line in read_text(listing).split()}:
             alphabet, _, number = character.partition("/")
             if alphabet not in alphabets:
                 raise UserError(f"{listing} names {character}, which is not in {self.root}.")

@@ -1,41 +1,46 @@
 """tieredImageNet (Ren et al. 2018)."""
 
-from pydantic import NonNegativeInt
+from pathlib import Path
 
-from fsl_core import Dataset, Split, Splits, UserError
-from fsl_plugins.datasets import layouts
-from fsl_plugins.datasets.arrays import NpzImages
+from fsl_core import Split, Splits
+from fsl_core.data.damage import unreadable
+from fsl_core.data.folders import image_files
+from fsl_plugins.datasets.arrays import BgrNpz, PickledPngs, numbered_apart
+from fsl_plugins.datasets.imagenet import WNID, ImageNetSubset
+from fsl_plugins.datasets.layouts import SPLITS
+from fsl_plugins.datasets.manifest import ClassFiles
 from fsl_plugins.datasets.pickles import read_pickle
+from fsl_plugins.datasets.text import read_text
 
 
-class TieredImageNet(Dataset):
+class TieredImageNet(ImageNetSubset):
     """351 / 97 / 160 ImageNet classes, split by broader category."""
 
-    name, folder, from_imagenet = "tiered_imagenet", "tiered-imagenet", True
+    name, folder, title = "tiered_imagenet", "tiered-imagenet", "tieredImageNet"
+    layouts_wanted = (
+        "or as {train,val,test}_labels.pkl with {train,val,test}_images.npz (linked from GitHub's "
+        "kjunelee/MetaOptNet) or {train,val,test}_images_png.pkl (renmengye/few-shot-ssl-public)"
+    )
 
-    class Options(Dataset.Options):
-        holdout: tuple[NonNegativeInt, NonNegativeInt] | None = (50, 50)
-        """Images of each seen class kept for validation and for testing."""
+    def read_own_layout(self, root: Path) -> Splits | None:
+        if any(root.glob("*_images_png.pkl")) or any(root.glob("*_images.npz")):
+            return numbered_apart(*(_packed(root, name) for name in SPLITS))
+        return None
 
-    def read(self) -> Splits:
-        if layouts.has_split_folders(self.root):
-            return layouts.read_split_folders(self.root)
-        if (self.root / "train_images.npz").is_file():
-            train, val, test = map(self._from_npz, layouts.SPLITS)
-            return Splits(train, val, test)
-        raise layouts.missing(
-            "tieredImageNet",
-            self.root,
-            "{train,val,test}/<class>/ folders, or as {train,val,test}_images.npz with "
-            "{train,val,test}_labels.pkl",
-            "It is cut from ImageNet (image-net.org), whose terms apply, so it can't be downloaded "
-            "for you; GitHub's kjunelee/MetaOptNet links to the npz files.",
-        )
+    def cut(self, listing: Path, train: Path) -> ClassFiles:
+        """Each line of the list has a class, then its category."""
+        classes = filter(None, map(WNID.search, read_text(listing).splitlines()))
+        return {name[0]: image_files(train / name[0]) for name in classes}
 
-    def _from_npz(self, name: str) -> Split:
-        images = NpzImages(self.root / f"{name}_images.npz", "images", bgr=True)
-        path = self.root / f"{name}_labels.pkl"
-        labels = read_pickle(path).get("labels", ())
-        if len(labels) != len(images):
-            raise UserError(f"{path} has {len(labels)} labels for {len(images)} images.")
-        return Split.of(images, [int(label) for label in labels], images.path)
+
+def _packed(root: Path, split: str) -> Split:
+    """The PNG buffers come first: an .npz beside them may have been made in either order."""
+    path, pngs = root / f"{split}_labels.pkl", root / f"{split}_images_png.pkl"
+    content = read_pickle(path)
+    labels = content.get("label_specific", content.get("labels"))
+    if labels is None:
+        raise unreadable(path, "it has neither `labels` nor `label_specific`")
+    images = (
+        PickledPngs(pngs, len(labels)) if pngs.exists() else BgrNpz(root / f"{split}_images.npz")
+    )
+    return images.labelled(labels, path)

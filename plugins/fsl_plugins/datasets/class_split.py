@@ -1,0 +1,66 @@
+"""Splitting classes that come with no split. The run's seed has no part in it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from fsl_core import UserError
+from fsl_core.errors import counted
+from fsl_core.files import digest, read_json, write_json
+from fsl_plugins.datasets.layouts import SPLITS
+
+SPLIT_FORMAT = 1
+FEWEST_CLASSES, USUAL_WAYS = 2, 5
+
+ClassSplit = dict[str, list[str]]
+
+
+def split_classes(
+    counts: Mapping[str, int], seen_images: int, seed: int, origin: Path
+) -> ClassSplit:
+    """About 3 : 1 : 1. Classes with under `seen_images` are the tail, and are never seen."""
+    total = len(counts)
+    if total < 2 * FEWEST_CLASSES:
+        raise UserError(
+            f"{origin} has {counted(total, 'class')}; splitting them into seen and unseen ones "
+            f"needs {2 * FEWEST_CLASSES}. Each class is a folder of images, or a label in a CSV."
+        )
+    names = sorted(counts, key=lambda name: (counts[name] >= seen_images, digest(seed, name)))
+    tail = sum(count < seen_images for count in counts.values())
+    if total - tail < FEWEST_CLASSES:
+        raise UserError(
+            f"{origin} has {counted(total - tail, 'class')} with the {seen_images} images that a "
+            f"seen class needs, and training needs {FEWEST_CLASSES}. Add images, or lower "
+            "dataset.holdout or dataset.seen_images."
+        )
+    val = max(total // 5, FEWEST_CLASSES) if total >= 3 * FEWEST_CLASSES else 0
+    test = max(total // 5, FEWEST_CLASSES, min(USUAL_WAYS, (total - val) // 2))
+    spare = max(tail - val - test, 0)
+    val += spare // 2 if val else 0
+    unseen = max(val + test, tail)
+    return {"train": names[unseen:], "val": names[:val], "test": names[val:unseen]}
+
+
+def save_split(path: Path, split: ClassSplit) -> None:
+    try:
+        write_json(path, {name: sorted(classes) for name, classes in split.items()}, SPLIT_FORMAT)
+    except OSError as error:
+        raise UserError(f"can't write dataset.split_file, {path}: {error.strerror}.") from error
+
+
+def load_split(path: Path, classes: set[str], origin: Path) -> ClassSplit:
+    """From what `save_split` wrote, or from a run's results.json."""
+    content = read_json(path, SPLIT_FORMAT)
+    try:
+        content = content["provenance"]["data"]["class_split"] if "metrics" in content else content
+        split = {name: [str(label) for label in [*content[name]]] for name in SPLITS}
+    except (KeyError, TypeError) as error:
+        raise UserError(f"{path} has no lists of train, val and test classes.") from error
+    listed = {name for names in split.values() for name in names}
+    problems = [f'{path} lists "{name}", which is not in {origin}.' for name in listed - classes]
+    problems += [
+        f'class "{name}" is not in {path}. Add it there, or delete the file for a new split.'
+        for name in classes - listed
+    ]
+    if problems:
+        raise UserError(*sorted(problems))
+    return split
