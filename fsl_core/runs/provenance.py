@@ -5,6 +5,7 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from fsl_core.data.images import Data
+from fsl_core.data.leaks import duplicate_warnings, leaks, shared_class_warnings
 from fsl_core.errors import counted
 from fsl_core.model.model import Model
 from fsl_core.runs.context import Run
@@ -13,8 +14,7 @@ PACKAGES = ("fsl-core", "torch", "torchvision", "timm", "numpy", "pillow")
 
 
 def data_caveats(data: Data) -> list[str]:
-    shared = set(data["train"].classes) & set(data["test"].classes)
-    return [f"Training and test data share {counted(len(shared), 'class name')}."] if shared else []
+    return [*data.splits.caveats, *shared_class_warnings(data), *duplicate_warnings(data)]
 
 
 def model_caveats(model: Model, tested_shots: list[int]) -> list[str]:
@@ -47,19 +47,24 @@ def provenance(run: Run, model: Model, seconds: float) -> dict[str, Any]:
         "pretrained": backbone.component.is_pretrained(backbone.options),
         "trained_shots": model.trained_shots,
         "trained_on_novel": bool(model.novel_classes),
-        "data": {
-            "name": recipe.dataset.name,
-            "fingerprint": run.data.fingerprint,
-            "seen_test": run.data.splits.seen_source,
-            "splits": {
-                name: {"classes": len(images.classes), "images": len(images)}
-                for name, images in run.data.items()
-            },
-        },
+        "data": {"name": recipe.dataset.name, **_about(run.data)},
         "protocol": recipe.evaluate.plain(),
         "calibration": model.calibration,
         "caveats": run.caveats,
     }
+
+
+def _about(data: Data) -> dict[str, Any]:
+    about = {
+        "fingerprint": data.fingerprint,
+        "seen_test": data.splits.seen_source,
+        "splits": {
+            name: {"classes": len(images.classes), "images": len(images)}
+            for name, images in data.items()
+        },
+        "leaks": leaks(data),
+    }
+    return about | ({"class_split": data.splits.class_names()} if data.splits.made_here else {})
 
 
 def _version(package: str) -> str | None:

@@ -1,0 +1,97 @@
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fsl_core.cli.common import OverridesArgument, print_table
+from fsl_core.errors import counted
+
+if TYPE_CHECKING:
+    from fsl_core.data.audit import Duplicate
+    from fsl_core.data.images import Images
+
+MOST_CLASSES_SHOWN, MOST_DUPLICATES_SHOWN = 30, 10
+
+command = typer.Typer(help="Prepare and audit data.", no_args_is_help=True, rich_markup_mode=None)
+
+SourceArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="SOURCE", help="A recipe, a data set's name, a folder, a manifest or an archive."
+    ),
+]
+
+
+@command.command()
+def prepare(source: SourceArgument, overrides: OverridesArgument = None) -> None:
+    """Decode the images on all cores, once, so that runs start at once."""
+    from fsl_core.console import warn
+    from fsl_core.files import cache_folder
+    from fsl_core.runs import data as work
+    from fsl_core.runs.provenance import data_caveats
+
+    data = work.prepare(source, overrides or ())
+    for caveat in data_caveats(data):
+        warn(caveat)
+    _print_splits(data)
+    stores = {id(store): store.pixels for images in data.values() for store in images.stores}
+    size, side = sum(p.nbytes for p in stores.values()), next(iter(stores.values())).shape[1]
+    print(f"Stored at {side}×{side} in {cache_folder('stores')}: {size / 1e6:,.1f} MB")
+
+
+@command.command()
+def audit(
+    source: SourceArgument,
+    overrides: OverridesArgument = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Where the files go. By default, runs/audit-SOURCE.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print audit.json.")] = False,
+) -> None:
+    """Count the classes, draw a contact sheet, and find exact and near duplicates."""
+    from fsl_core.console import warn
+    from fsl_core.data.leaks import shared_class_warnings
+    from fsl_core.runs import data as work
+
+    found, folder = work.audit(source, overrides or (), out)
+    for warning in shared_class_warnings(found.data):
+        warn(warning)
+    if as_json:
+        print((folder / "audit.json").read_text(encoding="utf-8"), end="")
+        return
+    _print_splits(found.data)
+    for name, images in found.data.items():
+        if len(images.classes) <= MOST_CLASSES_SHOWN and not name.startswith("seen_"):
+            counts = zip(images.classes, images.counts, strict=True)
+            print(f"{name}: {', '.join(f'{label} ({count})' for label, count in counts)}")
+    _print_duplicates("Exact duplicates", "group", found.exact)
+    _print_duplicates("Near duplicates", "pair", found.near)
+    print(f"\nSee contact_sheet.png, duplicates.png and, for all of it, audit.json in {folder}")
+
+
+def _print_splits(data: Mapping[str, "Images"]) -> None:
+    from statistics import median_low
+
+    from rich.table import Column, Table
+
+    numbers = ("classes", "images", "smallest class", "median", "largest")
+    table = Table("split", *(Column(title, justify="right") for title in numbers), box=None)
+    for name, images in data.items():
+        counts = images.counts.tolist()
+        values = len(counts), len(images), min(counts), median_low(counts), max(counts)
+        table.add_row(name, *(f"{value:,}" for value in values))
+    print_table(table)
+
+
+def _print_duplicates(title: str, unit: str, duplicates: list["Duplicate"]) -> None:
+    splits = sum(duplicate.across_splits for duplicate in duplicates)
+    classes = sum(duplicate.across_classes for duplicate in duplicates)
+    total = counted(len(duplicates), unit)
+    print(f"\n{title}: {total}, {splits} across splits, {classes} across classes")
+    for duplicate in duplicates[:MOST_DUPLICATES_SHOWN]:
+        sign = " = " if duplicate.similarity is None else " ~ "
+        more = f" and {len(duplicate.images) - 3} more" if len(duplicate.images) > 3 else ""
+        print(f"  {sign.join(f'{i.name} ({i.split})' for i in duplicate.images[:3])}{more}")
+    if len(duplicates) > MOST_DUPLICATES_SHOWN:
+        print(f"  and {len(duplicates) - MOST_DUPLICATES_SHOWN} more")

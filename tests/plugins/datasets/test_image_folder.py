@@ -1,0 +1,125 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fsl_core import UserError, check, run
+from fsl_plugins.datasets.class_split import split_classes
+from support import choose, write_classes
+
+NAMES = ["60", "64", "héron", "cat, black", "猫", *(f"c{number}" for number in range(10))]
+
+
+def splits(root="data", **options):
+    return choose("dataset", "image_folder", root=Path(root), **options).build().splits()
+
+
+def empty_files(counts, root="data"):
+    for name, count in counts.items():
+        Path(root, name).mkdir(parents=True)
+        for index in range(count):
+            Path(root, name, f"{index}.jpg").touch()
+
+
+def manifest_of(photos, split="*"):
+    return [f"{p},{p.parent.name},{p.parts[-3]}" for p in sorted(photos.glob(f"{split}/*/*"))]
+
+
+@pytest.mark.parametrize("form", ["manifest", "beside", "manifests", "zip", "wrapped", "names"])
+def test_every_form_gives_the_same_data(load, save, photos, form):
+    root = "data"
+    if form in ("manifest", "beside"):
+        save("data/all.csv", "\n".join(["path,label,split", *reversed(manifest_of(photos))]))
+        root = "data/all.csv" if form == "manifest" else root
+    elif form == "manifests":
+        for split in ("train", "val", "test"):
+            save(f"data/{split}.csv", "\n".join(manifest_of(photos, split)))
+    elif form == "zip":
+        root = shutil.make_archive("data", "zip", photos.parent, photos.name)
+    elif form == "wrapped":
+        shutil.copytree(photos, "data/photos")
+    else:
+        for split, name in {"train": "Training", "val": "valid", "test": "TEST"}.items():
+            shutil.copytree(photos / split, Path("data", name))
+    assert load("image_folder", root).fingerprint == load("image_folder", photos).fingerprint
+
+
+def test_the_class_split_ignores_the_run_seed_and_is_in_the_results(tiny_recipe):
+    write_classes(Path("data"), dict.fromkeys(NAMES, 8))
+    untrained = ["dataset.root=data", "stages.pretrain.steps=0", "stages.meta.steps=0"]
+    first = run(tiny_recipe, untrained)
+    split = first.results.provenance["data"]["class_split"]
+    assert [len(split[name]) for name in ("train", "val", "test")] == [7, 3, 5]
+    assert sorted(name for names in split.values() for name in names) == sorted(NAMES)
+    assert check(tiny_recipe, [*untrained, "seed=5"]).splits.class_names() == split
+    assert splits(split_seed=1).class_names() != split
+    assert splits(split_seed=1, split_file=first.folder / "results.json").class_names() == split
+
+
+def test_a_split_file_is_written_then_followed():
+    empty_files(dict.fromkeys(NAMES, 3))
+    saved = splits(split_file=Path("split.json")).class_names()
+    assert splits(split_file=Path("split.json"), split_seed=1).class_names() == saved
+    empty_files({"new": 3})
+    with pytest.raises(UserError, match=r'class "new" is not in .*split\.json'):
+        splits(split_file=Path("split.json"))
+
+
+def test_small_classes_become_the_tail_and_the_smallest_can_be_left_out():
+    head, tail = {"a": 400, "b": 60, "c": 25}, {f"t{count}": count for count in range(2, 14)}
+    empty_files(head | tail)
+    assert splits().train.classes == ("a", "b", "c")
+    assert (
+        splits(holdout=(20, 20)).train.classes == splits(seen_images=50).train.classes == ("a", "b")
+    )
+    found = splits(min_images=6)
+    assert {*found.val.classes, *found.test.classes} == {f"t{count}" for count in range(6, 14)}
+    assert "under 6 images: 4 classes" in found.caveats[0]
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.lists(st.integers(1, 40), min_size=2, max_size=60), st.integers(0, 9))
+def test_any_split_has_each_class_once_and_no_small_seen_class(sizes, seed):
+    counts = {f"c{index}": size for index, size in enumerate([20, 20, *sizes])}
+    split = split_classes(counts, 20, seed, Path("data"))
+    assert sorted(name for names in split.values() for name in names) == sorted(counts)
+    assert len(split["train"]) >= 2 and len(split["test"]) >= 2 and len(split["val"]) != 1
+    assert all(counts[name] >= 20 for name in split["train"])
+    assert split == split_classes(dict(reversed(counts.items())), 20, seed, Path("data"))
+
+
+def test_splits_with_the_same_classes_are_pointed_out_and_can_be_pooled():
+    for split in ("train", "val"):
+        empty_files(dict.fromkeys(NAMES, 4), f"data/{split}")
+    no_test, same_classes = splits().caveats
+    assert "validation split is tested on" in no_test and "dataset.resplit=true" in same_classes
+    pooled = splits(resplit=True)
+    assert not {*pooled.train.classes} & {*pooled.test.classes} and set(pooled.test.counts) == {8}
+
+
+def test_extra_seen_images_and_loose_ones(photos, capsys):
+    shutil.copytree(photos, "data")
+    empty_files({"class01": 2}, "data/seen_test")
+    Path("data/train/stray.jpg").touch()
+    found = splits()
+    assert (found.seen_test.labels.tolist(), found.seen_source) == (
+        [1, 1],
+        "extra images: seen_test",
+    )
+    assert "1 image outside any class folder, such as stray.jpg" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("counts", "message"),
+    [
+        ({"a": 9, "b": 9}, "has 2 classes; splitting them into seen and unseen ones needs 4"),
+        (dict.fromkeys("abcd", 2), "has 0 classes with the 3 images that a seen class needs"),
+        (dict.fromkeys("abcd", 9) | {"e": 0}, 'class "e" in .* has 0 images'),
+    ],
+)
+def test_too_little_is_refused(counts, message):
+    empty_files(counts)
+    with pytest.raises(UserError, match=message):
+        splits()
