@@ -1,10 +1,13 @@
 """Centred cosine: a baseline with no meta-training, after SimpleShot (Wang et al. 2019)."""
 
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from fsl_core import Backbone, ClassCounts, Examples, Method, Support, ops
+
+SEEN_SPREAD = 0.2
+"""In the prior on a new class's mean: the seen means' covariance, beside the identity's 1."""
 
 
 class CentredCosine(Method):
@@ -18,6 +21,10 @@ class CentredCosine(Method):
         """Also whiten by the seen classes' within-class covariance."""
         shrinkage: float = Field(0.5, gt=0, le=1)
         """How far that covariance is moved toward a multiple of the identity."""
+        power: float = Field(1.0, gt=0, le=1)
+        """First raise each feature's size to this, so that a few large ones count for less."""
+        prior: NonNegativeFloat = 0.0
+        """In images' worth: trust in a new mean along directions in which seen classes differ."""
         seen_images: PositiveInt | None = 100
         """Training images of each seen class to fit on. Null means all."""
 
@@ -25,6 +32,8 @@ class CentredCosine(Method):
     centre: Tensor
     whitening: Tensor
     seen_means: Tensor
+    axes: Tensor
+    spread: Tensor
 
     def __init__(self, options: Options, backbone: Backbone, counts: ClassCounts) -> None:
         super().__init__(options, backbone, counts)
@@ -32,13 +41,19 @@ class CentredCosine(Method):
         self.register_buffer("seen_means", torch.zeros(counts.seen, backbone.dim))
         if options.whiten:
             self.register_buffer("whitening", torch.eye(backbone.dim))
+        if options.prior:
+            self.register_buffer("axes", torch.eye(backbone.dim))
+            self.register_buffer("spread", torch.ones(backbone.dim))
 
     def prepare(self, examples: Examples) -> None:
         features, labels = examples(self.options.seen_images)
-        self.centre = ops.unit(features).mean(0)
+        self.centre = self._normalised(features).mean(0)
         if self.options.whiten:
             self.whitening = self._fit_whitening(self._centred(features), labels)
         self.seen_means = ops.class_means(self.transform(features), labels, self.counts.seen)
+        if self.options.prior:
+            variances, axes = _principal_axes(self.seen_means)
+            self.spread, self.axes = (1 + SEEN_SPREAD * variances).float(), axes.float()
 
     def transform(self, features: Tensor) -> Tensor:
         """[...,D] → unit vectors [...,D]."""
@@ -46,7 +61,12 @@ class CentredCosine(Method):
         return ops.unit(centred @ self.whitening) if self.options.whiten else centred
 
     def adapt(self, support: Support) -> Tensor:
-        return support.mean(self.transform(support.features))
+        """Class means [T,N,D]. With a prior, the posterior means of a Gaussian model."""
+        means = support.mean(self.transform(support.features))
+        if not self.options.prior:
+            return means
+        noise = self.options.prior / support.mask.sum(2, keepdim=True)
+        return (means @ self.axes * self.spread / (self.spread + noise)) @ self.axes.T
 
     def score(self, state: Tensor, query: Tensor) -> Tensor:
         return self.transform(query) @ ops.unit(state).mT
@@ -54,14 +74,23 @@ class CentredCosine(Method):
     def score_seen(self, state: Tensor, query: Tensor) -> Tensor:
         return self.score(self.seen_means, query)
 
+    def _normalised(self, features: Tensor) -> Tensor:
+        power = self.options.power
+        return ops.unit(features if power == 1 else features.sign() * features.abs() ** power)
+
     def _centred(self, features: Tensor) -> Tensor:
-        return ops.unit(ops.unit(features) - self.centre)
+        return ops.unit(self._normalised(features) - self.centre)
 
     def _fit_whitening(self, features: Tensor, labels: Tensor) -> Tensor:
         """Σ^(-1/2) [D,D], up to scale, for the shrunk within-class covariance Σ."""
         residuals = features - ops.class_means(features, labels, self.counts.total)[labels]
-        variances, axes = torch.linalg.eigh(residuals.T.double() @ residuals.double())
-        relative = variances.clamp(min=0) / variances.mean().clamp(min=1e-12)
-        shrunk = (1 - self.options.shrinkage) * relative + self.options.shrinkage
+        variances, axes = _principal_axes(residuals)
+        shrunk = (1 - self.options.shrinkage) * variances + self.options.shrinkage
         whitening: Tensor = (axes * shrunk.rsqrt()) @ axes.T
         return whitening.float()
+
+
+def _principal_axes(vectors: Tensor) -> tuple[Tensor, Tensor]:
+    """[M,D] → the variances about 0 [D], scaled to a mean of 1, and their axes as columns [D,D]."""
+    variances, axes = torch.linalg.eigh(vectors.T.double() @ vectors.double())
+    return variances.clamp(min=0) / variances.mean().clamp(min=1e-12), axes
