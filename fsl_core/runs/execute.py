@@ -11,6 +11,7 @@ from fsl_core.errors import UserError
 from fsl_core.evaluation.evaluator import Evaluator
 from fsl_core.evaluation.results import Results, Values
 from fsl_core.files import read_json, write_json
+from fsl_core.fitting.equip import equip
 from fsl_core.model.encoder import Encoder, digest_tensors
 from fsl_core.model.model import Model
 from fsl_core.plugins.options import flatten
@@ -114,7 +115,7 @@ def evaluate(
             this, ["The data differs from the run's own, and may hold its training images."]
         )
     with claimed(this.folder, recipe, _facts(this, plan), False), this.listened_to(listeners):
-        _evaluate_draws(this, load, lambda model, draw: None)
+        _evaluate_draws(this, load)
     return this
 
 
@@ -157,9 +158,12 @@ def _facts(this: Run, plan: Plan) -> dict[str, object]:
 
 
 def _evaluate_draws(
-    this: Run, model_for: Callable[[int], Model], keep: Callable[[Model, int], None]
+    this: Run, model_for: Callable[[int], Model], keep: Callable[[Model, int], None] | None = None
 ) -> None:
-    """Evaluate each draw of the fixed shots. Only a model trained on them differs between draws."""
+    """Evaluate each draw of the fixed shots. Only a model trained on them differs between draws.
+
+    A newly trained model goes to `keep` at once, and again when it is calibrated.
+    """
     started, settings = time.monotonic(), this.recipe.evaluate
     this.model = model = model_for(0)
     _add_caveats(this, model_caveats(model, settings.shots))
@@ -168,12 +172,16 @@ def _evaluate_draws(
         values = {}
         if draw == 0 or model.novel_classes:
             model = model_for(draw) if draw else model
-            keep(model, draw)
+            if keep:
+                keep(model, draw)
             encoder = Encoder(model.method, model.runtime, cache=True)
             evaluator = Evaluator(encoder, this.data, settings, this.emit)
             values = evaluator.episodic(draw)
             model.calibration = evaluator.biases
-            keep(model, draw)
+            if keep:
+                model = equip(model, this.data, settings, draw)
+                keep(model, draw)
+                this.model = this.model if draw else model
         draws.append(values | evaluator.all_classes(draw))
     this.results = Results.of(draws, provenance(this, this.model, time.monotonic() - started))
     this.results.save(this.folder)

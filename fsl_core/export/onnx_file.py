@@ -1,0 +1,146 @@
+"""A model as one ONNX file: pixels in, probabilities and class names out."""
+
+import contextlib
+import copy
+import importlib.util
+import json
+import logging
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fsl_core.errors import RunError, UserError
+from fsl_core.files import atomic
+from fsl_core.model.model import Model
+from fsl_core.model.photos import PathLike
+from fsl_core.model.storage import refuse_existing
+from fsl_core.runtime import Runtime
+
+if TYPE_CHECKING:
+    import onnx
+
+EXPORT_FORMAT = 1
+TOLERANCE = 0.01
+"""Of a probability. Rounding stays far below it."""
+
+
+class Pipeline(nn.Module):
+    """uint8 pixels [B,side,side,C] → probabilities [B,classes]."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.preprocess, self.classifier = model.architecture.preprocess, model.classifier
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        features = self.classifier.method.encode(self.preprocess.apply(pixels))
+        logits: Tensor = self.classifier(features)
+        return logits.softmax(1)
+
+
+def export_onnx(model: Model, path: PathLike) -> None:
+    """Write a new file, once onnxruntime has given the model's own probabilities from it."""
+    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "onnxscript"))):
+        raise UserError("export needs the `onnx` extra: pip install onnx onnxruntime onnxscript")
+    path = Path(path)
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Name a new file, such as {path / 'model.onnx'}.")
+    refuse_existing(path)
+    pipeline, preprocess = Pipeline(_on_cpu(model)).eval(), model.architecture.preprocess
+    shape = (3, preprocess.side, preprocess.side, preprocess.channels)
+    pixels = torch.from_numpy(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
+    with torch.no_grad():
+        expected = pipeline(pixels)  # before tracing, so that no cache is filled with its stand-ins
+    graph = _trace(pipeline, pixels[:2])
+    _add_names(graph, model)
+    content = graph.SerializeToString()
+    _check(content, pixels, expected)
+    with atomic(path) as partial:
+        partial.write_bytes(content)
+
+
+def _on_cpu(model: Model) -> Model:
+    if not model.runtime.on_gpu:
+        return model
+    shots = {name: features.cpu() for name, features in model.shots.items()}
+    method = copy.deepcopy(model.method).cpu()
+    return replace(model, method=method, shots=shots, runtime=Runtime.choose("cpu"))
+
+
+def _trace(pipeline: Pipeline, pixels: Tensor) -> "onnx.ModelProto":
+    try:
+        with torch.no_grad(), _quiet():
+            program = torch.onnx.export(
+                pipeline,
+                (pixels,),
+                input_names=["pixels"],
+                output_names=["probabilities"],
+                dynamic_shapes=({0: "batch"},),
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise UserError(
+            f"{pipeline.classifier.method.name} can't be traced for export: {cause} "
+            "Use `fsl predict`, or Model.predict, instead."
+        ) from error
+    assert program is not None
+    graph: onnx.ModelProto = program.model_proto
+    # The exporter notes the source file of every operation, with this machine's paths.
+    for part in (graph.graph, *graph.graph.node, *graph.graph.value_info):
+        part.ClearField("metadata_props")
+    return graph
+
+
+def _add_names(graph: "onnx.ModelProto", model: Model) -> None:
+    """Add the output `label`, and metadata with the classes and how to make the input."""
+    from onnx import TensorProto, helper
+
+    # A name that came from a folder needn't be valid text, as ONNX's strings must.
+    names = [name.encode(errors="backslashreplace") for name in model.classes]
+    table = TensorProto(
+        name="class_names", data_type=TensorProto.STRING, dims=[len(names)], string_data=names
+    )
+    graph.graph.initializer.append(table)
+    graph.graph.node.extend(
+        [
+            helper.make_node("ArgMax", ["probabilities"], ["best_class"], axis=1, keepdims=0),
+            helper.make_node("Gather", ["class_names", "best_class"], ["label"]),
+        ]
+    )
+    graph.graph.output.append(helper.make_tensor_value_info("label", TensorProto.STRING, ["batch"]))
+    preprocess = model.architecture.preprocess
+    metadata = {
+        "format": EXPORT_FORMAT,
+        "classes": model.classes,
+        "preprocess": preprocess.plain() | {"side": preprocess.side},
+    }
+    helper.set_model_props(graph, {key: json.dumps(value) for key, value in metadata.items()})
+
+
+def _check(content: bytes, pixels: Tensor, expected: Tensor) -> None:
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    (found,) = session.run(["probabilities"], {"pixels": pixels.numpy()})
+    if not (difference := np.abs(found - expected.numpy()).max()) <= TOLERANCE:
+        raise RunError(
+            f"the exported model's probabilities differ from the original's by {difference:.2g}, "
+            "so it was not written."
+        )
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter warns and logs about its own workings, which a user can't act on."""
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)

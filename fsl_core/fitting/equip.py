@@ -1,0 +1,70 @@
+"""Gives a run's model what `fsl add` and `fsl predict` need, from the run's data."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from fsl_core.data.images import Data, Images
+from fsl_core.data.split import Indices, rank_in_class
+from fsl_core.evaluation.protocol import Evaluate
+from fsl_core.evaluation.tasks import fixed_shots
+from fsl_core.fitting.calibrate import calibrate
+from fsl_core.fitting.rehearsal import QUERIES, SHOTS, Labelled, Rehearsal
+from fsl_core.model.encoder import Encoder
+from fsl_core.model.model import Model
+from fsl_core.model.probes import Probes, choose_probes
+
+MOST_TASKS, MOST_UNCACHED_TASKS, MOST_CLASSES = 200, 10, 40
+NO_VALIDATION_CLASSES = (
+    "The run had no validation classes to spare, so the calibration of added classes is rough."
+)
+NO_VALIDATION_IMAGES = (
+    "The run had no validation images of its seen classes, so their accuracy and probabilities "
+    "come from training images, and are too high."
+)
+
+
+def equip(model: Model, data: Data, settings: Evaluate, draw: int) -> Model:
+    """`model` with its novel classes' shots, a scaling and probes. No test query is used."""
+    method = model.method
+    # An evaluation that calibrated has left all validation features in the cache.
+    encoder = Encoder(method, model.runtime, cache=bool(model.calibration))
+
+    def labelled(images: Images, index: Indices) -> Labelled:
+        if encoder.cache and images is not data["train"]:
+            return Labelled(encoder.features(images), images.labels).take(index)
+        return Labelled(encoder.features(images.take(index)), images.labels[index])
+
+    if model.novel_classes:
+        unseen = data[settings.split]
+        fixed = fixed_shots(unseen, settings.shots[0], settings.seed, draw)
+        shots = model.encoder.features(unseen.take(fixed.ravel())).unflatten(0, fixed.shape)
+        model = replace(model, shots=dict(zip(model.novel_classes, shots, strict=True)))
+
+    old, caveats = None, []
+    seen = data.get("seen_val", data["train"])
+    if method.is_generalized():
+        old = labelled(
+            seen, choose_probes(seen.labels, method.backbone.output_shape(method.encode))
+        )
+        labels = model.runtime.tensor(old.labels)
+        handicap = torch.zeros(len(labels), device=labels.device)
+        model = replace(model, probes=Probes(old.features, labels, handicap))
+        caveats += [] if "seen_val" in data else [NO_VALIDATION_IMAGES]
+
+    most = MOST_TASKS if method.cacheable else MOST_UNCACHED_TASKS
+    if not (tasks := min(settings.calibration_tasks, most)):
+        return model
+    pretend = "val" not in data or bool(model.novel_classes and settings.split == "val")
+    caveats += [NO_VALIDATION_CLASSES] if pretend and old else []
+    source = data["val"] if not pretend else seen if seen.counts.min() > 1 else data["train"]
+    rehearsal = Rehearsal(method, labelled(source, _some_classes(source)), old, pretend)
+    return replace(model, scaling=calibrate([rehearsal], tasks, " ".join(caveats)))
+
+
+def _some_classes(images: Images) -> Indices:
+    """Enough images to rehearse with."""
+    classes = np.random.default_rng(0).permutation(len(images.classes))[:MOST_CLASSES]
+    early = rank_in_class(images.labels) < max(SHOTS) + QUERIES
+    return np.flatnonzero(early & np.isin(images.labels, classes))

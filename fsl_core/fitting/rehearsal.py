@@ -1,0 +1,173 @@
+"""Adding classes for practice, with held-out ones whose answers are known."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fsl_core.data.split import Indices
+from fsl_core.methods.method import Method
+from fsl_core.model.classifier import blank_support, queries_at_once, uneven_support
+from fsl_core.model.scaling import ShotScaling, default_favour
+
+WAYS, QUERIES = 5, 5
+SHOTS = (1, 1, 2, 3, 3, 5, 10, 20)
+"""Each class of a task draws its image count from these."""
+
+
+@dataclass(frozen=True)
+class Labelled:
+    features: Tensor
+    """[M,...]"""
+    labels: Indices
+
+    def take(self, index: Indices) -> "Labelled":
+        return Labelled(self.features[torch.from_numpy(index)], self.labels[index])
+
+
+@dataclass(frozen=True)
+class Trials:
+    """R queries of tasks with N new classes. The old classes are summed up, as they may be many."""
+
+    scores: Tensor
+    """[R,N]"""
+    shots: Tensor
+    """[R,N]"""
+    targets: Tensor
+    """[R] among the N, or N for a query of an old class."""
+    old_total: Tensor
+    """[R]: the log-sum-exp of the old classes' logits."""
+    old_best: Tensor
+    """[R]: the highest of them."""
+    old_right: Tensor
+    """[R]: whether that is the query's class."""
+    n_old: int
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Parts must have the same numbers of classes."""
+        columns = zip(*(list(vars(part).values())[:-1] for part in parts), strict=True)
+        scores, shots, targets, total, best, right = (torch.cat(each).cpu() for each in columns)
+        return cls(scores, shots, targets, total, best, right, parts[0].n_old)
+
+    def accuracies(self, scaling: ShotScaling) -> tuple[float, float, float]:
+        """Percentages: old classes before adding, old classes after, and new classes."""
+        ways, (scale, bias) = self.scores.shape[1], scaling.at(self.shots)
+        favour = math.log(default_favour(self.n_old, ways))
+        best, places = (self.scores * scale + bias + favour).max(1)
+        is_old, says_old = self.targets == ways, self.old_best >= best
+        before, after, new = (
+            100 * float(right.float().mean())
+            for right in (
+                self.old_right[is_old],
+                (self.old_right & says_old)[is_old],
+                ((places == self.targets) & ~says_old)[~is_old],
+            )
+        )
+        return before, after, new
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """A method, and features that it was not fitted on."""
+
+    method: Method
+    new: Labelled
+    """Classes to add."""
+    old: Labelled | None
+    """Images of its seen classes, if it has a classifier for them."""
+    pretend: bool = False
+    """`new` has seen classes too, for want of others. A task hides the ones that it adds."""
+
+    @cached_property
+    def old_scores(self) -> Tensor:
+        """[M,S] for `old`."""
+        assert self.old
+        return seen_scores(self.method, self.old.features)
+
+    def with_old(
+        self, tasks: int, seen_scale: float, shots: Sequence[int] = SHOTS
+    ) -> Iterator[Trials]:
+        """Tasks with as many queries of old classes as of new ones."""
+        assert self.old
+        n_seen, random = self.method.counts.seen, np.random.default_rng(0)
+        ways = min(WAYS, n_seen // 2) if self.pretend else WAYS
+        for classes, support, query in self._draw(tasks, ways, shots, random):
+            hidden = classes if self.pretend else classes[:0]
+            others = np.flatnonzero(~np.isin(self.old.labels, hidden))
+            if not len(others):
+                continue
+            old = self.old.take(random.choice(others, len(query.labels)))
+            scores = self._score(support, torch.cat([query.features, old.features]), True)
+            logits = scores[:, :n_seen] * seen_scale
+            logits[:, hidden] = -torch.inf
+            best, places = logits.max(1)
+            truth = np.concatenate([np.full(len(query.labels), -1), old.labels])
+            targets = np.concatenate([query.labels, np.full(len(old.labels), len(classes))])
+            yield Trials(
+                scores[:, n_seen:],
+                _counts(support, len(scores)),
+                torch.from_numpy(targets),
+                logits.logsumexp(1),
+                best,
+                places == torch.from_numpy(truth),
+                n_seen - len(hidden),
+            )
+
+    def alone(self, tasks: int) -> Iterator[Trials]:
+        """Tasks of new classes only."""
+        for classes, support, query in self._draw(tasks, WAYS, SHOTS, np.random.default_rng(0)):
+            if len(classes) > 1:
+                scores = self._score(support, query.features, False)
+                none, targets = torch.full([len(scores)], -torch.inf), torch.tensor(query.labels)
+                yield Trials(
+                    scores, _counts(support, len(scores)), targets, none, none, none > 0, 0
+                )
+
+    def _draw(
+        self, tasks: int, ways: int, shots: Sequence[int], random: np.random.Generator
+    ) -> Iterator[tuple[Indices, list[Tensor], Labelled]]:
+        """Each task's classes [N], their shots, and queries labelled by place among the N."""
+        usable = np.flatnonzero(np.bincount(self.new.labels) > min(shots))
+        for _ in range(tasks if len(usable) and ways else 0):
+            classes, support, queries = random.permutation(usable)[:ways], [], []
+            for label in classes:
+                images = random.permutation(np.flatnonzero(self.new.labels == label))
+                count = min(int(random.choice(shots)), len(images) - 1)
+                support.append(self.new.take(images[:count]).features)
+                queries.append(images[count : count + QUERIES])
+            places = np.repeat(np.arange(len(classes)), [len(each) for each in queries])
+            yield (
+                classes,
+                support,
+                Labelled(self.new.take(np.concatenate(queries)).features, places),
+            )
+
+    @torch.no_grad()
+    def _score(self, shots: list[Tensor], queries: Tensor, with_seen: bool) -> Tensor:
+        """[Q,S+N] or [Q,N], on the CPU."""
+        score = self.method.score_all if with_seen else self.method.score
+        state = self.method.adapt(uneven_support(shots))
+        step = queries_at_once(queries, self.method.counts.seen * with_seen + len(shots))
+        return torch.cat([score(state, piece[None])[0].cpu() for piece in queries.split(step)])
+
+
+@torch.no_grad()
+def seen_scores(method: Method, features: Tensor) -> Tensor:
+    """[M,...] → [M,S] on the CPU, as a model with no added classes scores them."""
+    score, n_seen = (
+        partial(method.score_all, method.adapt(blank_support(method))),
+        method.counts.seen,
+    )
+    pieces = features.split(queries_at_once(features, n_seen))
+    return torch.cat([score(piece[None])[0, :, :n_seen].cpu() for piece in pieces])
+
+
+def _counts(shots: list[Tensor], queries: int) -> Tensor:
+    """[Q,N]"""
+    return torch.tensor([len(each) for each in shots]).expand(queries, -1)

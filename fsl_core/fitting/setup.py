@@ -1,0 +1,73 @@
+"""The backbone and the candidate methods of `fsl fit`, from recipes/base/fit.yaml."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from fsl_core.console import warn
+from fsl_core.errors import UserError
+from fsl_core.methods.backbone import Backbone
+from fsl_core.methods.method import Method
+from fsl_core.model.model import Architecture
+from fsl_core.model.photos import PathLike
+from fsl_core.model.weights import load_checkpoint
+from fsl_core.plugins.choice import Choice
+from fsl_core.plugins.registry import installed
+from fsl_core.recipe.layers import read_layer
+from fsl_core.recipe.library import BUILTIN
+from fsl_core.runtime import Runtime
+
+SETTINGS = BUILTIN / "base" / "fit.yaml"
+
+
+@dataclass(frozen=True)
+class Setup:
+    architecture: Architecture
+    backbone: Backbone
+    """With its weights loaded."""
+    methods: tuple[Choice[Method], ...]
+    runtime: Runtime
+
+    @classmethod
+    def of(
+        cls, name: str | None = None, size: int | None = None, weights: PathLike | None = None
+    ) -> Self:
+        settings = read_layer(SETTINGS).values
+        name = name or settings["backbone"]
+        component = installed().find("backbone", name)
+        options: dict[str, Any] = {"weights": weights and Path(weights)}
+        options |= {"pretrained": True} if "pretrained" in component.Options.model_fields else {}
+        published = component.recipe_defaults(component.Options(**options)).get("preprocess", {})
+        size = size or settings["sizes"].get(name)
+        preprocess = published | settings["preprocess"] | ({"size": size} if size else {})
+        shared = {"backbone": {"name": name, **options}, "preprocess": preprocess}
+        try:
+            each = [
+                Architecture.model_validate(shared | {"method": m}) for m in settings["methods"]
+            ]
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise UserError(f"{first['loc'][-1]} is {first['input']}: {first['msg']}.") from None
+        runtime = Runtime.choose()
+        runtime.seed(0)
+        backbone = runtime.place(_load_backbone(each[0])).eval()
+        return cls(each[0], backbone, tuple(one.method for one in each), runtime)
+
+
+def _load_backbone(architecture: Architecture) -> Backbone:
+    backbone = architecture.backbone.build(architecture.preprocess)
+    if backbone.options.weights:
+        load_checkpoint(backbone.network(), backbone.options.weights)
+    elif backbone.is_pretrained(backbone.options):
+        try:
+            backbone.load_pretrained()
+        except UserError as error:
+            hint = "With `fsl fit`, give that file as --weights, or choose another --backbone."
+            raise UserError(f"{error} {hint}") from error
+    else:
+        warn(
+            f"{backbone.name} has no published weights, so its features are random. Give --weights."
+        )
+    return backbone

@@ -1,0 +1,52 @@
+"""A user's labelled image files, and their features."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fsl_core.console import progress, warn
+from fsl_core.data.dataset import small_classes
+from fsl_core.data.folders import class_folders, image_files
+from fsl_core.data.split import Split
+from fsl_core.errors import UserError, counted
+from fsl_core.model.encoder import Encoder
+
+PathLike = str | os.PathLike[str]
+Photos = PathLike | Mapping[str, Iterable[PathLike]]
+"""A folder with a folder of images for each class, or image files by class name."""
+
+
+def list_photos(photos: Photos) -> Split:
+    """Every class has at least one image."""
+    if isinstance(photos, Mapping):
+        files = {str(name): [Path(path) for path in paths] for name, paths in photos.items()}
+        origin: object = "the given classes"
+    else:
+        origin = folder = Path(photos)
+        files = class_folders(folder)
+        loose = sum(path.parent == folder for path in image_files(folder))
+        if files and loose:
+            warn(f"left out {counted(loose, 'image')} that {folder} has outside class folders.")
+    if not files:
+        raise UserError(
+            f"there are no classes in {origin}. Put each class's images in a folder of its name."
+        )
+    split = Split.of_files(files, origin)
+    if problems := small_classes(split, 1, "add some, or remove the class."):
+        raise UserError(*problems)
+    return split
+
+
+def embed(photos: Split, encoder: Encoder) -> Tensor:
+    """Features [M,...] of what `list_photos` gave. Unreadable images are refused together."""
+    batches = []
+    with progress("embedding images", len(photos)) as advance:
+        for chunk in photos.source.decoded(encoder.method.backbone.preprocess):
+            for pixels in np.array_split(chunk, -(-len(chunk) // encoder.batch_size)):
+                batches.append(encoder.encode(encoder.runtime.tensor(pixels)))
+                advance(len(pixels))
+    return torch.cat(batches)

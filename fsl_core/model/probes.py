@@ -1,0 +1,40 @@
+"""The few features of old classes that a model keeps, to measure what they lose to new ones."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fsl_core.data.split import Indices, rank_in_class
+from fsl_core.model.classifier import Classifier
+
+MOST_NUMBERS, MOST_IN_CLASS = 2**21, 20
+
+
+@dataclass(frozen=True)
+class Probes:
+    features: Tensor
+    """[M,...]"""
+    labels: Tensor
+    """[M] among the seen classes."""
+    handicap: Tensor
+    """[M]: how much higher each scores for its own class because the model was fitted on it."""
+
+    @torch.no_grad()
+    def answers(self, classifier: Classifier) -> list[str]:
+        """The class that each would be given, had the model not been fitted on it."""
+        step, places = classifier.chunk(self.features), []
+        parts = (part.split(step) for part in (self.features, self.labels, self.handicap))
+        for features, labels, handicap in zip(*parts, strict=True):
+            own = handicap.new_zeros(len(labels), len(classifier.scale))
+            own.scatter_(1, labels[:, None], handicap[:, None])
+            places += classifier(features, own).argmax(1).tolist()
+        return [classifier.classes[place] for place in places]
+
+
+def choose_probes(labels: Indices, feature_shape: torch.Size) -> Indices:
+    """Which images to keep: the first of each class, within 8 MB if one of each fits."""
+    affordable = MOST_NUMBERS // (math.prod(feature_shape) * len(np.unique(labels)))
+    return np.flatnonzero(rank_in_class(labels) < min(max(affordable, 1), MOST_IN_CLASS))

@@ -1,0 +1,117 @@
+import base64
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from signal import SIGKILL
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import fsl_core
+from fsl_core import Model
+from fsl_core.export.onnx_file import export_onnx
+from support import class_images, write_classes
+
+onnxruntime = pytest.importorskip("onnxruntime")
+SAVED = Path(__file__).parents[1] / "model" / "format1" / "model"
+CLASSES = {"ant": 5, "bee": 5, "café, noir": 5, "gnu": 5}
+
+
+def predicted(fsl, folder):
+    return [json.loads(line) for line in fsl("predict", SAVED, folder, "--json").out.splitlines()]
+
+
+def test_onnxruntime_answers_as_predict_does(fsl, tmp_path):
+    rows = predicted(fsl, write_classes(tmp_path / "in", CLASSES))
+    assert fsl("export", SAVED, "--format", "onnx", "--out", "m.onnx").code == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "m.onnx"]
+    assert bytes(Path(fsl_core.__file__).parent) not in Path("m.onnx").read_bytes()
+    session = onnxruntime.InferenceSession("m.onnx")
+    classes = json.loads(session.get_modelmeta().custom_metadata_map["classes"])
+    assert tuple(classes) == Model.load(SAVED).classes
+    pixels = np.stack([np.array(Image.open(row["path"])) for row in rows])
+    for count in (1, len(rows)):
+        probabilities, labels = session.run(None, {"pixels": pixels[:count]})
+        assert labels.tolist() == [row["label"] for row in rows[:count]]
+        expected = [row["probability"] for row in rows[:count]]
+        assert probabilities.max(1) == pytest.approx(expected, abs=1e-4)
+    again = fsl("export", SAVED, "--out", "m.onnx")
+    assert again.code == 2 and "already exists" in again.err
+
+
+def test_a_method_that_cannot_be_traced_is_refused(tmp_path):
+    model = Model.load(SAVED)
+    score = model.method.score
+    model.method.score = lambda state, query: score(state, query) * (2 if query.sum() > 0 else 1)
+    with pytest.raises(fsl_core.UserError, match="centred_cosine can't be traced"):
+        export_onnx(model, "m.onnx")
+    assert not list(tmp_path.iterdir())
+
+
+@contextmanager
+def served(folder, tmp_path):
+    """`mlflow models serve`, where importing fsl or torch fails. Yields a function that posts."""
+    for name in ("fsl_core", "fsl_plugins", "torch"):
+        (tmp_path / "absent" / name).mkdir(parents=True)
+        (tmp_path / "absent" / name / "__init__.py").write_text("raise ImportError")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    environment = os.environ | {
+        "PYTHONPATH": str(tmp_path / "absent"),
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+    }
+    command = [sys.executable, "-m", "mlflow", "models", "serve", "-m", folder, "-p", str(port)]
+    server = subprocess.Popen(
+        [*command, "--env-manager", "local"], env=environment, start_new_session=True
+    )
+    opener, url = (
+        urllib.request.build_opener(urllib.request.ProxyHandler({})),
+        f"http://127.0.0.1:{port}",
+    )
+
+    def post(files):
+        body = {"dataframe_records": [{"image": base64.b64encode(f).decode()} for f in files]}
+        headers = {"Content-Type": "application/json"}
+        request = urllib.request.Request(f"{url}/invocations", json.dumps(body).encode(), headers)
+        with opener.open(request, timeout=120) as reply:
+            return json.load(reply)["predictions"]
+
+    try:
+        for _ in range(1200):
+            assert server.poll() is None, "the server stopped"
+            with suppress(OSError), opener.open(f"{url}/ping", timeout=5):
+                break
+            time.sleep(0.25)
+        yield post
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(server.pid, SIGKILL)
+        server.wait()
+
+
+def test_a_served_mlflow_model_answers_as_predict_does(fsl, tmp_path):
+    folder, exif = write_classes(tmp_path / "in", CLASSES), Image.Exif()
+    exif[0x0112] = 6  # turned
+    photo = Image.fromarray(class_images("cat", 1)[0]).resize((900, 700))
+    photo.rotate(90, expand=True).save(folder / "phone.jpg", exif=exif)
+    rows = predicted(fsl, folder)
+    assert fsl("export", SAVED, "--format", "mlflow", "--out", "exported").code == 0
+    assert "/tmp" not in Path("exported/MLmodel").read_text()
+    assert not list(Path("exported").rglob("*.pkl"))
+    with served(Path("exported").rename("moved"), tmp_path) as post:
+        answers = post([Path(row["path"]).read_bytes() for row in rows])
+        with pytest.raises(urllib.error.HTTPError) as refusal:
+            post([b"not an image"])
+        assert refusal.value.code == 400 and b"row 0" in refusal.value.read()
+    assert [each["label"] for each in answers] == [row["label"] for row in rows]
+    expected = [row["probability"] for row in rows]
+    assert [each["probability"] for each in answers] == pytest.approx(expected, abs=1e-4)
