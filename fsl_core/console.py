@@ -1,5 +1,6 @@
 """Progress, notes and warnings. All go to standard error, which leaves the output to results."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,7 +18,12 @@ from rich.text import Text
 
 LOG_LINE_SECONDS = 20
 
-stderr = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
+IS_FOLLOWER = os.environ.get("RANK", "0") != "0" and "WORLD_SIZE" in os.environ
+"""Under `torchrun` the first process speaks for all, except for their own errors."""
+
+stderr = Console(
+    stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True, quiet=IS_FOLLOWER
+)
 _bars = Progress(
     TextColumn("{task.description}", markup=False),
     BarColumn(),
@@ -39,6 +45,7 @@ def warn(message: str) -> None:
 
 
 def error(message: str) -> None:
+    stderr.quiet = False
     stderr.print(Text.assemble(("error: ", "bold red"), message))
 
 

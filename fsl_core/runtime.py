@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from fsl_core import team
 from fsl_core.errors import UserError
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -28,7 +29,9 @@ class Runtime:
     def choose(cls, device: Device = "auto", precision: Precision = "auto") -> Self:
         if device == "cuda" and not torch.cuda.is_available():
             raise UserError("device is cuda, but torch finds no GPU. Use device=auto.")
-        if device != "cpu" and torch.cuda.is_available():
+        on_gpu = device != "cpu" and torch.cuda.is_available()
+        team.join(on_gpu)
+        if on_gpu:
             torch.backends.cudnn.benchmark = True
             chosen = torch.device("cuda", torch.cuda.current_device())
             native = torch.cuda.is_bf16_supported(including_emulation=False)
@@ -68,6 +71,7 @@ class Runtime:
             "type": self.device.type,
             "name": torch.cuda.get_device_name(self.device) if self.on_gpu else platform.machine(),
             "threads": torch.get_num_threads(),
+            "processes": team.size(),
             "precision": "bfloat16" if self.bfloat16 else "float32",
         }
 

@@ -29,8 +29,11 @@ def print_table(table: "Table") -> None:
 
 
 def print_results(run: "Run") -> None:
+    from fsl_core.console import IS_FOLLOWER
     from fsl_core.reporting.table import results_table
 
+    if IS_FOLLOWER:
+        return
     assert run.results is not None
     print_table(results_table(run.results))
     print(f"Results are in {run.folder}")

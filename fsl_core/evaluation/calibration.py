@@ -5,8 +5,10 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+from fsl_core import team
 from fsl_core.evaluation.metric import harmonic_mean
 from fsl_core.evaluation.scored import Scored
+from fsl_core.rows import Rows
 
 CANDIDATES = 512
 
@@ -28,8 +30,13 @@ def joint_accuracies(
 
 def choose_bias(chunks: Iterable[Scored]) -> float:
     """The bias with the best mean harmonic mean. Give it validation tasks, never test tasks."""
-    parts = [(chunk.margin, chunk.right_in_group, chunk.is_seen) for chunk in chunks]
-    margin, right_in_group, is_seen = (torch.cat(part) for part in zip(*parts, strict=True))
+    kept = Rows(), Rows(), Rows()
+    for chunk in chunks:
+        for rows, part in zip(
+            kept, (chunk.margin, chunk.right_in_group, chunk.is_seen), strict=True
+        ):
+            rows.append(part)
+    margin, right_in_group, is_seen = (team.concatenate(rows.tensor()).cpu() for rows in kept)
     # Accuracy changes only at a margin, so try gaps between margins, spread evenly by rank.
     margins = margin.unique()
     gaps = torch.cat([(margins[1:] + margins[:-1]) / 2, margins[:1]])

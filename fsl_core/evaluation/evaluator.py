@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from fsl_core import team
 from fsl_core.console import progress
 from fsl_core.data.images import Data
 from fsl_core.data.split import Indices
@@ -21,13 +20,14 @@ from fsl_core.evaluation.scorer import Scorer
 from fsl_core.evaluation.tasks import fixed_shots
 from fsl_core.model.encoder import Encoder
 from fsl_core.plugins.hooks import Emit, emit_nothing
+from fsl_core.rows import Rows
 
 
 def measure(
     chunks: Iterable[Scored], metrics: Sequence[Metric], bias: float | None = None
 ) -> dict[str, Values]:
     """Each metric's percentage for each task, and with a `bias` its calibrated one too."""
-    values: dict[str, list[Tensor]] = defaultdict(list)
+    values: dict[str, Rows] = defaultdict(Rows)
     for scored in chunks:
         for metric in metrics:
             values[metric.name].append(metric.measure(scored))
@@ -38,7 +38,9 @@ def measure(
             for metric in metrics:
                 if metric.calibratable:
                     values[f"{metric.name}_calibrated"].append(metric.measure(calibrated))
-    return {name: (100 * torch.cat(parts).float()).cpu().numpy() for name, parts in values.items()}
+    mine = {name: (100 * rows.tensor().float()).cpu().numpy() for name, rows in values.items()}
+    shares = [share for share in team.gather(mine) if share]
+    return {name: np.concatenate([share[name] for share in shares]) for name in shares[0]}
 
 
 @dataclass
@@ -116,7 +118,7 @@ class Evaluator:
     def _announced(
         self, scorer: Scorer, protocol: Protocol, fixed: Indices | None
     ) -> Iterable[Scored]:
-        with progress(protocol.key, protocol.tasks) as advance:
+        with progress(protocol.key, protocol.tasks // team.size()) as advance:
             for scored in scorer.tasks(protocol, self.settings.sampler, fixed):
                 self.emit("fsl_eval_chunk", protocol=protocol, scored=scored)
                 yield scored

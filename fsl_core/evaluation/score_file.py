@@ -1,10 +1,12 @@
 """Writes the raw scores of a protocol, for other tools."""
 
+import os
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
+from fsl_core.errors import UserError
 from fsl_core.evaluation.protocol import Protocol
 from fsl_core.evaluation.scored import Scored
 from fsl_core.files import atomic
@@ -18,6 +20,10 @@ class ScoreFile:
     """
 
     def __init__(self, path: Path) -> None:
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+            raise UserError(
+                "--save-scores needs every task in one process. Run it without torchrun."
+            )
         self.path = path
         self._labels: list[np.ndarray] = []
         self._done = False

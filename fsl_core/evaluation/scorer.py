@@ -1,14 +1,14 @@
 """Scores tasks in batches, on features that are computed once."""
 
-import math
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from fsl_core import team
 from fsl_core.data.images import Images
 from fsl_core.data.split import Indices
 from fsl_core.episodes.sampler import Draw, Sampler
@@ -37,18 +37,27 @@ class Scorer:
         self.images = unseen.joined(seen) if seen else unseen
         self.n_seen = self.method.counts.seen if seen else 0
         self._table: SeenTable | None = None
+        if self.method.cacheable:
+            self._features = torch.cat([encoder.features(part) for part in (unseen, seen) if part])
+        self._feature_size = self.features(np.zeros(1, np.int64)).numel()
 
     def tasks(
         self, protocol: Protocol, sampler: Choice[Sampler], fixed: Indices | None = None
     ) -> Iterator[Scored]:
-        """A protocol's tasks in chunks. `fixed` gives the shots that the method was trained on."""
+        """This process's share of a protocol's tasks, in chunks.
+
+        `fixed` gives the shots that the method was trained on, if it was.
+        """
         self.method.eval()
         n_seen_images = len(self.seen or ())
+        done = 0
         for block in draw_tasks(protocol, sampler, self.unseen.labels, n_seen_images, fixed):
             images = block.query.shape[1] + block.support[0].size
             step = max(self._images_in_chunk(protocol.ways) // images, 1)
             for start in range(0, len(block), step):
-                yield self._score(block[start : start + step], trained=fixed is not None)
+                if team.owns(done + start, protocol.tasks):
+                    yield self._score(block[start : start + step], trained=fixed is not None)
+            done += len(block)
 
     def features(self, index: Indices) -> Tensor:
         """Images [...] → features [...,D]."""
@@ -107,12 +116,3 @@ class Scorer:
     def _images_in_chunk(self, width: int) -> int:
         width += self.n_seen if self.method.seen_scores_depend_on_task else 0
         return (GPU_CHUNK if self.runtime.on_gpu else CPU_CHUNK) // (self._feature_size + width)
-
-    @cached_property
-    def _feature_size(self) -> int:
-        return math.prod(self.features(np.zeros(1, np.int64)).shape)
-
-    @cached_property
-    def _features(self) -> Tensor:
-        parts = [self.encoder.features(images) for images in (self.unseen, self.seen) if images]
-        return torch.cat(parts)

@@ -56,8 +56,9 @@ class Backbone(Component, nn.Module, ABC):
     def output_shape(self, function: Any) -> torch.Size:
         """What `function` makes of one image, without the batch axis."""
         size, training = self.preprocess.size, self.training
-        device = next((parameter.device for parameter in self.parameters()), None)
-        image = torch.zeros(1, self.preprocess.channels, size, size, device=device)
+        image = next(self.parameters(), torch.empty(0)).new_zeros(
+            1, self.preprocess.channels, size, size
+        )
         self.eval()
         try:
             with torch.no_grad():

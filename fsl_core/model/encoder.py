@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,12 +11,14 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from fsl_core import team
 from fsl_core.console import progress
 from fsl_core.data.images import Images
 from fsl_core.data.split import rank_in_class
 from fsl_core.files import atomic, cache_folder, digest
 from fsl_core.methods.method import Method
 from fsl_core.methods.task import Examples
+from fsl_core.rows import Rows
 from fsl_core.runtime import Runtime
 
 FEATURES_FORMAT = 1
@@ -51,12 +54,12 @@ class Encoder:
         if not self.cache:
             return self._encode_all(images)
         path = cache_folder("features") / f"{self._key(images)}.safetensors"
-        try:
-            return load_file(path)["features"].to(self.runtime.device, copy=True)
-        except (OSError, SafetensorError):
-            features = self._encode_all(images)
-        with atomic(path) as partial:
-            save_file({"features": features}, partial)
+        if (cached := team.from_leader(lambda: _read_features(path))) is not None:
+            return cached.to(self.runtime.device, copy=True)
+        features = self._encode_all(images)
+        if team.is_leader():
+            with atomic(path) as partial:
+                save_file({"features": features}, partial)
         return features
 
     def examples(self, train: Images) -> Examples:
@@ -68,20 +71,28 @@ class Encoder:
         return encode
 
     def _encode_all(self, images: Images) -> Tensor:
-        batches = []
-        with progress("embedding images", len(images)) as advance:
-            for index in np.split(
-                np.arange(len(images)), range(0, len(images), self.batch_size)[1:]
-            ):
-                batches.append(self.encode(images.gather(index)))
-                advance(len(index))
-        return torch.cat(batches)
+        """Processes share out whole batches, so the features are those that one would compute."""
+        batches = np.split(np.arange(len(images)), range(0, len(images), self.batch_size)[1:])
+        mine = [batch for index, batch in enumerate(batches) if team.owns(index, len(batches))]
+        features = Rows(count := sum(map(len, mine)))
+        with progress("embedding images", count) as advance:
+            for batch in mine:
+                features.append(self.encode(images.gather(batch)))
+                advance(len(batch))
+        return team.concatenate(features.tensor()).to(self.runtime.device)
 
     def _key(self, images: Images) -> str:
         """A few real features are part of it, so that an edit to a plugin's code is noticed."""
         probe = self.encode(images.gather(np.arange(min(PROBE_IMAGES, len(images)))))
         tensors = {**self.method.backbone.state_dict(), "probe": probe}
         return digest(FEATURES_FORMAT, images.fingerprint, digest_tensors(tensors))
+
+
+def _read_features(path: Path) -> Tensor | None:
+    try:
+        return load_file(path)["features"]
+    except (OSError, SafetensorError):
+        return None
 
 
 def digest_tensors(tensors: Mapping[str, Tensor]) -> str:

@@ -30,4 +30,3 @@ def deferred_interrupts() -> Iterator[list[int]]:
             signal.signal(number, handler)
     if received:
         signal.raise_signal(received[0])
-        raise KeyboardInterrupt  # the signal was ignored, but the stage has stopped half way

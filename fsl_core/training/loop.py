@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
 
+from fsl_core import team
 from fsl_core.console import progress
 from fsl_core.data.images import Images
 from fsl_core.errors import RunError
@@ -15,6 +17,7 @@ from fsl_core.methods.method import Method
 from fsl_core.model.weights import Weights, snapshot
 from fsl_core.plugins.hooks import Emit
 from fsl_core.training.checkpoints import Checkpoints
+from fsl_core.training.compiling import LEAST_IMAGES_TO_REPAY, compiled
 from fsl_core.training.interrupts import deferred_interrupts
 from fsl_core.training.selection import Validator
 from fsl_core.training.stage import Stage
@@ -55,8 +58,13 @@ class StageLoop:
         self.name, self.stage, self.method, self.images = name, stage, method, images
         self.validator, self.emit = validator, emit
         self.seed = [seed, zlib.crc32(name.encode())]
-        self.loss = TrainingStep(method, stage, images)
         self.sampler = stage.sampler.build(images.labels, self.seed)
+        step = TrainingStep(method, stage, images)
+        if self._repays_compiling() if stage.compile is None else stage.compile:
+            step.encode = compiled(method.encode)
+        self.loss: torch.nn.Module = step
+        if team.size() > 1:  # a stage may leave some of its method's parameters unused
+            self.loss = DistributedDataParallel(step, find_unused_parameters=True)
         trained = {name: p for name, p in method.named_parameters() if p.requires_grad}
         self.parameters = list(trained.values())
         self.optimizer = stage.build_optimizer(trained.items())
@@ -65,28 +73,29 @@ class StageLoop:
     def run(self, checkpoints: Checkpoints, seconds_between: float) -> Weights:
         """Train from the newest checkpoint, if any, and return the weights to keep."""
         self._restore(checkpoints)
-        steps, saved_at, losses = self.stage.steps, time.monotonic(), []
+        steps, select = self.stage.steps, self.stage.select
         report_every = min(math.ceil(steps / REPORTS), MOST_STEPS_UNREPORTED)
+        saved_at, losses, stop = time.monotonic(), [], False
         self.loss.train()
         with (
             deferred_interrupts() as signals,
             progress(self.name, steps, self.progress.step) as bar,
         ):
-            while self.progress.step < steps and not signals:
+            while self.progress.step < steps and not stop:
                 losses.append(self.step())
                 step, status = self.progress.step, None
-                validate = self.stage.select and (
-                    step % self.stage.select.every == 0 or step == steps
-                )
-                save = bool(signals) or time.monotonic() - saved_at > seconds_between
-                if validate or save or step % report_every == 0 or step == steps:
+                if step % report_every == 0 or step == steps:
                     status, losses = f"loss {self._report_loss(losses):.3f}", []
-                if validate:
+                if select and (step % select.every == 0 or step == steps):
                     self._validate()
-                if save or signals:
+                stop = team.anyone(bool(signals))
+                if team.is_leader() and (stop or time.monotonic() - saved_at > seconds_between):
                     self._save(checkpoints)
                     saved_at = time.monotonic()
                 bar(status=status)
+        if stop:  # another process had the signal, or this one's handler ignored it
+            raise KeyboardInterrupt
+        team.share_buffers(self.method)
         return self.progress.best_weights or snapshot(self.method)
 
     def step(self) -> Tensor:
@@ -95,7 +104,8 @@ class StageLoop:
         for group in self.optimizer.param_groups:
             group["lr"] = stage.learning_rate(step) * group["lr_scale"]
         self.optimizer.zero_grad()
-        for draw in range(step * stage.accumulate, (step + 1) * stage.accumulate):
+        for part in range(step * stage.accumulate, (step + 1) * stage.accumulate):
+            draw = part * team.size() + team.rank()
             self.images.runtime.seed(*self.seed, draw)
             loss = self.loss(self.sampler.draw(draw)) / stage.accumulate
             loss.backward()
@@ -106,19 +116,28 @@ class StageLoop:
         self.progress.step += 1
         return torch.stack(losses).sum()
 
-    def _report_loss(self, losses: list[Tensor]) -> float:
-        loss = float(torch.stack(losses).mean())
-        largest = torch.stack([parameter.detach().abs().max() for parameter in self.parameters])
-        if not (math.isfinite(loss) and largest.isfinite().all()):
+    def _repays_compiling(self) -> bool:
+        draw = self.sampler.draw(0)
+        images = self.stage.steps * self.stage.accumulate * (draw.support.size + draw.query.size)
+        return self.images.runtime.on_gpu and images >= LEAST_IMAGES_TO_REPAY
+
+    def _require_finite(self, *tensors: Tensor) -> None:
+        if not torch.stack([tensor.isfinite().all() for tensor in tensors]).all():
             raise RunError(
                 f"the loss of stage {self.name} diverged (NaN or infinity) by step "
                 f"{self.progress.step}. Lower its lr, or set its clip or warmup."
             )
-        self._report(loss=loss, lr=self.stage.learning_rate(self.progress.step - 1))
-        return loss
+
+    def _report_loss(self, losses: list[Tensor]) -> float:
+        loss = torch.stack(losses).mean()
+        self._require_finite(loss, *self.parameters)
+        self._report(loss=float(loss), lr=self.stage.learning_rate(self.progress.step - 1))
+        return float(loss)
 
     def _validate(self) -> None:
         assert self.validator is not None
+        self._require_finite(*self.parameters)
+        team.share_buffers(self.method)
         value, metric = self.validator.measure(self.method, self.images), self.validator.metric
         self._report(**{f"val_{metric.name}": value})
         value = value if metric.higher_is_better else -value
@@ -131,6 +150,7 @@ class StageLoop:
         self.emit("fsl_train_metrics", stage=self.name, step=self.progress.step, metrics=metrics)
 
     def _save(self, checkpoints: Checkpoints) -> None:
+        self._require_finite(*self.parameters)  # never replace a good checkpoint with a bad one
         state = {
             "method": snapshot(self.method),
             "optimizer": self.optimizer.state_dict(),
@@ -139,7 +159,7 @@ class StageLoop:
         checkpoints.save(self.progress.step, state)
 
     def _restore(self, checkpoints: Checkpoints) -> None:
-        if state := checkpoints.newest():
+        if state := team.from_leader(checkpoints.newest):
             self.method.load_state_dict(state["method"])
             self.optimizer.load_state_dict(state["optimizer"])
             self.progress = Progress(**state["progress"])

@@ -69,6 +69,8 @@ class Stage(Options):
     """Steps over which the learning rate first rises."""
     accumulate: PositiveInt = 1
     """Draws whose gradients are averaged in each step, for batches too large for memory."""
+    compile: bool | None = None
+    """Compile the backbone. By default, on a GPU in a stage that is long enough to repay it."""
     select: Select | None = None
     """Validation during the stage. Without it the last weights are kept."""
 

@@ -1,5 +1,7 @@
 """From a sampler's indices to a loss, with no wait for the device."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -23,6 +25,7 @@ class TrainingStep(nn.Module):
         for name, parameter in method.named_parameters():
             if self._is_frozen(name):
                 parameter.requires_grad_(False)
+        self.encode: Callable[[Tensor], Tensor] = method.encode
         self._features: Tensor | None = None
         if self._features_are_fixed():
             self._features = Encoder(method, self.runtime, cache=True).features(images)
@@ -59,7 +62,7 @@ class TrainingStep(nn.Module):
             images = torch.where(allowed.view(-1, 1, 1, 1), images, preprocess.centre(stored))
         images = preprocess.normalise(images)
         with self.runtime.autocast():
-            return self.method.encode(images).float().contiguous()
+            return self.encode(images).float().contiguous()
 
     def _is_frozen(self, name: str) -> bool:
         return any(is_within(name, part) for part in self.stage.freeze)

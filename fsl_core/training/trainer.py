@@ -1,11 +1,13 @@
 """Runs a list of stages. Only weights, by name, pass from one to the next."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
 from filelock import FileLock
 
+from fsl_core import team
 from fsl_core.console import note, warn
 from fsl_core.data.images import Data, Images
 from fsl_core.errors import UserError, suggest
@@ -120,9 +122,8 @@ class Trainer:
             validator and [repr(validator.protocol), self.evaluate.sampler.plain()],
         )
         path = self.finished / f"{name}-{key}.safetensors"
-        self.finished.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock")):
-            if saved := self._saved(name, path):
+        with FileLock(path.with_suffix(".lock")) if team.is_leader() else nullcontext():
+            if saved := team.from_leader(lambda: self._saved(name, path)):
                 return saved
             method = self._build(choice, weights, counts, stage.objective != PRETRAIN)
             with torch.no_grad():
@@ -132,9 +133,10 @@ class Trainer:
             checkpoints = Checkpoints(self.checkpoints, f"{name}-{key}")
             weights = weights | loop.run(checkpoints, self.checkpoint_seconds)
             self.curves[name] = loop.progress.curve
-            write_json(path.with_suffix(".json"), {"curve": loop.progress.curve}, STAGE_FORMAT)
-            save_weights(path, weights)
-        checkpoints.clear()
+            if team.is_leader():
+                write_json(path.with_suffix(".json"), {"curve": loop.progress.curve}, STAGE_FORMAT)
+                save_weights(path, weights)
+                checkpoints.clear()
         self.emit("fsl_stage_end", stage=name)
         return weights
 

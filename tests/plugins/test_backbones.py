@@ -19,6 +19,7 @@ def backbone(name, size=32, **options):
         ("conv4", 28, 64),
         ("conv4", 84, 1600),
         ("resnet12", 84, 640),
+        ("castle_resnet", 80, 640),
         ("resnet18.a1_in1k", 84, 512),
         ("mobilenetv3_small_050", 84, 1024),  # wider than its num_features
         ("test_vit", 96, 64),
@@ -29,7 +30,7 @@ def test_gives_features_not_logits(name, size, dim):
     assert network(torch.randn(2, 3, size, size)).shape == (2, dim) == (2, network.dim)
 
 
-@pytest.mark.parametrize("name", ["conv4", "resnet12"])
+@pytest.mark.parametrize("name", ["conv4", "resnet12", "castle_resnet"])
 def test_ours_are_timm_models(name):
     choose("backbone", name)
     assert timm.create_model(name, num_classes=7)(torch.randn(2, 3, 84, 84)).shape == (2, 7)

@@ -1,0 +1,83 @@
+"""The processes that `torchrun` starts for one run. Alone, each function is trivial."""
+
+import atexit
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed, nn
+
+T = TypeVar("T")
+
+
+def join(on_gpu: bool) -> None:
+    """Connect to the other processes, if there are any. Python objects always go by gloo."""
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not _joined():
+        if on_gpu:
+            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
+        atexit.register(distributed.destroy_process_group)
+
+
+def size() -> int:
+    return distributed.get_world_size() if _joined() else 1
+
+
+def rank() -> int:
+    return distributed.get_rank() if _joined() else 0
+
+
+def is_leader() -> bool:
+    """Only the leader reads and writes a run's folder, so machines need no shared disk."""
+    return rank() == 0
+
+
+def owns(index: int, count: int) -> bool:
+    """Whether item `index` of `count` is this process's. Shares are consecutive, in rank order."""
+    return index * size() // count == rank()
+
+
+def from_leader(find: Callable[[], T]) -> T:
+    """Call `find` in the leader alone, and give every process its result."""
+    if size() == 1:
+        return find()
+    box: list[Any] = [find() if is_leader() else None]
+    distributed.broadcast_object_list(box)
+    result: T = box[0]
+    return result
+
+
+def gather(value: T) -> list[T]:
+    """Every process's value, in rank order."""
+    if size() == 1:
+        return [value]
+    values = [value] * size()
+    distributed.all_gather_object(values, value)
+    return values
+
+
+def concatenate(share: Tensor) -> Tensor:
+    """Every process's rows, in rank order. A process may have none. Several give a CPU tensor."""
+    if size() == 1:
+        return share
+    return torch.cat([rows for rows in gather(share.cpu().clone()) if len(rows)])
+
+
+def anyone(condition: bool) -> bool:
+    """Whether `condition` holds in any process. It doesn't wait for a GPU."""
+    if size() == 1:
+        return condition
+    count = torch.tensor(int(condition))
+    distributed.all_reduce(count)
+    return bool(count)
+
+
+def share_buffers(module: nn.Module) -> None:
+    """Give every process the leader's batch-norm statistics."""
+    for buffer in module.buffers() if size() > 1 else ():
+        distributed.broadcast(buffer, 0)
+
+
+def _joined() -> bool:
+    return distributed.is_available() and distributed.is_initialized()

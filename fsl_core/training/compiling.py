@@ -1,0 +1,27 @@
+"""torch.compile where it pays, and the plain function where it fails."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from fsl_core.console import note, warn
+
+LEAST_IMAGES_TO_REPAY = 3_000_000
+"""In a stage on a GPU, where compiling takes about a minute and saves about a fifth."""
+
+
+def compiled(encode: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    note("compiling the backbone")
+    chosen = torch.compile(encode, dynamic=False)
+
+    def call(images: Tensor) -> Tensor:
+        nonlocal chosen
+        try:
+            return chosen(images)
+        except torch._dynamo.exc.TorchDynamoException as error:
+            warn(f"compiling failed, and training goes on without: {str(error).splitlines()[0]}")
+            chosen = encode
+            return encode(images)
+
+    return call
