@@ -43,8 +43,13 @@ class _Dumper(yaml.SafeDumper):
         inline = not any(isinstance(item, dict) for item in data)
         return self.represent_sequence(f"{TAG}seq", data, flow_style=inline)
 
+    def represent_str(self, data: str) -> Any:
+        """Only double quotes can escape the rarer line breaks, which would be read as spaces."""
+        return self.represent_scalar(f"{TAG}str", data, None if data.isprintable() else '"')
+
 
 _Dumper.add_representer(list, _Dumper.represent_list)
+_Dumper.add_representer(str, _Dumper.represent_str)
 for _kind, (_pattern, _) in SCALARS.items():
     for _class in (_Loader, _Dumper):
         _class.add_implicit_resolver(TAG + _kind, re.compile(f"^(?:{_pattern})$"), None)
@@ -56,11 +61,16 @@ def dump(values: dict[str, Any]) -> str:
 
 def parse(text: str, where: Callable[[int], str], key: Key = ()) -> tuple[Any, Layer]:
     """The value of `text`, and a layer with its origins below `key`. `where` names a line."""
+    lines = re.split(r"\r\n?|\n", text)
+    for number, line in enumerate(lines, 1):
+        if re.match(" *\N{NO-BREAK SPACE}", line):
+            raise UserError(f"{where(number)}: the indent has non-breaking spaces. Type it again.")
+    text = "\n".join(map(_without_spare_tabs, lines))
     try:
         node = yaml.compose(text, _Loader)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(f"{where(line)}: {_explain(error)}") from None
+        number, cause = _explain(error, lines)
+        raise UserError(f"{where(number)}: {cause}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise UserError(f"{where(line)}: this isn't text: it has control characters.") from None
@@ -68,12 +78,30 @@ def parse(text: str, where: Callable[[int], str], key: Key = ()) -> tuple[Any, L
     return (None if node is None else reader.value(node, key)), reader.layer
 
 
-def _explain(error: yaml.MarkedYAMLError) -> str:
-    if "\\t" in str(error.problem):
-        return "YAML doesn't allow tabs here. Use spaces."
+def _without_spare_tabs(line: str) -> str:
+    """YAML allows tabs after a key, before a comment and at a line's end, but PyYAML doesn't."""
+    if '"' in line or "'" in line:
+        return line.rstrip("\t")
+    content = line.strip(" \t")
+    return line[: line.index(content)] + content.replace("\t", " ")
+
+
+def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
+    """The line to look at, and what is wrong with it."""
+    number, problem = error.problem_mark.line + 1 if error.problem_mark else 1, str(error.problem)
+    if "\\t" in problem:
+        return number, "YAML doesn't allow tabs here. Use spaces."
+    if "escape" in problem:
+        return number, "a backslash is special in double quotes. Put a path in single quotes."
+    if problem.startswith(("mapping values are not allowed", "could not find expected ':'")):
+        for earlier, line in enumerate(lines[:number], 1):
+            if re.match(r"\w", line) and not re.search(r":(\s|$)", line):
+                return earlier, (
+                    "this is not `name: value`, with a space after the colon. Start a title with #."
+                )
     start = error.context_mark
     context = f" ({error.context} from line {start.line + 1})" if start else ""
-    return f"this isn't valid YAML: {error.problem}{context}."
+    return number, f"this isn't valid YAML: {problem}{context}."
 
 
 class _Reader:
@@ -109,7 +137,7 @@ class _Reader:
             name, at = name_node.value, self._at(name_node)
             if not isinstance(name, str):
                 raise UserError(f"{at}: a key must be a name.")
-            if name == "<<":
+            if name == "<<" and not name_node.style:
                 merged = self.value(value_node, key, depth)
                 for part in merged if isinstance(merged, list) else [merged]:
                     if not isinstance(part, dict):
