@@ -13,9 +13,9 @@ class L2ml(Pretraining):
     stages = {"meta": Method.stages["meta"] | {"freeze": ["backbone", "head"]}}
 
     class Options(Method.Options):
-        depth: PositiveInt = 1
+        depth: PositiveInt = 2
         """The number of residual blocks."""
-        classification_weight: NonNegativeFloat = 1.0
+        classification_weight: NonNegativeFloat = 10.0
         """λ: of the classification loss, against the squared error."""
 
     options: Options
