@@ -3,7 +3,7 @@ VENV ?= .venv
 PYTHON ?= python3
 BIN = $(VENV)/bin
 
-.PHONY: quickstart test lint
+.PHONY: quickstart test lint reference
 
 quickstart: $(VENV)/.has-fsl
 	$(BIN)/fsl run recipes/quickstart.yaml
@@ -16,6 +16,9 @@ lint: $(VENV)/.has-dev-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+reference: $(VENV)/.has-fsl
+	$(BIN)/python -m fsl_core.reporting.reference docs/reference.md
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,0 +1,65 @@
+"""The code in the pages on plugins, sweeps and the Python API runs as it is written."""
+
+import json
+import re
+from pathlib import Path
+
+import fsl_core
+from fsl_core import Model, Results
+from fsl_core.sweeps.plan import plan_sweep
+
+ROOT = Path(__file__).parents[1]
+
+
+def text_of(page):
+    return (ROOT / "docs" / page).read_text("utf-8")
+
+
+def write_files(page):
+    """Write each block of code whose first line is a comment with a file's name."""
+    for name, code in re.findall(r"^```\w+\n# (\w+\.\w+)\n(.*?)^```", text_of(page), re.M | re.S):
+        Path(name).write_text(code, "utf-8")
+
+
+def test_the_quick_trial_runs_and_its_synthesizer_is_the_examples(fsl):
+    write_files("plugins.md")
+    code, _, err = fsl("run", "trial.yaml", "tracker=none", "--smoke", "--out", "run")
+    assert code == 0, err
+    trial = fsl_core.load_recipe("trial.yaml")
+    synthesizer = Model.load("run", registry=trial.registry()).method.synthesizer
+    assert synthesizer.sharpness == 5 and synthesizer.gate.any()
+    example = (ROOT / "examples/neighbours/src/fsl_neighbours/synthesizer.py").read_text("utf-8")
+    assert example.partition("class ")[2] in text_of("plugins.md")
+    assert len(example.splitlines()) < 30
+
+
+def test_every_other_kind_comes_from_outside_with_typed_options(fsl, photos):
+    write_files("plugins.md")
+    Path("photos").symlink_to(photos)
+    code, out, err = fsl("run", "kinds.yaml", "--out", "run")
+    assert code == 0, err
+    metrics = Results.load("run").metrics
+    assert "pretrain finished" in out and metrics["test/3w1s/top_k"]["mean"] > 100 * 2 / 11
+    assert json.loads(Path("results.jsonl").read_text()) == metrics
+    wrong = ["backbone.width", "dataset.pattern", "stages.pretrain.sampler.images", "tracker.file"]
+    code, _, err = fsl("check", "kinds.yaml", *(f"{name}=[]" for name in wrong))
+    assert code == 2 and all(f"{name} is []" in err for name in wrong)
+
+
+def test_the_sweep_file_has_the_runs_that_the_page_says():
+    write_files("sweeps.md")
+    assert f"{len(plan_sweep('table.yaml')[1])} runs" in text_of("sweeps.md")
+
+
+def test_the_python_examples_run():
+    names = {}
+    for code in re.findall(r"^```python\n(.*?)^```", text_of("python.md"), re.M | re.S):
+        exec(code, names)
+    assert "test/10w1s/hm" in names["wider"].results.metrics
+    assert len(names["losses"]) == 4 and names["report"].is_file()
+    assert len(names["sizes"].finished) == 2
+
+
+def test_every_public_name_is_documented():
+    pages = text_of("plugins.md") + text_of("python.md")
+    assert [name for name in fsl_core.__all__ if not re.search(rf"`{name}\b", pages)] == []
