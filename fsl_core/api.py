@@ -11,6 +11,9 @@ from fsl_core.evaluation.metric import Metric
 from fsl_core.evaluation.protocol import Protocol
 from fsl_core.evaluation.results import Results
 from fsl_core.evaluation.scored import Scored
+from fsl_core.export.mlflow_model import export_mlflow
+from fsl_core.export.onnx_file import export_onnx
+from fsl_core.fitting.fit import Fit, fit
 from fsl_core.methods import ops
 from fsl_core.methods.backbone import Backbone
 from fsl_core.methods.method import Method
@@ -18,6 +21,7 @@ from fsl_core.methods.pretraining import Pretraining
 from fsl_core.methods.synthesizer import Synthesis, Synthesizer
 from fsl_core.methods.task import Batch, ClassCounts, Examples, Support
 from fsl_core.model.model import Model
+from fsl_core.model.predict import Prediction
 from fsl_core.plugins.choice import Choice, named
 from fsl_core.plugins.component import Callback, Component, Tracker
 from fsl_core.plugins.hooks import hookimpl
@@ -28,6 +32,7 @@ from fsl_core.recipe.load import load_recipe
 from fsl_core.recipe.schema import Recipe
 from fsl_core.reporting.comparison import Comparison, compare
 from fsl_core.runs.context import Run
+from fsl_core.runs.data import audit, prepare
 from fsl_core.runs.execute import evaluate, run
 from fsl_core.runs.plan import check
 from fsl_core.sweeps.execute import SweepResult, sweep
@@ -46,11 +51,13 @@ __all__ = [
     "Episodes",
     "Examples",
     "FilePath",
+    "Fit",
     "ImageSource",
     "Method",
     "Metric",
     "Model",
     "Options",
+    "Prediction",
     "Preprocess",
     "Pretraining",
     "Protocol",
@@ -68,16 +75,21 @@ __all__ = [
     "Synthesizer",
     "Tracker",
     "UserError",
+    "audit",
     "catalogue",
     "check",
     "compare",
     "evaluate",
+    "export_mlflow",
+    "export_onnx",
+    "fit",
     "hookimpl",
     "load_recipe",
     "log",
     "named",
     "new_plugin",
     "ops",
+    "prepare",
     "run",
     "sweep",
     "ui",

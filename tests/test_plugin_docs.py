@@ -51,12 +51,14 @@ def test_the_sweep_file_has_the_runs_that_the_page_says():
     assert f"{len(plan_sweep('table.yaml')[1])} runs" in text_of("sweeps.md")
 
 
-def test_the_python_examples_run():
+def test_the_python_examples_run(photos):
+    Path("photos").symlink_to(photos / "val")
     names = {}
     for code in re.findall(r"^```python\n(.*?)^```", text_of("python.md"), re.M | re.S):
         exec(code, names)
     assert "test/10w1s/hm" in names["wider"].results.metrics
     assert len(names["losses"]) == 4 and names["report"].is_file()
+    assert "class08" in Model.load("with-photos").classes
     assert len(names["sizes"].finished) == 2
 
 

@@ -1,3 +1,4 @@
+import shutil
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +10,7 @@ from fsl_core.cli.common import print_table
 if TYPE_CHECKING:
     from fsl_core.reporting.comparison import Comparison
 
+MOST_ACROSS = 6
 Format = StrEnum("Format", "terminal markdown csv latex json")
 
 
@@ -33,12 +35,6 @@ def command(
     from fsl_core.reporting.comparison import compare
 
     comparison, style = compare(*runs, metrics=metric or ()), Format.json if as_json else style
-    if style is Format.terminal:
-        print_comparison(comparison)
-    else:
-        print(getattr(comparison, style)(), end="")
-    for text in comparison.notes if style in (Format.csv, Format.json) else ():
-        warn(text)
     try:
         report = comparison.save(out or Path("runs", f"comparison-{digest(runs)[:8]}"))
         note(f"The report is {report}")
@@ -46,18 +42,23 @@ def command(
         if out:
             raise
         warn(f"{error} Choose a folder with --out.")
+    if style is Format.terminal:
+        print_comparison(comparison)
+    else:
+        print(getattr(comparison, style)(), end="")
+    for text in comparison.notes if style in (Format.csv, Format.json) else ():
+        warn(text)
 
 
 def print_comparison(comparison: "Comparison") -> None:
-    from rich import box
-    from rich.table import Table
-    from rich.text import Text
+    """With as many metrics side by side as the terminal has room for."""
+    from fsl_core.reporting.table import for_terminal, width_of
 
-    for table in comparison.tables():
-        shown = Table(table.title, box=box.SIMPLE_HEAD)
-        for name in table.header[1:]:
-            shown.add_column(Text(name), justify="right")
-        for row in table.rows:
-            shown.add_row(*map(Text, row))
-        print_table(shown)
+    room = shutil.get_terminal_size().columns
+    for across in range(MOST_ACROSS, 0, -1):
+        tables = [for_terminal(table) for table in comparison.tables(across)]
+        if max(map(width_of, tables)) <= room:
+            break
+    for table in tables:
+        print_table(table)
     print(*comparison.footnotes, sep="\n")

@@ -1,6 +1,7 @@
 """Finished runs side by side: what `fsl compare` does."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -17,6 +18,7 @@ from fsl_core.reporting.notes import notes_on
 from fsl_core.reporting.page import write_page
 from fsl_core.reporting.records import Record, read_sweep, run_folders
 from fsl_core.reporting.rows import Row, rows_of
+from fsl_core.reporting.table import with_interval
 
 COMPARISON_FORMAT = 1
 DETAIL = ("s_to_s", "s_to_su", "u_to_su", "acc", "delta", "hm_map", "ausuc")
@@ -104,10 +106,16 @@ class Comparison:
         unpaired = any(line["paired"] is False for line in self.summary)
         return [LEGEND, *[SEEDS] * seeds, *[UNPAIRED] * unpaired, *self.notes]
 
-    def tables(self) -> list[Table]:
-        """One for each setting, such as `test/5w1s`."""
-        settings = dict.fromkeys(key.rpartition("/")[0] for key in self.shown)
-        return [self._table(setting) for setting in settings]
+    def tables(self, across: int | None = None) -> list[Table]:
+        """One for each setting, such as `test/5w1s`; or more, of at most `across` metrics."""
+        settings, step = defaultdict(list), across or len(self.shown)
+        for key in self.shown:
+            settings[key.rpartition("/")[0]].append(key)
+        return [
+            self._table(setting, keys[start : start + step])
+            for setting, keys in settings.items()
+            for start in range(0, len(keys), step)
+        ]
 
     def markdown(self) -> str:
         return formats.markdown(self.tables(), self.footnotes)
@@ -136,9 +144,8 @@ class Comparison:
         except OSError as error:
             raise UserError(f"can't write the report to {folder}: {error.strerror}.") from error
 
-    def _table(self, setting: str) -> Table:
+    def _table(self, setting: str, keys: list[str]) -> Table:
         lines = {(line["name"], line["metric"]): line for line in self.summary}
-        keys = [key for key in self.shown if key.rpartition("/")[0] == setting]
         rows = [row for row in self.rows if set(keys) & set(row.keys)]
         seeds = any(len(row.records) > 1 for row in rows)
         header, grid = ["run"], [[row.marked_label for row in rows]]
@@ -161,7 +168,7 @@ def _cells(line: dict[str, Any] | None) -> dict[str, str]:
         interval = "" if line["diff_ci95"] is None else f" ± {line['diff_ci95']:.2f}"
         gap = f"{line['diff']:+.2f}{interval}{'' if line['paired'] else ' ‡'}"
     spread = "" if line["seed_sd"] is None else f"{line['seed_sd']:.2f}"
-    return {"value": f"{line['mean']:.2f} ± {line['ci95']:.2f}", "seed sd": spread, "diff": gap}
+    return {"value": with_interval(line), "seed sd": spread, "diff": gap}
 
 
 def _matching(keys: list[str], patterns: Iterable[str]) -> list[str]:

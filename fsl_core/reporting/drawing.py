@@ -23,6 +23,7 @@ STYLE: Any = {
     "lines.markersize": 4,
 }
 MOST_COLUMNS = 4
+ROUND_STEPS = [1, 2, 5, 10]
 WIDTH, HEIGHT, LEFT, BELOW, ABOVE = 2.0, 1.8, 0.7, 0.5, 0.3
 """Of a panel and its margins, in inches. Measuring text for a layout would double the time."""
 LEGEND_LINE, LEGEND_LETTER = 0.2, 0.08
@@ -92,11 +93,11 @@ def _draw_panel(axes: Any, panel: Panel, places: list[str]) -> dict[str, Any]:
     axes.set(xlabel=panel.x_label, ylabel=panel.y_label)
     axes.xaxis.set_label_coords(0.5, -0.15)
     axes.yaxis.set_label_coords(-0.22, 0.5)
-    axes.yaxis.set_major_locator(MaxNLocator(4))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=ROUND_STEPS))
     if panel.x_ticks:
         axes.set_xticks(panel.x_ticks)
     elif isinstance(panel.series[0].x[0], str):
         axes.margins(x=0.3)
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=ROUND_STEPS))
     return handles

@@ -21,7 +21,7 @@ class Figure:
 
 
 def figures(rows: Sequence[Row]) -> list[Figure]:
-    every = [_seen_unseen, _tail_classes, _calibration, _learning, _embedding]
+    every = [_seen_unseen, _tail_classes, _calibration, _embedding, _learning]
     return [figure for figure in (make(rows) for make in every) if figure.panels]
 
 

@@ -1,6 +1,7 @@
 """report.html: one file with no script, which loads nothing."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -12,19 +13,15 @@ from fsl_core.reporting.figures import figures
 from fsl_core.reporting.formats import Table
 from fsl_core.reporting.records import Record
 from fsl_core.reporting.rows import Row
+from fsl_core.reporting.table import results_grid
 
 
 def write_run_page(folder: Path) -> Path:
     """The report of the finished run in `folder`."""
     record = Record.load(folder)
-    about, metrics = record.about, record.results.metrics
-    cells = {key: f"{value['mean']:.2f} ± {value['ci95']:.2f}" for key, value in metrics.items()}
-    settings = list(dict.fromkeys(key.rpartition("/")[0] for key in cells))
-    names = dict.fromkeys(key.rpartition("/")[2] for key in cells)
-    grid = [[name, *(cells.get(f"{each}/{name}", "") for each in settings)] for name in names]
-    table = Table("Percent, ± the 95% interval", ["metric", *settings], grid)
-    title = f"{about['method']} on {about['data']['name']}"
-    return write_page(folder, title, [Row(about["method"], [record])], [table], about["caveats"])
+    table, row = results_grid(record.results), Row(record.about["method"], [record])
+    untitled = replace(table, title="")
+    return write_page(folder, table.title, [row], [untitled], record.about["caveats"])
 
 
 def write_page(

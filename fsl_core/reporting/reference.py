@@ -58,7 +58,7 @@ def _components(kind: str) -> Iterator[str]:
     entries = [entry for entry in installed().entries(kind) if entry.provider == "fsl-core"]
     if not entries:
         return
-    base = next(each for each in entries[0].component.__mro__ if "kind" in vars(each))
+    base: Any = next(each for each in entries[0].component.__mro__ if "kind" in vars(each))
     yield f"## {kind.capitalize()}s\n"
     if common := base.Options.model_fields:
         yield f"Every {kind} has these options.\n"
@@ -74,7 +74,7 @@ def _table(options: type[Options], without: Collection[str] = ()) -> Iterator[st
     if listed:
         yield "| Option | Type | Default | Meaning |\n|---|---|---|---|"
         for option in listed:
-            default = "none" if option["required"] else f"`{json.dumps(option['default'])}`"
+            default = "no default" if option["required"] else f"`{json.dumps(option['default'])}`"
             kind = _type(options.model_fields[option["name"]].annotation)
             yield _row(f"`{option['name']}`", kind, default, option["description"])
         yield ""

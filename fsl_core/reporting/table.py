@@ -1,26 +1,47 @@
-"""The table that ends a run."""
+"""The table that ends a run, and tables in a terminal."""
+
+from typing import Any
 
 from rich import box
-from rich.table import Table
+from rich.console import Console
+from rich.table import Table as RichTable
 from rich.text import Text
 
 from fsl_core.evaluation.results import Results
+from fsl_core.reporting.formats import Table
 
 
-def results_table(results: Results) -> Table:
+def results_grid(results: Results) -> Table:
     """A row for each metric, and a column for each setting."""
-    cells = {
-        tuple(key.rsplit("/", 1)): f"{value['mean']:.2f} ± {value['ci95']:.2f}"
-        for key, value in results.metrics.items()
-    }
+    cells = {tuple(key.rsplit("/", 1)): with_interval(v) for key, v in results.metrics.items()}
     settings = list(dict.fromkeys(setting for setting, _ in cells))
+    rows = [
+        [metric, *(cells.get((setting, metric), "") for setting in settings)]
+        for metric in dict.fromkeys(metric for _, metric in cells)
+    ]
     about = results.provenance
     marks = {"trained_on_novel": ", trained on the novel shots", "smoke": ", smoke run"}
     title = f"{about['method']} on {about['data']['name']}"
     title += "".join(mark for fact, mark in marks.items() if about[fact])
-    table = Table("%, with 95% interval", title=Text(title), box=box.SIMPLE_HEAD)
-    for setting in settings:
-        table.add_column(setting, justify="right", no_wrap=True)
-    for metric in dict.fromkeys(metric for _, metric in cells):
-        table.add_row(Text(metric), *(cells.get((setting, metric), "") for setting in settings))
-    return table
+    return Table(title, ["%, with 95% interval", *settings], rows)
+
+
+def results_table(results: Results) -> RichTable:
+    return for_terminal(results_grid(results))
+
+
+def for_terminal(table: Table) -> RichTable:
+    shown = RichTable(title=Text(table.title), box=box.SIMPLE_HEAD)
+    for place, name in enumerate(table.header):
+        shown.add_column(Text(name), justify="right" if place else "left", no_wrap=True)
+    for row in table.rows:
+        shown.add_row(*map(Text, row))
+    return shown
+
+
+def width_of(table: RichTable) -> int:
+    return Console(width=10_000).measure(table).maximum
+
+
+def with_interval(value: dict[str, Any]) -> str:
+    return f"{value['mean']:.2f} ± {value['ci95']:.2f}"

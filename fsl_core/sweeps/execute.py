@@ -10,12 +10,12 @@ from filelock import FileLock, Timeout
 
 from fsl_core.console import note, warn
 from fsl_core.errors import RunError, UserError
-from fsl_core.files import write_json
+from fsl_core.files import read_json, write_json
 from fsl_core.recipe.layers import Overrides
 from fsl_core.reporting.comparison import Comparison, compare
 from fsl_core.reporting.records import SWEEP_FORMAT, read_sweep
 from fsl_core.runs.execute import run
-from fsl_core.runs.folder import new_folder
+from fsl_core.runs.folder import RUN_FORMAT, claimed, new_folder
 from fsl_core.sweeps.plan import PlannedRun, plan_sweep
 
 
@@ -47,7 +47,8 @@ def sweep(
         raise UserError("--resume needs --out, with the folder of the sweep to go on with.")
     name, runs = plan_sweep(source, overrides, grid=grid, seeds=seeds, smoke=smoke)
     result = SweepResult(new_folder(name) if out is None else Path(out))
-    with _claimed(result.folder, resume):
+    with _held(result.folder, resume):
+        _refuse_changes(result.folder, runs, smoke)
         _describe(result, name, runs)
         try:
             for place, planned in enumerate(runs, 1):
@@ -76,14 +77,36 @@ def _attempt(planned: PlannedRun, result: SweepResult, smoke: bool) -> None:
         warn(f"{folder} failed, and the sweep goes on: {result.failed[folder]}")
 
 
+def _refuse_changes(folder: Path, runs: list[PlannedRun], smoke: bool) -> None:
+    """Otherwise a table could mix runs from before and after an edit."""
+    problems: list[str] = []
+    for planned in runs:
+        if (folder / planned.folder / "recipe.yaml").exists():
+            facts = read_json(folder / planned.folder / "run.json", RUN_FORMAT) | {"smoke": smoke}
+            try:
+                with claimed(folder / planned.folder, planned.resolved, facts, resume=True):
+                    pass
+            except UserError as error:
+                problems += error.problems
+    if problems:
+        raise UserError(*problems, "Remove those runs' folders, or give --out a new folder.")
+
+
 def _describe(result: SweepResult, name: str, runs: list[PlannedRun]) -> None:
-    errors = {folder.name: error for folder, error in result.failed.items()}
+    """Write sweep.json. A finished run keeps its place, even if a resumed sweep leaves it out."""
+    folder = result.folder
+    labels = {planned.folder: planned.recipe.name for planned in runs}
+    earlier = {
+        each["folder"]: each["label"]
+        for each in (read_sweep(folder) or {"runs": []})["runs"]
+        if each["folder"] in labels or (folder / each["folder"] / "results.json").exists()
+    }
     listed = [
-        {"folder": each.folder, "label": each.recipe.name, "error": errors.get(each.folder)}
-        for each in runs
+        {"folder": each, "label": label, "error": result.failed.get(folder / each)}
+        for each, label in (earlier | labels).items()
     ]
     content = {"name": name, "dataset": runs[0].recipe.dataset.name, "runs": listed}
-    write_json(result.folder / "sweep.json", content, SWEEP_FORMAT)
+    write_json(folder / "sweep.json", content, SWEEP_FORMAT)
 
 
 def _save(comparison: Comparison, folder: Path) -> None:
@@ -103,7 +126,7 @@ def _record(first: PlannedRun, folder: Path) -> None:
 
 
 @contextmanager
-def _claimed(folder: Path, resume: bool) -> Iterator[None]:
+def _held(folder: Path, resume: bool) -> Iterator[None]:
     """Hold a folder that is empty, or has a sweep to be resumed."""
     if read_sweep(folder):
         if not resume:

@@ -29,6 +29,8 @@ class PlannedRun:
     """Its name in the sweep's folder."""
     recipe: Recipe
     """Named by its label."""
+    resolved: Recipe
+    """As its recipe.yaml will have it."""
 
 
 def plan_sweep(
@@ -50,9 +52,10 @@ def plan_sweep(
     seeds = given.seeds or ([] if sets_seed else sweep.seeds)
     folders, runs = _folders(list(recipes)), []
     for seed in dict.fromkeys(seeds) or [None]:
-        for label, recipe in recipes.items():
-            seeded = recipe.changed(name=label, seed=recipe.seed if seed is None else seed)
-            runs.append(PlannedRun(f"{folders[label]}-seed{seeded.seed}", seeded))
+        for label, (recipe, resolved) in recipes.items():
+            own = {"name": label, "seed": recipe.seed if seed is None else seed}
+            folder = f"{folders[label]}-seed{own['seed']}"
+            runs.append(PlannedRun(folder, recipe.changed(**own), resolved.changed(**own)))
     return sweep.name, runs
 
 
@@ -83,8 +86,10 @@ def _points(
             yield label, file, [*(text for layer in layers for text in _as_text(layer)), *last]
 
 
-def _checked(points: list[tuple[str, Path, list[str]]], smoke: bool) -> dict[str, Recipe]:
-    """The recipes by label, or a `UserError` that has each problem once."""
+def _checked(
+    points: list[tuple[str, Path, list[str]]], smoke: bool
+) -> dict[str, tuple[Recipe, Recipe]]:
+    """By label, each recipe as written and as resolved; or each problem, once."""
     recipes, problems = {}, defaultdict(list)
     labels = [label for label, _, _ in points]
     if repeated := [label for label in labels if labels.count(label) > 1]:
@@ -92,8 +97,8 @@ def _checked(points: list[tuple[str, Path, list[str]]], smoke: bool) -> dict[str
     with progress("checking the sweep", len(points)) as advance:
         for label, file, overrides in points:
             try:
-                recipes[label] = load_recipe(file, overrides)
-                check(recipes[label], smoke=smoke)
+                recipe = load_recipe(file, overrides)
+                recipes[label] = recipe, check(recipe, smoke=smoke).recipe
             except UserError as error:
                 for problem in error.problems:
                     problems[problem].append(f'"{label}"')

@@ -94,8 +94,8 @@ def test_a_sweep_is_nested_runs_in_the_default_store_which_fsl_ui_serves(fsl, ti
     with socket.create_server(("127.0.0.1", port)):
         assert "Give another --port" in fsl("ui", "--port", port).err
     with process_group("fsl_core", "ui", "--port", port, "--no-browser") as ui:
-        address = ui.stdout.readline().strip()
-        assert address == f"http://127.0.0.1:{port}"
+        address = f"http://127.0.0.1:{port}"
+        assert ui.stdout.readline().startswith(f"{address}/#/experiments/{parent.experiment_id}/")
         with urllib.request.urlopen(
             f"{address}/api/2.0/mlflow/runs/get?run_id={parent.run_id}"
         ) as a:

@@ -139,6 +139,14 @@ def test_names_stay_text_in_every_format(made_up):
     assert "<b>" not in page and "&lt;b&gt;|50%_&amp; $\\y$</text>" in page
 
 
+@pytest.mark.parametrize(("columns", "tables"), [(200, 1), (50, 3)])
+def test_the_table_is_split_to_fit_the_terminal(fsl, tiny_run, monkeypatch, columns, tables):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    shutil.copytree(tiny_run.folder, "copy")
+    lines = fsl("compare", tiny_run.folder, "copy").out.splitlines()
+    assert sum("baseline  " in line for line in lines) == tables
+
+
 def test_metrics_are_chosen_by_name_or_pattern(fsl, tiny_run):
     assert compare(tiny_run.folder).tables()[0].header == ["run", "u_to_u", "hm", "hm_calibrated"]
     chosen = compare(tiny_run.folder, metrics=["ausuc", "test/*/s_to_s"])

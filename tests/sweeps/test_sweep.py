@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from fsl_core import Results, UserError, sweep
+from fsl_core import Results, UserError, compare, sweep
 from fsl_core.recipe import catalogue
 from fsl_core.sweeps.plan import plan_sweep
 
@@ -90,6 +90,16 @@ def test_a_stopped_sweep_goes_on_where_it_was(fsl, tiny_recipe, trained):
     assert fsl("sweep", tiny_recipe, *THREE, "--resume").code == 0
     assert trained() == [*before, "protonet-seed0 meta"]
     assert len(list(Path("out").glob("*/results.json"))) == 3
+
+
+def test_a_resumed_sweep_can_grow_but_not_change(fsl, tiny_recipe):
+    start = ["sweep", tiny_recipe, "stages.meta.steps=0", "--out", "out", "--resume", "--grid"]
+    assert fsl(*start, "method=protonet").code == 0
+    code, _, err = fsl(*start, "method=castle,protonet", "stages.pretrain.lr=0.3")
+    assert code == 2 and "stages.pretrain.lr was 0.01, and is now 0.3" in err
+    assert not Path("out/castle-seed0").exists()
+    assert fsl(*start, "method=castle").code == 0
+    assert [row.label for row in compare("out").rows] == ["protonet", "castle"]
 
 
 def test_a_file_gives_every_variant_at_every_point_with_every_seed(write_sweep):

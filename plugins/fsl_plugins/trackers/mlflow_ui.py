@@ -1,10 +1,12 @@
 """MLflow's user interface, on loopback."""
 
+import json
 import os
 import socket
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
 import webbrowser
 
@@ -40,10 +42,11 @@ def serve(store: Store, port: int, browser: bool) -> None:
     note(f"Starting MLflow on {store}. Ctrl-C stops it.")
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as server:
         try:
-            while server.poll() is None and not _answers(address):
+            while server.poll() is None:
+                if page := _newest_experiment(address):
+                    _announce(page, browser)
+                    break
                 time.sleep(0.2)
-            if server.poll() is None:
-                _announce(address, browser)
             if server.wait():
                 raise RunError(f"MLflow's server stopped with exit status {server.returncode}.")
         except KeyboardInterrupt:
@@ -60,13 +63,20 @@ def _check_free(port: int) -> None:
         raise UserError(f"can't listen on port {port}: {cause}. Give another --port.") from error
 
 
-def _answers(address: str) -> bool:
+def _newest_experiment(address: str) -> str | None:
+    """The page with its table of runs, or None until the server answers."""
     without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    search = f"{address}/api/2.0/mlflow/experiments/search?max_results=1"
     try:
-        without_proxy.open(f"{address}/health", timeout=5).close()
+        with without_proxy.open(search, timeout=30) as answer:
+            found = json.load(answer).get("experiments")
+    except urllib.error.HTTPError:
+        found = None
     except OSError:
-        return False
-    return True
+        return None
+    if not found:
+        return address
+    return f"{address}/#/experiments/{found[0]['experiment_id']}/runs?workflowType=machine_learning"
 
 
 def _announce(address: str, browser: bool) -> None:
