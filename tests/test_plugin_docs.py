@@ -6,6 +6,7 @@ from pathlib import Path
 
 import fsl_core
 from fsl_core import Model, Results
+from fsl_core.reporting.reference import reference
 from fsl_core.sweeps.plan import plan_sweep
 
 ROOT = Path(__file__).parents[1]
@@ -65,3 +66,7 @@ def test_the_python_examples_run(photos):
 def test_every_public_name_is_documented():
     pages = text_of("plugins.md") + text_of("python.md")
     assert [name for name in fsl_core.__all__ if not re.search(rf"`{name}\b", pages)] == []
+
+
+def test_the_reference_is_current():
+    assert text_of("reference.md") == reference(), "Run `make reference`."

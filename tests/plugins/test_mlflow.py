@@ -142,10 +142,12 @@ def test_a_server_that_dies_costs_one_warning_and_is_caught_up_later(
     assert code == 1 and f"can't log to MLflow at http://127.0.0.1:{port}" in err
 
 
-def test_four_runs_start_at_once_on_a_new_store(tiny_recipe):
-    # Forked from one fresh process, so that torch is imported once and all four start together.
+def test_four_runs_start_at_once_on_a_new_store(tiny_recipe, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    # Forked from one fresh process, so that imports are done once and all four start together.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["fsl_core.api", "fsl_plugins.backbones"])
+    slow = ["fsl_core.api", "fsl_plugins.backbones", "mlflow.store.tracking.sqlalchemy_store"]
+    context.set_forkserver_preload(slow)
     arguments = (tiny_recipe, ["tracker=mlflow", "stages.meta.steps=0"])
     processes = [context.Process(target=run, args=arguments) for _ in range(4)]
     for process in processes:
@@ -179,11 +181,21 @@ def test_a_resumed_run_stays_one_run_and_odd_names_lose_nothing(fsl, tiny_recipe
     assert_complete(client, logged_runs("again")[1]["castle: run"], "run")
 
 
-def test_a_run_without_a_tracker_can_be_logged_later(fsl, tiny_run):
+def test_a_run_without_a_tracker_can_be_logged_later(fsl, tiny_run, monkeypatch):
+    client = type(Store.chosen().connect())
+    from mlflow.exceptions import MlflowException
+
+    def lose_the_race(*_):
+        monkeypatch.setattr(client, "log_inputs", log_inputs)
+        raise MlflowException("UNIQUE constraint failed: datasets.digest")
+
+    log_inputs = client.log_inputs
+    monkeypatch.setattr(client, "log_inputs", lose_the_race)
     assert "not a finished run" in fsl("log", "absent").err
     assert fsl("eval", tiny_run.folder, "--out", "later").code == 0
     assert fsl("log", "later").code == 0
-    assert HM in logged_runs()[1]["castle: later"].data.metrics
+    logged = logged_runs()[1]["castle: later"]
+    assert HM in logged.data.metrics and logged.inputs.dataset_inputs
 
 
 def test_messages_hide_passwords():

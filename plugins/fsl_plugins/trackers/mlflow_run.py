@@ -85,8 +85,11 @@ class LoggedRun:
             "mlflow.note.content": "\n\n".join(about["caveats"]),
         }
         self.client.log_batch(self.id, tags=[RunTag(k, str(v)) for k, v in tags.items()])
-        dataset = Dataset(data["name"], data["fingerprint"], "code", "{}")
-        self.client.log_inputs(self.id, [DatasetInput(dataset)])
+        inputs = [DatasetInput(Dataset(data["name"], data["fingerprint"], "code", "{}"))]
+        try:
+            self.client.log_inputs(self.id, inputs)
+        except MlflowException:  # two runs added the data set at once; now it is there to be found
+            self.client.log_inputs(self.id, inputs)
 
     def _linked(self) -> Any:
         link = self.folder / "mlflow.json"
