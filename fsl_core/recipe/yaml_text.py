@@ -63,8 +63,8 @@ def parse(text: str, where: Callable[[int], str], key: Key = ()) -> tuple[Any, L
     """The value of `text`, and a layer with its origins below `key`. `where` names a line."""
     lines = re.split(r"\r\n?|\n", text)
     for number, line in enumerate(lines, 1):
-        if re.match(" *\N{NO-BREAK SPACE}", line):
-            raise UserError(f"{where(number)}: the indent has non-breaking spaces. Type it again.")
+        if re.match(r" *(-|\w+:)?\xa0", line):
+            raise UserError(f"{where(number)}: this has a non-breaking space. Type it again.")
     text = "\n".join(map(_without_spare_tabs, lines))
     try:
         node = yaml.compose(text, _Loader)

@@ -112,9 +112,10 @@ def test_the_way_it_was_saved_makes_no_difference(encoding, line_end, start, col
         (BASE.replace("backbone: ", "backbone:"), "line 2: .*a space after the colon"),
         (BASE + 'name: "C:\\Users\\me"', "line 11: .*single quotes"),
         (BASE.replace("  name", "\u00a0\u00a0name"), "line 4: .*non-breaking"),
+        (BASE.replace("steps: ", "steps:\u00a0"), "line 8: .*non-breaking"),
         (BASE + "#" * MOST_BYTES, "over 1 MiB"),
     ],
-    ids=["case", "title", "colon", "windows path", "pasted", "size"],
+    ids=["case", "title", "colon", "windows path", "pasted indent", "pasted space", "size"],
 )
 def test_a_slip_of_the_hand_is_named(text, message):
     with pytest.raises(UserError, match=message):

@@ -65,18 +65,20 @@ def read_manifest(path: Path, folders: Sequence[Path] = ()) -> dict[str, ClassFi
     columns = _columns(header, rows[first][1], f"{path}, line {line or rows[first][0]}")
     finder = _Finder([*folders, path.parent, path.parent / "images"])
     splits: dict[str, ClassFiles] = {}
+    spellings: dict[str, str] = {}  # an accented letter has two encodings that look the same
     problems = []
     for number, cells in rows:
         is_body = number > line if titled else number >= rows[first][0] or number in unlabelled
         if is_body and cells != header:
             try:
                 split, label, file = _entry(cells, columns, finder)
+                label = spellings.setdefault(unicodedata.normalize("NFC", label), label)
                 splits.setdefault(split, {}).setdefault(label, []).append(file)
             except ValueError as error:
                 problems.append(f"{path}, line {number}: {error}")
     if problems:
         raise UserError(*problems)
-    _warn_of_twins(path, {label for files in splits.values() for label in files})
+    _warn_of_twins(path, sorted(spellings.values()))
     return splits
 
 
@@ -192,11 +194,11 @@ class _Finder:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
-def _warn_of_twins(path: Path, labels: set[str]) -> None:
+def _warn_of_twins(path: Path, labels: list[str]) -> None:
     first: dict[str, str] = {}
-    for label in sorted(labels):
-        if (twin := first.setdefault(_folded(label), label)) != label:
+    for label in labels:
+        if (twin := first.setdefault(_folded(label).rstrip("."), label)) != label:
             warn(f'{path} has the labels "{twin}" and "{label}". They are read as two classes.')

@@ -90,3 +90,7 @@ def test_a_mistake_is_named(read, content, message):
 def test_labels_that_differ_in_case_alone_are_pointed_out(read, capsys):
     assert len(read("img/c.png,Cat\nimg/b.JPG,cat\n")[""]) == 2
     assert '"Cat" and "cat"' in capsys.readouterr().err
+
+
+def test_two_encodings_of_one_accent_are_one_class(read):
+    assert list(read("img/c.png,he\u0301ron\nimg/b.JPG,h\u00e9ron\n")[""]) == ["he\u0301ron"]
