@@ -11,6 +11,7 @@ from support import Result, write_classes
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FSL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("FSL_OFFLINE", "1")
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         yield
 

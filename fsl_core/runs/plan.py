@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fsl_core.data.dataset import Splits
+from fsl_core.data.resolution import with_room_for_crops
 from fsl_core.errors import UserError, counted
 from fsl_core.methods.method import PRETRAIN
 from fsl_core.methods.task import ClassCounts
@@ -39,6 +40,9 @@ def check(recipe: Recipe | str | Path, overrides: Overrides = (), *, smoke: bool
     plan = plan_evaluation(recipe, smoke)
     stages = plan.recipe.stages
     plan.recipe = plan.recipe.changed(stages={n: _settle(n, s, plan) for n, s in stages.items()})
+    areas = [s.augment.min_area for s in plan.recipe.active_stages.values() if s.augment]
+    preprocess = with_room_for_crops(recipe.preprocess, min(areas, default=1), plan.splits.train)
+    plan.recipe = plan.recipe.changed(preprocess=preprocess)
     evaluate = plan.recipe.evaluate
     if plan.recipe.trains_on_novel and len(evaluate.shots) > 1:
         plan.recipe = plan.recipe.changed(evaluate=evaluate.changed(shots=evaluate.shots[:1]))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fsl_core import Preprocess, Split, UserError
+from fsl_core import Preprocess, Split, UserError, evaluate, run
 from fsl_core.data.decode import decode
 from fsl_core.data.folders import class_folders, image_files
 from fsl_core.data.resolution import with_room_for_crops
@@ -119,3 +119,9 @@ def test_large_sources_are_stored_with_room_for_crops(source, min_area, given, s
     Image.new("RGB", (2 * source, source)).save("a.jpg")
     train = Split.of_files({"a": image_files(Path())}, "here")
     assert with_room_for_crops(Preprocess(stored_size=given), min_area, train).side == side
+
+
+def test_a_run_with_random_crops_stores_large_sources_larger(tiny_recipe):
+    cropped = run(tiny_recipe, ["preprocess.size=8", "stages.pretrain.augment.min_area=0.25"])
+    assert cropped.data["train"].stores[0].pixels.shape[1:] == (16, 16, 3)
+    assert evaluate(cropped.folder).results.metrics == cropped.results.metrics

@@ -64,5 +64,5 @@ def mix(samples: Support, most: int | None = None) -> Tensor:
     k_t = samples.mask.sum(2, keepdim=True).clamp(max=most or samples.mask.shape[2])
     k_r = ((1 - share[..., :1]) * k_t).ceil()
     chosen = order.masked_fill(~samples.mask, 2).argsort(2).argsort(2) < k_r
-    weights = (1 - nu) * chosen
+    weights: Tensor = (1 - nu) * chosen
     return ((weights / weights.sum(2, keepdim=True))[..., None] * samples.features).sum(2)

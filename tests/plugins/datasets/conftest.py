@@ -14,11 +14,6 @@ from fsl_core.runtime import Runtime
 from support import choose
 
 
-@pytest.fixture(autouse=True)
-def offline(monkeypatch):
-    monkeypatch.setenv("FSL_OFFLINE", "1")
-
-
 @pytest.fixture
 def load():
     """A data set's decoded splits."""
