@@ -140,6 +140,7 @@ def test_a_server_that_dies_costs_one_warning_and_is_caught_up_later(
     assert list(Path("uploads").rglob("weights.safetensors")) and not Path("runs").exists()
     code, _, err = fsl("log", "cut")
     assert code == 1 and f"can't log to MLflow at http://127.0.0.1:{port}" in err
+    assert "Connection refused" in err
 
 
 def test_four_runs_start_at_once_on_a_new_store(tiny_recipe, monkeypatch):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +18,8 @@ if TYPE_CHECKING:
     from fsl_plugins.trackers.mlflow_run import LoggedRun, Point
 
 SECONDS_BETWEEN_BATCHES = 5
+ENDS_KEPT = 120
+"""Characters kept from each end of a long error."""
 
 
 class MlflowTracker(Tracker):
@@ -99,5 +100,7 @@ class MlflowTracker(Tracker):
 
 
 def _explain(error: Exception) -> str:
-    cause = textwrap.shorten(without_passwords(str(error)), 300, placeholder=" ...").rstrip(".")
+    cause = " ".join(without_passwords(str(error)).split()).rstrip(".")
+    if len(cause) > 2 * ENDS_KEPT:  # a database's cause comes first, and a network's last
+        cause = f"{cause[:ENDS_KEPT]} … {cause[-ENDS_KEPT:]}"
     return f"can't log to MLflow at {Store.chosen()}: {cause}."
