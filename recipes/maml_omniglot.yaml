@@ -1,7 +1,12 @@
 # MAML on Omniglot:  fsl run recipes/maml_omniglot.yaml
 extends: base/omniglot_meta.yaml
-method: {name: maml, inner_steps: 3}
+method: {name: maml, inner_steps: 3, inner_lr: 0.005}
 stages:
-  meta: {steps: 200, optimizer: adam, lr: 3e-4, sampler: {tasks: 2}, select: {every: 100, tasks: 100}}
+  meta:
+    steps: 200
+    optimizer: adam
+    lr: 1e-4
+    sampler: {tasks: 2}
+    select: {every: 100, tasks: 100}
 # Each test task adapts the backbone.
 evaluate: {ways: 5, tasks: 600}

@@ -31,7 +31,7 @@ class Maml(Method):
         """Gradient steps on a training task's shots."""
         test_steps: PositiveInt | None = None
         """And on a test task's. Null means `inner_steps`."""
-        inner_lr: PositiveFloat = 0.05
+        inner_lr: PositiveFloat = 0.01
         """Their learning rate."""
         first_order: bool = False
         """Leave the second derivatives out of the meta-gradient."""
