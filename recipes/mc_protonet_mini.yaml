@@ -1,3 +1,3 @@
 # MC + ProtoNet on miniImageNet:  fsl run recipes/mc_protonet_mini.yaml
 extends: base/mini_meta.yaml
-method: {name: mc_protonet, temperature: 64}
+method: {name: mc_protonet}

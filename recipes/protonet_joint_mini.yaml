@@ -1,3 +1,3 @@
 # ProtoNet under GCR's protocols on miniImageNet:  fsl run recipes/protonet_joint_mini.yaml
 extends: base/mini_joint.yaml
-method: {name: protonet, temperature: 64, seen_images: null}
+method: {name: protonet, seen_images: null}

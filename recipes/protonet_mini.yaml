@@ -1,3 +1,3 @@
 # ProtoNet + ProtoNet on miniImageNet:  fsl run recipes/protonet_mini.yaml
 extends: base/mini_meta.yaml
-method: {name: protonet, temperature: 64}
+method: {name: protonet}

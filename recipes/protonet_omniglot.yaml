@@ -1,7 +1,7 @@
 # ProtoNet on the standard Omniglot benchmark:  fsl run recipes/protonet_omniglot.yaml
 dataset: {name: omniglot, rotations: true, holdout: [0, 0]}
 backbone: {name: conv4}
-method: {name: protonet, seen_images: 5}
+method: {name: protonet, temperature: 1, seen_images: 5}
 stages:
   meta:
     steps: 3000

@@ -14,4 +14,4 @@ stages:
     lr: 0.01
     augment: *distort
     select: {every: 125, tasks: 200}
-evaluate: {ways: [5], shots: [1, 5], tasks: 2000}
+evaluate: {ways: [5, 10, 20], shots: [1, 5], tasks: 2000}

@@ -36,13 +36,13 @@ def validate(layer: Layer) -> Recipe:
         recipe = Recipe.model_validate(with_defaults(layer.values, registry), context=registry)
         mistakes = list(_conflicts(recipe))
     except ValidationError as error:
-        mistakes = [_explain(item) for item in error.errors()]
+        mistakes = [explain_mistake(item) for item in error.errors()]
     if problems := layer.problems + [f"{layer.origin(key)}: {text}" for key, text in mistakes]:
         raise UserError(*problems)
     return recipe
 
 
-def _explain(error: Any) -> tuple[Key, str]:
+def explain_mistake(error: Any) -> tuple[Key, str]:
     key, kind, message = tuple(p for p in error["loc"] if p != "[key]"), error["type"], error["msg"]
     name = dotted(key)
     if kind == "extra_forbidden":

@@ -11,7 +11,7 @@ from fsl_core.recipe.catalogue import builtin_sweeps
 from fsl_core.recipe.layer import Layer
 from fsl_core.recipe.layers import read_layer
 from fsl_core.recipe.library import builtin_recipes, find_recipe
-from fsl_core.recipe.load import _explain
+from fsl_core.recipe.load import explain_mistake
 
 Grid = dict[str, Annotated[Several[Any], Field(min_length=1)]]
 
@@ -71,7 +71,7 @@ def validate_sweep(layer: Layer) -> Sweep:
     try:
         sweep = Sweep.model_validate(layer.values)
     except ValidationError as error:
-        mistakes = [_explain(item) for item in error.errors()]
+        mistakes = [explain_mistake(item) for item in error.errors()]
         problems = [f"{layer.origin(key)}: {text}" for key, text in mistakes]
         raise UserError(*layer.problems, *problems) from None
     if layer.problems:

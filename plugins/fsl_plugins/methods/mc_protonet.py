@@ -13,8 +13,8 @@ class McProtoNet(Pretraining):
     stages = Method.stages
 
     class Options(Method.Options):
-        temperature: PositiveFloat = 1.0
-        """Divides the squared distances. ResNet-12 wants 64."""
+        temperature: PositiveFloat = 64.0
+        """Divides the squared distances. 64 suits a pre-trained backbone, and 1 a new one."""
         few_shot_weight: PositiveFloat = 1.0
         """Of the prototypes' loss, against the head's."""
 

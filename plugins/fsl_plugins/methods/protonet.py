@@ -13,8 +13,8 @@ class ProtoNet(SeenMeansMethod):
     name = "protonet"
 
     class Options(SeenMeansMethod.Options):
-        temperature: PositiveFloat = 1.0
-        """Divides the squared distances. ResNet-12 wants 64."""
+        temperature: PositiveFloat = 64.0
+        """Divides the squared distances. 64 suits a pre-trained backbone, and 1 a new one."""
 
     options: Options
 

@@ -83,7 +83,7 @@ def test_protonet():
 
 
 def test_protonets_seen_prototypes_are_class_means():
-    method, features = method_for("protonet"), torch.randn(2 * SEEN, DIM).double()
+    method, features = method_for("protonet", temperature=1), torch.randn(2 * SEEN, DIM).double()
     method.prepare(lambda per_class: (features, torch.arange(SEEN).repeat(2)))
     x = torch.randn(DIM).double()
     expected = [-(x - mean(features[label::SEEN])).square().sum() for label in range(SEEN)]
