@@ -3,7 +3,7 @@ dataset: {name: omniglot, rotations: true}
 backbone: {name: conv4}
 stages:
   pretrain:
-    steps: 4000
+    steps: 6000
     lr: 0.1
     augment: &distort {rotate: 10, shear: 0.15, zoom: 0.12, shift: 0.06}
   hallucinator: {steps: 0}
