@@ -43,13 +43,16 @@ def class_names() -> list[str]:
     return sorted(names[i] for i in np.random.default_rng(0).permutation(100)[DESIGN_CLASSES:])
 
 
-def files(split: str, name: str, count: int) -> list[Path]:
-    return sorted((ROOT / split / name).iterdir())[:count]
+def files(split: str, name: str, count: int, first: bool = False) -> list[Path]:
+    """Files are named after the search word that found them, so the first are of one kind."""
+    found = sorted((ROOT / split / name).iterdir())
+    order = range(len(found)) if first else np.random.default_rng(0).permutation(len(found))
+    return [found[index] for index in order[:count]]
 
 
-def features(setup: Setup, split: str, count: int) -> dict[str, torch.Tensor]:
+def features(setup: Setup, split: str, count: int, first: bool) -> dict[str, torch.Tensor]:
     """[count,D] by class. Each image is embedded once, and kept in FSL_CACHE."""
-    photos = list_photos({name: files(split, name, count) for name in class_names()})
+    photos = list_photos({name: files(split, name, count, first) for name in class_names()})
     key = digest(photos.source.key(), setup.architecture.plain(), setup.runtime.bfloat16)
     path = cache_folder("benchmarks") / f"{key}.safetensors"
     if not path.exists():
@@ -106,9 +109,10 @@ def one_draw(setup: Setup, train: dict, test: dict, seed: int) -> dict[str, dict
     }
 
 
-def accuracy(backbone: str, weights: Path | None, draws: int) -> None:
+def accuracy(backbone: str, weights: Path | None, draws: int, first: bool) -> None:
     setup = Setup.of(backbone, weights=weights)
-    train, test = features(setup, "train", IMAGES), features(setup, "test", TEST_IMAGES)
+    train = features(setup, "train", IMAGES, first)
+    test = features(setup, "test", TEST_IMAGES, first)
     found = [one_draw(setup, train, test, seed) for seed in range(draws)]
     print(f"Mean ± standard deviation over {draws} draws of the old classes")
     for setting, names in found[0].items():
@@ -158,8 +162,9 @@ if __name__ == "__main__":
     parser.add_argument("--backbone", default="resnet18.a1_in1k")
     parser.add_argument("--weights", type=lambda path: Path(path).resolve())
     parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--first", action="store_true", help="images by name, not at random")
     options = parser.parse_args()
     if options.what == "accuracy":
-        accuracy(options.backbone, options.weights, options.draws)
+        accuracy(options.backbone, options.weights, options.draws, options.first)
     else:
         timing(options.backbone, options.weights)

@@ -18,6 +18,7 @@ from fsl_core.model.storage import refuse_existing
 
 REQUIREMENTS = ("mlflow", "numpy", "onnxruntime", "pillow", "pillow-heif")
 STAND_INS = "Preprocess, UserError = object, ValueError\n"
+"""For the decoder's imports from fsl. It needs the others only for paths, and is given bytes."""
 
 
 def export_mlflow(model: Model, folder: PathLike) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from fsl_core.console import progress, warn
 from fsl_core.data.dataset import small_classes
-from fsl_core.data.folders import class_folders, image_files
+from fsl_core.data.folders import class_folders, loose_images
 from fsl_core.data.split import Split
 from fsl_core.errors import UserError, counted
 from fsl_core.model.encoder import Encoder
@@ -28,8 +28,7 @@ def list_photos(photos: Photos) -> Split:
     else:
         origin = folder = Path(photos)
         files = class_folders(folder)
-        loose = sum(path.parent == folder for path in image_files(folder))
-        if files and loose:
+        if files and (loose := len(loose_images(folder))):
             warn(f"left out {counted(loose, 'image')} that {folder} has outside class folders.")
     if not files:
         raise UserError(

@@ -3,15 +3,14 @@
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from fsl_core.data.decode import Pixels, decode
 from fsl_core.data.folders import image_files
+from fsl_core.data.parallel import parallel_map, worker_count
 from fsl_core.errors import UserError
 from fsl_core.model.classifier import Classifier
 from fsl_core.model.encoder import Encoder
@@ -65,24 +64,23 @@ def _batches(
 ) -> Iterator[tuple[list[str], Pixels]]:
     """The readable images' names, and their pixels [B,side,side,C]."""
 
-    def read(name: str) -> Pixels | UserError:
+    def read(name: str) -> tuple[str, Pixels | UserError]:
         try:
-            return decode(Path(name), encoder.method.backbone.preprocess, name)
+            return name, decode(Path(name), encoder.method.backbone.preprocess, name)
         except UserError as error:
-            return error
+            return name, error
 
-    files = _files(paths, report)
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        while batch := list(itertools.islice(files, encoder.batch_size)):
-            names, images = [], []
-            for name, image in zip(batch, pool.map(read, batch), strict=True):
-                if isinstance(image, UserError):
-                    report(image)
-                else:
-                    names.append(name)
-                    images.append(image)
-            if names:
-                yield names, np.stack(images)
+    decoded = parallel_map(read, _files(paths, report), worker_count(), processes=False)
+    while batch := list(itertools.islice(decoded, encoder.batch_size)):
+        names, images = [], []
+        for name, image in batch:
+            if isinstance(image, UserError):
+                report(image)
+            else:
+                names.append(name)
+                images.append(image)
+        if names:
+            yield names, np.stack(images)
 
 
 def _files(paths: Iterable[PathLike], report: OnError) -> Iterator[str]:

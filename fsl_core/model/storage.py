@@ -1,5 +1,6 @@
 """A model's folder: model.json, weights.safetensors and features.safetensors."""
 
+import os
 from pathlib import Path
 from typing import Any, Self
 
@@ -73,6 +74,8 @@ def refuse_existing(path: Path) -> None:
     parent = next(parent for parent in path.absolute().parents if parent.exists())
     if not parent.is_dir():
         raise UserError(f"can't make {path}: {parent} is a file.")
+    if not os.access(parent, os.W_OK):
+        raise UserError(f"can't make {path}: you may not write in {parent}.")
 
 
 def write_model(

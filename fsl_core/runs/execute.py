@@ -179,12 +179,20 @@ def _evaluate_draws(
             values = evaluator.episodic(draw)
             model.calibration = evaluator.biases
             if keep:
-                model = equip(model, this.data, settings, draw)
+                model = _equipped(this, model, draw)
                 keep(model, draw)
                 this.model = this.model if draw else model
         draws.append(values | evaluator.all_classes(draw))
     this.results = Results.of(draws, provenance(this, this.model, time.monotonic() - started))
     this.results.save(this.folder)
+
+
+def _equipped(this: Run, model: Model, draw: int) -> Model:
+    try:
+        return equip(model, this.data, this.recipe.evaluate, draw)
+    except Exception as error:  # a plugin may fail on uneven tasks, which mustn't cost the results
+        warn(f"the model is not calibrated for `fsl add`: {type(error).__name__}: {error}")
+        return model
 
 
 def _add_caveats(this: Run, caveats: list[str]) -> None:

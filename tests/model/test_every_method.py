@@ -1,9 +1,10 @@
-"""Adding, predicting, saving and loading go through the method interface alone."""
+"""Adding, predicting, saving and exporting go through the method interface alone."""
 
 import json
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from fsl_core import Model, run
 from fsl_core.evaluation.tasks import fixed_shots
@@ -22,6 +23,7 @@ QUICK = [
 @pytest.mark.parametrize("name", METHODS)
 def test_a_run_takes_new_classes(name, tiny_recipe, tmp_path, fsl):
     trained = run(tiny_recipe, [f"method={name}", *QUICK], out="run").model
+    assert trained.scaling.caveat == ""
     new = write_classes(tmp_path / "new", {"one": 1, "two": 2, "seven": 7})
     if trained.method.is_generalized():
         before = (*trained.seen_classes, *trained.novel_classes)
@@ -46,6 +48,13 @@ def test_a_run_takes_new_classes(name, tiny_recipe, tmp_path, fsl):
     assert len(saved) == 10
     expected = [each.probability for each in unsaved]
     assert [row["probability"] for row in saved] == pytest.approx(expected, abs=1e-4)
+
+    onnxruntime = pytest.importorskip("onnxruntime")
+    exported = fsl("export", "replaced" if replace else "added", "--out", "model.onnx")
+    assert exported.code == 0, exported.err
+    pixels = np.stack([np.array(Image.open(row["path"])) for row in saved])
+    found, _ = onnxruntime.InferenceSession("model.onnx").run(None, {"pixels": pixels})
+    assert found.max(1) == pytest.approx(expected, abs=1e-3)
 
 
 def test_trained_novel_classes_score_as_in_the_all_class_protocol(tiny_recipe, photos):
@@ -75,3 +84,17 @@ def test_a_run_without_validation_data_says_that_it_is_rough(tiny_recipe, photos
     run(tiny_recipe, [*QUICK, "dataset.holdout=[0, 2]"], out="run")
     added = fsl("add", "run", photos / "test", "--out", "added")
     assert added.code == 0 and "training images" in added.err
+
+
+def test_a_method_that_fails_on_uneven_tasks_keeps_its_results(tiny_recipe, monkeypatch, capsys):
+    protonet = installed().find("method", "protonet")
+
+    def adapt(self, support):
+        assert support.mask.all(), "even shots only"
+        return support.mean()
+
+    monkeypatch.setattr(protonet, "adapt", adapt)
+    done = run(tiny_recipe, ["method=protonet", *QUICK], out="run")
+    assert "even shots only" in capsys.readouterr().err
+    assert (done.folder / "results.json").exists()
+    assert "never calibrated" in Model.load("run").scaling.caveat
