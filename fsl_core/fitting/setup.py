@@ -64,8 +64,11 @@ def _load_backbone(architecture: Architecture) -> Backbone:
         try:
             backbone.load_pretrained()
         except UserError as error:
-            hint = "With `fsl fit`, give that file as --weights, or choose another --backbone."
-            raise UserError(f"{error} {hint}") from error
+            cause = str(error.__cause__ or error).partition("\n")[0]
+            raise UserError(
+                f"can't get pretrained weights for {backbone.name}: {cause} "
+                "Choose another --backbone, or give a checkpoint as --weights."
+            ) from error
     else:
         warn(
             f"{backbone.name} has no published weights, so its features are random. Give --weights."

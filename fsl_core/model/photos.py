@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from fsl_core.console import progress, warn
@@ -14,6 +13,7 @@ from fsl_core.data.folders import class_folders, loose_images
 from fsl_core.data.split import Split
 from fsl_core.errors import UserError, counted
 from fsl_core.model.encoder import Encoder
+from fsl_core.rows import Rows
 
 PathLike = str | os.PathLike[str]
 Photos = PathLike | Mapping[str, Iterable[PathLike]]
@@ -42,10 +42,10 @@ def list_photos(photos: Photos) -> Split:
 
 def embed(photos: Split, encoder: Encoder) -> Tensor:
     """Features [M,...] of what `list_photos` gave. Unreadable images are refused together."""
-    batches = []
+    features = Rows(len(photos))
     with progress("embedding images", len(photos)) as advance:
         for chunk in photos.source.decoded(encoder.method.backbone.preprocess):
             for pixels in np.array_split(chunk, -(-len(chunk) // encoder.batch_size)):
-                batches.append(encoder.encode(encoder.runtime.tensor(pixels)))
+                features.append(encoder.encode(encoder.runtime.tensor(pixels)))
                 advance(len(pixels))
-    return torch.cat(batches)
+    return features.tensor()

@@ -159,3 +159,15 @@ def test_fit_and_add_name_every_unreadable_image(fsl, tiny_run, tmp_path):
         result = fsl(*command, "--out", "model")
         assert result.code == 2 and "empty.jpg" in result.err and "cut.png" in result.err
         assert not Path("model").exists()
+
+
+def test_the_default_backbone_is_downloaded_or_the_way_out_is_named(fsl, tmp_path, monkeypatch):
+    def offline(name, pretrained, **arguments):
+        assert arguments["img_size"] == 224
+        if pretrained:
+            raise ConnectionError("No network.")
+        return torch.nn.Identity()
+
+    monkeypatch.setattr("timm.create_model", offline)
+    result = fsl("fit", write_classes(tmp_path / "in", {"a": 2, "b": 2}), "--out", "model")
+    assert result.code == 2 and "No network. Choose another --backbone" in result.err
