@@ -86,7 +86,7 @@ def uneven_support(shots: Sequence[Tensor], classes: Sequence[int] | None = None
 
 def blank_support(method: Method) -> Support:
     """A task that favours no class, since even `score_seen` needs some task's state."""
-    device = next(method.parameters()).device
+    device = next((parameter.device for parameter in method.parameters()), None)
     shape = method.backbone.output_shape(method.encode)
     return Support.of(torch.zeros(1, 1, 1, *shape, device=device))
 
