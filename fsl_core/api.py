@@ -20,6 +20,7 @@ from fsl_core.methods.method import Method
 from fsl_core.methods.pretraining import Pretraining
 from fsl_core.methods.synthesizer import Synthesis, Synthesizer
 from fsl_core.methods.task import Batch, ClassCounts, Examples, Support
+from fsl_core.model.effects import old_accuracy, resemblances
 from fsl_core.model.model import Model
 from fsl_core.model.predict import Prediction
 from fsl_core.plugins.choice import Choice, named
@@ -88,8 +89,10 @@ __all__ = [
     "log",
     "named",
     "new_plugin",
+    "old_accuracy",
     "ops",
     "prepare",
+    "resemblances",
     "run",
     "sweep",
     "ui",

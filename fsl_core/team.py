@@ -11,9 +11,14 @@ from torch import Tensor, distributed, nn
 T = TypeVar("T")
 
 
+def is_launched() -> bool:
+    """Whether there are other processes, joined yet or not."""
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1
+
+
 def join(on_gpu: bool) -> None:
     """Connect to the other processes, if there are any. Python objects always go by gloo."""
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not _joined():
+    if is_launched() and not _joined():
         if on_gpu:
             torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
         distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from fsl_core import team
 from fsl_core.console import note, warn
 from fsl_core.data.images import Data
 from fsl_core.errors import UserError
@@ -52,10 +53,11 @@ def run(
     this = _open(plan, out, resume, str(recipe.name))
     facts = _facts(this, plan) | {"backbone weights": digest_tensors(start)}
     with claimed(this.folder, recipe, facts, resume):
-        if (this.folder / "results.json").exists():
+        if team.from_leader((this.folder / "results.json").exists):
             note(f"{this.folder} is already finished.")
-            this.model = Model.load(this.folder, plan.runtime, recipe.registry())
-            this.results = Results.load(this.folder)
+            if team.is_leader():
+                this.model = Model.load(this.folder, plan.runtime, recipe.registry())
+                this.results = Results.load(this.folder)
             return this
         trainer = Trainer(
             recipe.architecture,
@@ -70,9 +72,10 @@ def run(
         )
 
         def keep(model: Model, draw: int) -> None:
-            write_json(this.folder / "curves.json", {"stages": trainer.curves}, RUN_FORMAT)
-            shutil.rmtree(_model_folder(this.folder, draw), ignore_errors=True)
-            model.save(_model_folder(this.folder, draw))
+            if team.is_leader():
+                write_json(this.folder / "curves.json", {"stages": trainer.curves}, RUN_FORMAT)
+                shutil.rmtree(_model_folder(this.folder, draw), ignore_errors=True)
+                model.save(_model_folder(this.folder, draw))
 
         with this.listened_to(listeners):
             _evaluate_draws(this, lambda draw: trainer.train(start, draw), keep)
@@ -139,10 +142,11 @@ def _evaluation_recipe(source: Path, overrides: Overrides) -> Recipe:
 
 def _open(plan: Plan, out: Path | str | None, resume: bool, name: str) -> Run:
     """Decode the data, and only then make a folder, so that bad images leave none behind."""
-    if out is not None:
+    if out is not None and team.is_leader():
         check_usable(Path(out), resume)
     data = Data(plan.splits, plan.recipe.preprocess, plan.runtime)
-    this = Run(new_folder(name) if out is None else Path(out), plan.recipe, data, plan.smoke)
+    folder = team.from_leader(lambda: new_folder(name)) if out is None else Path(out)
+    this = Run(folder, plan.recipe, data, plan.smoke)
     device = plan.runtime.describe()
     note(f"{this.folder}: {plan.recipe.method.name} on {device['type']}, {device['precision']}")
     _add_caveats(this, plan.caveats + data_caveats(data))
@@ -184,7 +188,8 @@ def _evaluate_draws(
                 this.model = this.model if draw else model
         draws.append(values | evaluator.all_classes(draw))
     this.results = Results.of(draws, provenance(this, this.model, time.monotonic() - started))
-    this.results.save(this.folder)
+    if team.is_leader():
+        this.results.save(this.folder)
 
 
 def _equipped(this: Run, model: Model, draw: int) -> Model:

@@ -10,6 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from fsl_core import team
 from fsl_core.errors import UserError
 from fsl_core.files import read_json, write_json, write_text
 from fsl_core.plugins.options import flatten
@@ -47,6 +48,9 @@ def check_usable(folder: Path, resume: bool) -> None:
 @contextmanager
 def claimed(folder: Path, recipe: Recipe, facts: dict[str, Any], resume: bool) -> Iterator[None]:
     """Hold `folder` for one run. `facts` are what must stay the same besides the recipe."""
+    if not team.is_leader():
+        yield
+        return
     _make(folder)
     lock = FileLock(folder / ".lock", timeout=0)
     try:

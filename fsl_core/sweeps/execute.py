@@ -8,6 +8,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from fsl_core import team
 from fsl_core.console import note, warn
 from fsl_core.errors import RunError, UserError
 from fsl_core.files import read_json, write_json
@@ -43,6 +44,10 @@ def sweep(
 
     `grid` adds to the file's axes, and `seeds` replace its seeds. A failed run doesn't end it.
     """
+    if team.is_launched():
+        raise UserError(
+            "a sweep runs in one process. Use torchrun with `fsl run`, for each recipe."
+        )
     if resume and out is None:
         raise UserError("--resume needs --out, with the folder of the sweep to go on with.")
     name, runs = plan_sweep(source, overrides, grid=grid, seeds=seeds, smoke=smoke)

@@ -7,6 +7,7 @@ preprocess: {crop: 1}  # the whole square, so that an exported model's caller on
 methods:
   - &whitened
     {name: centred_cosine, seen_images: null, power: 0.75, whiten: true, shrinkage: 0.5, prior: 10}
+  - {<<: *whitened, refine_steps: 30}
   - {<<: *whitened, shrinkage: 0.3}
   - {<<: *whitened, shrinkage: 0.8}
   - {<<: *whitened, prior: 0}

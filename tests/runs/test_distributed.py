@@ -13,6 +13,7 @@ from fsl_core import Results, evaluate, run
 SPY = """
 import atexit, json, os, sys
 from pathlib import Path
+from fsl_core import hookimpl
 from fsl_core.evaluation.scorer import Scorer
 from fsl_core.model.encoder import digest_tensors
 from fsl_core.training.loop import StageLoop
@@ -33,6 +34,10 @@ def spy_run(loop, *arguments):
 def spy_score(scorer, tasks, **options):
     seen["tasks"] += len(tasks) * (len(scorer.unseen.classes) == 5)
     return score(scorer, tasks, **options)
+
+@hookimpl
+def fsl_components():
+    return []
 
 def audit(event, arguments):
     if event == "open" and "run/" in str(arguments[0]) and arguments[2] & (os.O_WRONLY | os.O_RDWR):
@@ -57,7 +62,7 @@ def test_two_processes_train_one_model_and_share_the_evaluation(tiny_recipe, tmp
         text=True,
         timeout=300,
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stderr[:3000]
     leader, follower = (json.loads(Path(f"rank{rank}.json").read_text()) for rank in (0, 1))
     assert len(leader["draws"]) == 6 + 12
     assert not any(draw in follower["draws"] for draw in leader["draws"])

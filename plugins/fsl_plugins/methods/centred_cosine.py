@@ -1,13 +1,15 @@
 """Centred cosine: a baseline with no meta-training, after SimpleShot (Wang et al. 2019)."""
 
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor
+from torch.nn import functional as F
 
 from fsl_core import Backbone, ClassCounts, Examples, Method, Support, ops
 
 SEEN_SPREAD = 0.2
 """In the prior on a new class's mean: the seen means' covariance, beside the identity's 1."""
+REFINE_SCALE, REFINE_LR_A_CLASS, REFINE_BATCH = 20, 0.005, 3000
 
 
 class CentredCosine(Method):
@@ -25,6 +27,8 @@ class CentredCosine(Method):
         """First raise each feature's size to this, so that a few large ones count for less."""
         prior: NonNegativeFloat = 0.0
         """In images' worth: trust in a new mean along directions in which seen classes differ."""
+        refine_steps: NonNegativeInt = 0
+        """Gradient steps on the cross-entropy of the seen classes, starting from their means."""
         seen_images: PositiveInt | None = 100
         """Training images of each seen class to fit on. Null means all."""
 
@@ -50,10 +54,14 @@ class CentredCosine(Method):
         self.centre = self._normalised(features).mean(0)
         if self.options.whiten:
             self.whitening = self._fit_whitening(self._centred(features), labels)
-        self.seen_means = ops.class_means(self.transform(features), labels, self.counts.seen)
+        features = self.transform(features)
+        self.seen_means = ops.class_means(features, labels, self.counts.seen)
         if self.options.prior:
             variances, axes = _principal_axes(self.seen_means)
             self.spread, self.axes = (1 + SEEN_SPREAD * variances).float(), axes.float()
+        if self.options.refine_steps:
+            is_seen = labels < self.counts.seen
+            self.seen_means = self._refined(features[is_seen], labels[is_seen])
 
     def transform(self, features: Tensor) -> Tensor:
         """[...,D] → unit vectors [...,D]."""
@@ -80,6 +88,20 @@ class CentredCosine(Method):
 
     def _centred(self, features: Tensor) -> Tensor:
         return ops.unit(self._normalised(features) - self.centre)
+
+    @torch.enable_grad()
+    def _refined(self, features: Tensor, labels: Tensor) -> Tensor:
+        """Seen weights [S,D] that tell the classes apart better than their means do."""
+        weights, generator = ops.unit(self.seen_means), torch.Generator().manual_seed(0)
+        balance = 1 / labels.bincount(minlength=len(weights)).clamp(min=1).to(features.dtype)
+        for _ in range(self.options.refine_steps):
+            batch = torch.randperm(len(labels), generator=generator)[:REFINE_BATCH]
+            scores = REFINE_SCALE * features[batch] @ ops.unit(weights.requires_grad_()).T
+            (gradient,) = torch.autograd.grad(
+                F.cross_entropy(scores, labels[batch], balance), weights
+            )
+            weights = weights.detach() - REFINE_LR_A_CLASS * len(weights) * gradient
+        return weights
 
     def _fit_whitening(self, features: Tensor, labels: Tensor) -> Tensor:
         """Σ^(-1/2) [D,D], up to scale, for the shrunk within-class covariance Σ."""

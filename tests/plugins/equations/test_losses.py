@@ -248,3 +248,20 @@ def test_centred_cosine(whiten):
         for _, support, queries in tasks(batch)
     ]
     assert_equal(method.score(method.adapt(batch.support), batch.query), expected)
+
+
+def test_centred_cosine_refines_seen_means_down_a_class_balanced_cross_entropy():
+    method, start = method_for("centred_cosine", refine_steps=1), method_for("centred_cosine")
+    labels = torch.tensor([*range(SEEN), *range(SEEN), 0, 0, 0])
+    features = torch.randn(len(labels), DIM).double()
+    for each in (method, start):
+        each.prepare(lambda per_class: (features, labels))
+    weights = torch.stack([unit(w) for w in start.seen_means]).requires_grad_()
+    loss = mean(
+        mean(
+            nll([20 * cos(x, w) for w in weights], y)
+            for x in start.transform(features[labels == y])
+        )
+        for y in range(SEEN)
+    )
+    assert_equal(method.seen_means, weights - 0.005 * SEEN * torch.autograd.grad(loss, weights)[0])
