@@ -57,7 +57,7 @@ class Runtime:
     def tensor(self, array: NDArray[Any]) -> Tensor:
         """`array` on the device, without waiting for the work queued there."""
         tensor = torch.from_numpy(np.ascontiguousarray(array))
-        return tensor.pin_memory().to(self.device, non_blocking=True) if self.on_gpu else tensor
+        return (tensor.pin_memory() if self.on_gpu else tensor).to(self.device, non_blocking=True)
 
     def seed(self, *parts: int) -> None:
         """Seed torch from several numbers. Cheap enough to call at every step."""

@@ -1,5 +1,8 @@
 # RelationNet under GCR's protocols on Omniglot:  fsl run recipes/relationnet_joint_omniglot.yaml
-extends: [base/omniglot_joint.yaml, relationnet_omniglot.yaml]
-# Unrotated: testing all classes at once costs a pass for every image and class.
-dataset: {rotations: false, holdout: [2, 3]}
-evaluate: {shots: 1, draws: 2}
+# Each pair of an image and a class costs a pass of the relation module. So, unlike the other joint
+# recipes, this has unrotated classes and one draw.
+extends: relationnet_omniglot.yaml
+dataset: {holdout: [2, 3]}
+stages:
+  meta: {novel: true, select: null}
+evaluate: {shots: 1, all_classes: true}

@@ -27,8 +27,11 @@ def masked_softmax(scores: Tensor, allowed: Tensor) -> Tensor:
 
 
 def cross_entropy(scores: Tensor, targets: Tensor) -> Tensor:
-    """The mean over [...] of scores [...,C]. A target of -1 is left out."""
-    return F.cross_entropy(scores.flatten(0, -2), targets.flatten(), ignore_index=-1)
+    """The mean over [...] of scores [...,C]. A target of -1 is left out; with none left it is 0."""
+    total = F.cross_entropy(
+        scores.flatten(0, -2), targets.flatten(), ignore_index=-1, reduction="sum"
+    )
+    return total / (targets >= 0).sum().clamp(min=1)
 
 
 def class_means(features: Tensor, labels: Tensor, classes: int) -> Tensor:

@@ -15,11 +15,9 @@ class Layer:
     """Mistakes that didn't stop the reading, to be reported with any others."""
 
     def over(self, base: "Layer") -> "Layer":
-        return Layer(
-            merge_sections(base.values, self.values),
-            base.origins | self.origins,
-            base.problems + self.problems,
-        )
+        values = merge_sections(base.values, self.values)
+        kept = {key: origin for key, origin in base.origins.items() if not self._sets(key)}
+        return Layer(values, kept | self.origins, base.problems + self.problems)
 
     def origin(self, key: Key) -> str:
         """Where `key` was written or, if it is missing, the section that lacks it."""
@@ -30,6 +28,17 @@ class Layer:
             origin for other, origin in self.origins.items() if key[:-1] == other[: len(key) - 1]
         )
         return self.origins.get((), "the recipe") if len(key) < 2 else next(inside, "the recipe")
+
+    def _sets(self, key: Key) -> bool:
+        """Whether this layer gives the value at `key`, as a bare name does for `name`."""
+        value: Any = self.values
+        for place, part in enumerate(key):
+            if not isinstance(value, dict):
+                return isinstance(value, list) or key[place:] == ("name",)
+            if part not in value:
+                return False
+            value = value[part]
+        return not isinstance(value, dict)
 
 
 def merge(base: Any, top: Any) -> Any:

@@ -8,7 +8,7 @@ from torch import Tensor
 from fsl_core.console import note, warn
 
 LEAST_IMAGES_TO_REPAY = 3_000_000
-"""In a stage on a GPU, where compiling takes about a minute and saves about a fifth."""
+"""In a stage on a GPU. An estimate: a minute of compiling, to save a fifth at 10,000 images/s."""
 
 
 def compiled(encode: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:

@@ -10,7 +10,7 @@ from filelock import FileLock
 from fsl_core import team
 from fsl_core.console import note, warn
 from fsl_core.data.images import Data, Images
-from fsl_core.errors import UserError, suggest
+from fsl_core.errors import UserError, counted, suggest
 from fsl_core.evaluation.protocol import Evaluate
 from fsl_core.evaluation.tasks import fixed_shots
 from fsl_core.files import digest, read_json, write_json
@@ -133,6 +133,7 @@ class Trainer:
             checkpoints = Checkpoints(self.checkpoints, f"{name}-{key}")
             weights = weights | loop.run(checkpoints, self.checkpoint_seconds)
             self.curves[name] = loop.progress.curve
+            note(f"{name}: trained for {counted(stage.steps, 'step')}")
             if team.is_leader():
                 write_json(path.with_suffix(".json"), {"curve": loop.progress.curve}, STAGE_FORMAT)
                 save_weights(path, weights)

@@ -132,3 +132,11 @@ def test_a_file_of_the_users_comes_before_a_built_in():
 
 def test_an_override_needs_a_value():
     assert "name=value" in problems(BASE, "seed")[0]
+
+
+@pytest.mark.parametrize(
+    "override", ["method=protnet", "method={name: protnet}", "method.name=protnet"]
+)
+def test_a_mistake_in_an_override_is_not_blamed_on_the_recipe(override):
+    (problem,) = problems(BASE.replace("castle", "{name: castle}"), override)
+    assert problem.startswith(f"override {override}: ") and "Did you mean protonet?" in problem

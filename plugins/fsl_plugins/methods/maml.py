@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.func import functional_call
 from torch.nn import functional as F
 
-from fsl_core import Method, Support
+from fsl_core import Method, Support, ops
 
 
 class Learner(NamedTuple):
@@ -47,7 +47,7 @@ class Maml(Method):
     def adapt(self, support: Support) -> list[Learner]:
         images, targets, mask = support.flat()
         return [
-            self._learn(shots[kept], targets[kept], support.ways)
+            self._learn(shots, targets.where(kept, -1), support.ways)
             for shots, kept in zip(images, mask, strict=True)
         ]
 
@@ -77,7 +77,7 @@ class Maml(Method):
                 else tensor.detach().requires_grad_()
                 for tensor in tensors
             ]
-            loss = F.cross_entropy(self._logits(learner(), images), targets)
+            loss = ops.cross_entropy(self._logits(learner(), images), targets)
             gradients = torch.autograd.grad(loss, tensors, create_graph=second_order)
             tensors = [t - options.inner_lr * g for t, g in zip(tensors, gradients, strict=True)]
         return learner()
