@@ -1,6 +1,6 @@
 # MAML on Omniglot:  fsl run recipes/maml_omniglot.yaml
 extends: base/omniglot_meta.yaml
-method: {name: maml, inner_steps: 3, inner_lr: 0.005}
+method: {name: maml, inner_steps: 3, test_steps: 10, inner_lr: 0.001}
 stages:
   meta:
     steps: 200
@@ -9,4 +9,4 @@ stages:
     sampler: {tasks: 2}
     select: {every: 100, tasks: 100}
 # Each test task adapts the backbone.
-evaluate: {ways: 5, tasks: 600}
+evaluate: {ways: 5, shots: 1, tasks: 600}
