@@ -61,7 +61,9 @@ def easyfsl_from_features(features: torch.Tensor, labels: list[int], tasks: int)
     from easyfsl.methods import PrototypicalNetworks
     from easyfsl.utils import evaluate
 
-    loader = episodes(FeaturesDataset(labels, features), 5, 15, tasks, 0)
+    loader = episodes(
+        FeaturesDataset(labels, features, sorted(map(str, set(labels)))), 5, 15, tasks, 0
+    )
     return seconds(lambda: evaluate(PrototypicalNetworks(), loader, "cpu", use_tqdm=False))
 
 

@@ -21,7 +21,7 @@ from fsl_core.methods.task import Support
 from fsl_core.model.encoder import Encoder
 from fsl_core.plugins.choice import Choice
 
-CPU_CHUNK, GPU_CHUNK = 2**22, 2**27
+CPU_CHUNK, GPU_CHUNK = 2**21, 2**27
 """Numbers in a chunk's features and scores. On a CPU, chunks that fit its cache are fastest."""
 
 
@@ -70,14 +70,17 @@ class Scorer:
     def in_pieces(self, score: Callable[[Tensor], Tensor], query: Indices, width: int) -> Tensor:
         """`score` of queries [T,Q] → [T,Q,width], taking no more queries at once than fit."""
         step = max(self._images_in_chunk(width) // len(query), 1)
-        starts = range(0, query.shape[1], step)
-        pieces = [score(self.features(query[:, start : start + step])) for start in starts]
-        scores = pieces[0] if len(pieces) == 1 else torch.cat(pieces, 1)
-        if scores.shape != (*query.shape, width):
-            raise RunError(
-                f"{self.method.name} gave scores of shape {list(scores.shape)}, "
-                f"not {[*query.shape, width]}."
-            )
+        for start in range(0, query.shape[1], step):
+            index = query[:, start : start + step]
+            piece = score(self.features(index))
+            if piece.shape != (*index.shape, width):
+                raise RunError(
+                    f"{self.method.name} gave scores of shape {list(piece.shape)}, "
+                    f"not {[*index.shape, width]}."
+                )
+            if start == 0:
+                scores = piece.new_empty(*query.shape, width)
+            scores[:, start : start + step] = piece
         if not scores.sum().isfinite() and scores.isnan().any():
             raise RunError(f"{self.method.name} gave scores that are not numbers (NaN).")
         return scores

@@ -40,7 +40,11 @@ class SeenTable:
 
     @cached_property
     def descending(self) -> Tensor:
-        return self.scores.sort(-1, descending=True).values
+        """Sorted a block at a time, since a sort's indices are twice the size of its values."""
+        ordered = self.scores.clone()
+        for block in ordered.split(4096):
+            block.copy_(block.sort(-1, descending=True).values)
+        return ordered
 
 
 class SharedSeenScores(SeenScores):
