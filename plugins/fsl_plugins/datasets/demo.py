@@ -17,7 +17,7 @@ CHARACTERS = (
     "ABCDEFGHJKLMNPQRSTUVWXYZabdefghijkmnqrty2345679&@?#%£¥§"
     "ΓΔΘΛΞΠΣΦΨΩαβγδεζθλμξπστφψωБДЖИЛЦЧШЪЫЭЮЯЂЉÞßæðŋ"
 )
-"""No two look alike, so no shape is both a seen and an unseen class."""
+"""Twins such as Latin and Greek A are left out, so no shape is both seen and unseen."""
 FONTS = (
     *(f"DejaVuSans{style}" for style in ("", "-Bold", "-Oblique", "Mono", "Mono-BoldOblique")),
     *(f"DejaVuSerif{style}" for style in ("", "-Bold", "-Italic", "-BoldItalic")),
