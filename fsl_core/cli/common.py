@@ -29,10 +29,10 @@ def print_table(table: "Table") -> None:
 
 
 def print_results(run: "Run") -> None:
-    from fsl_core.console import IS_FOLLOWER
+    from fsl_core import team
     from fsl_core.reporting.table import results_table
 
-    if IS_FOLLOWER:
+    if not team.is_leader():
         return
     assert run.results is not None
     print_table(results_table(run.results))

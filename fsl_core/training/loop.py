@@ -117,9 +117,11 @@ class StageLoop:
         return torch.stack(losses).sum()
 
     def _repays_compiling(self) -> bool:
+        if not self.images.runtime.on_gpu:
+            return False
         draw = self.sampler.draw(0)
         images = self.stage.steps * self.stage.accumulate * (draw.support.size + draw.query.size)
-        return self.images.runtime.on_gpu and images >= LEAST_IMAGES_TO_REPAY
+        return images >= LEAST_IMAGES_TO_REPAY
 
     def _require_finite(self, *tensors: Tensor) -> None:
         if not torch.stack([tensor.isfinite().all() for tensor in tensors]).all():
