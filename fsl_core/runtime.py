@@ -2,7 +2,9 @@
 
 import ctypes
 import platform
+import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
@@ -69,11 +71,18 @@ class Runtime:
     def describe(self) -> dict[str, Any]:
         return {
             "type": self.device.type,
-            "name": torch.cuda.get_device_name(self.device) if self.on_gpu else platform.machine(),
+            "name": torch.cuda.get_device_name(self.device) if self.on_gpu else _cpu_name(),
             "threads": torch.get_num_threads(),
             "processes": team.size(),
             "precision": "bfloat16" if self.bfloat16 else "float32",
         }
+
+
+def _cpu_name() -> str:
+    """Only Linux tells the model."""
+    about = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.+)", about.read_text()) if about.exists() else None
+    return found[1] if found else platform.machine()
 
 
 def _cpu_has_bfloat16() -> bool:
