@@ -18,6 +18,13 @@ def command(
         typer.Option(metavar="a.b=x,y", help="An option and the values to try. Repeatable."),
     ] = None,
     seeds: Annotated[str, typer.Option(metavar="0,1,2", help="The seeds of every run.")] = "",
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A variant to run. Repeatable.")
+    ] = None,
+    jobs: Annotated[int, typer.Option(help="Runs at a time, each in its own process.")] = 1,
+    stages: Annotated[
+        Path | None, typer.Option(help="A folder of trained stages, to share with other sweeps.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(help="The sweep's folder. By default, a new one in runs/.")
     ] = None,
@@ -37,7 +44,16 @@ def command(
         axes.setdefault(name.strip(), []).extend(_values(text, f"--grid {axis}"))
     numbers = _values(seeds, f"--seeds {seeds}")
     result = sweep(
-        source, overrides or (), grid=axes, seeds=numbers, out=out, resume=resume, smoke=smoke
+        source,
+        overrides or (),
+        grid=axes,
+        seeds=numbers,
+        only=only or (),
+        out=out,
+        stages=stages,
+        jobs=jobs,
+        resume=resume,
+        smoke=smoke,
     )
     if result.comparison:
         print_comparison(result.comparison)

@@ -48,11 +48,11 @@ def parallel_map(
 def _pool(workers: int, processes: bool) -> Executor:
     """Only forked processes will do: spawned ones would import torch, and the user's script."""
     if processes and sys.platform == "linux" and not multiprocessing.current_process().daemon:
-        return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _follow_parent)
+        return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), follow_parent)
     return ThreadPoolExecutor(workers)
 
 
-def _follow_parent() -> None:
+def follow_parent() -> None:
     """Leave interrupts to the parent, and end with it: an orphan would keep its file locks."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)

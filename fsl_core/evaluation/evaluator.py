@@ -17,6 +17,7 @@ from fsl_core.evaluation.protocol import CALIBRATION_STREAM, Evaluate, Protocol
 from fsl_core.evaluation.results import Values
 from fsl_core.evaluation.scored import Scored
 from fsl_core.evaluation.scorer import Scorer
+from fsl_core.evaluation.seen_from_shots import score_seen_from_shots
 from fsl_core.evaluation.tasks import fixed_shots
 from fsl_core.model.encoder import Encoder
 from fsl_core.plugins.hooks import Emit, emit_nothing
@@ -75,7 +76,7 @@ class Evaluator:
         return results
 
     def all_classes(self, draw: int = 0) -> dict[str, Values]:
-        """Per-image values by key, for the protocols that test all classes at once."""
+        """Values by key, for the protocols that test all classes at once."""
         settings, split = self.settings, self.settings.split
         trained = self.encoder.method.counts.novel
         results: dict[str, Values] = {}
@@ -89,6 +90,12 @@ class Evaluator:
                 scorer = Scorer(self.encoder, both, self.data[f"seen_{split}"])
                 fixed = np.concatenate([fixed, len(unseen) + later])
                 found["later"] = score_all_classes(scorer, fixed, trained, len(later))
+            if tasks := settings.seen_from_shots:
+                train, held_out = self.data["train"], self.data[f"seen_{split}"]
+                draws = range(draw * tasks, (draw + 1) * tasks)
+                found["seen"] = score_seen_from_shots(
+                    self.encoder, train, held_out, shots, settings.seed, draws
+                )
             for label, values in found.items():
                 results |= {f"{split}/{label}{shots}s/{name}": v for name, v in values.items()}
         return results

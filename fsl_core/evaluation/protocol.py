@@ -65,6 +65,8 @@ class Evaluate(Options):
     """Also test against all seen and unseen classes at once, with fixed shots: GCR's protocol."""
     later_classes: bool = False
     """Also do so with the validation classes added after training: GCR's Table 4."""
+    seen_from_shots: NonNegativeInt = 0
+    """Tasks in which every seen class is learned anew from its shots: CASTLE's Figure A9."""
     draws: PositiveInt = 1
     """Draws of the fixed shots. Stages that train on them are repeated for each."""
 

@@ -73,7 +73,7 @@ def _conflicts(recipe: Recipe) -> Iterator[tuple[Key, str]]:
         if stage.novel and stage.objective == PRETRAIN:
             yield ("stages", name, "novel"), "pre-training is on seen classes alone."
     evaluate, method = recipe.evaluate, recipe.method.component
-    for option in ("all_classes", "later_classes"):
+    for option in ("all_classes", "later_classes", "seen_from_shots"):
         if getattr(evaluate, option) and not method.is_generalized():
             yield ("evaluate", option), f"{method.name} has no classifier for the seen classes."
     if evaluate.later_classes and evaluate.split == "val":

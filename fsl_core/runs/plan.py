@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fsl_core.data.dataset import Splits
+from fsl_core.data.dataset import Splits, small_classes
 from fsl_core.data.resolution import with_room_for_crops
 from fsl_core.errors import UserError, counted
 from fsl_core.methods.method import PRETRAIN
@@ -83,8 +83,12 @@ def evaluation_problems(plan: Plan) -> list[str]:
         problems.append(
             f"evaluate.metrics all need seen classes, which {method.name} can't be tested on here."
         )
-    if (evaluate.all_classes or evaluate.later_classes) and not has_seen:
-        problems.append("evaluate.all_classes needs held-out seen images. Raise dataset.holdout.")
+    for option in ("all_classes", "later_classes", "seen_from_shots"):
+        if getattr(evaluate, option) and not has_seen:
+            problems.append(f"evaluate.{option} needs held-out seen images. Raise dataset.holdout.")
+    if evaluate.seen_from_shots:
+        advice = "evaluate.seen_from_shots takes the shots from them. Lower evaluate.shots."
+        problems += small_classes(plan.splits.train, max(evaluate.shots), advice)
     calibrates = has_seen and evaluate.calibration_tasks and any(m.calibratable for m in metrics)
     if calibrates and not {"val", "seen_val"} <= splits.keys():
         plan.caveats.append("There is no calibration, since the data has no validation images.")

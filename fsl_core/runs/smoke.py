@@ -36,6 +36,7 @@ def shrink(recipe: Recipe) -> tuple[Recipe, list[str]]:
         **protocol,
         tasks=min(evaluate.tasks, TASKS),
         calibration_tasks=min(evaluate.calibration_tasks, TASKS),
+        seen_from_shots=min(evaluate.seen_from_shots, TASKS),
         draws=min(evaluate.draws, DRAWS),
     )
     recipe = _with_dataset(recipe, limit=max(shots) + evaluate.queries)

@@ -10,14 +10,14 @@ from filelock import FileLock, Timeout
 
 from fsl_core import team
 from fsl_core.console import note, warn
-from fsl_core.errors import RunError, UserError
+from fsl_core.errors import UserError
 from fsl_core.files import read_json, write_json
 from fsl_core.recipe.layers import Overrides
 from fsl_core.reporting.comparison import Comparison, compare
 from fsl_core.reporting.records import SWEEP_FORMAT, read_sweep
-from fsl_core.runs.execute import run
 from fsl_core.runs.folder import RUN_FORMAT, claimed, new_folder
-from fsl_core.sweeps.plan import PlannedRun, plan_sweep
+from fsl_core.sweeps.jobs import Job, attempt_all
+from fsl_core.sweeps.plan import PlannedRun, command_line, plan_sweep
 
 
 @dataclass
@@ -36,13 +36,17 @@ def sweep(
     *,
     grid: Mapping[str, Sequence[Any]] | None = None,
     seeds: Sequence[int] = (),
+    only: Sequence[str] = (),
     out: Path | str | None = None,
+    stages: Path | str | None = None,
+    jobs: int = 1,
     resume: bool = False,
     smoke: bool = False,
 ) -> SweepResult:
     """Run a sweep file, a built-in sweep or a recipe, into `out` or a new folder in `runs/`.
 
-    `grid` adds to the file's axes, and `seeds` replace its seeds. A failed run doesn't end it.
+    `grid` adds to the file's axes, `seeds` replace its seeds, and `only` names the variants to run.
+    Sweeps with one `stages` folder train identical stages once. A failed run doesn't end a sweep.
     """
     if team.is_launched():
         raise UserError(
@@ -50,16 +54,24 @@ def sweep(
         )
     if resume and out is None:
         raise UserError("--resume needs --out, with the folder of the sweep to go on with.")
-    name, runs = plan_sweep(source, overrides, grid=grid, seeds=seeds, smoke=smoke)
+    if jobs < 1:
+        raise UserError(f"--jobs is {jobs}, but it should be at least 1.")
+    name, runs = plan_sweep(source, overrides, grid=grid, seeds=seeds, only=only, smoke=smoke)
+    command = command_line(source, overrides, grid or {}, seeds, only)
     result = SweepResult(new_folder(name) if out is None else Path(out))
     with _held(result.folder, resume):
         _refuse_changes(result.folder, runs, smoke)
-        _describe(result, name, runs)
+        _describe(result, name, command, runs)
+        shared = _stages_folder(Path(stages or result.folder / "stages"))
+        work = [Job(each.recipe, result.folder / each.folder, shared, smoke) for each in runs]
         try:
-            for place, planned in enumerate(runs, 1):
-                note(f"run {place} of {len(runs)}: {planned.folder}")
-                _attempt(planned, result, smoke)
-                _describe(result, name, runs)
+            for folder, cause in attempt_all(work, jobs):
+                if cause is None:
+                    result.finished.append(folder)
+                else:
+                    result.failed[folder] = cause
+                    warn(f"{folder} failed, and the sweep goes on: {cause}")
+                _describe(result, name, command, runs)
             if result.finished:
                 result.comparison = compare(result.folder)
                 _save(result.comparison, result.folder)
@@ -71,15 +83,12 @@ def sweep(
     return result
 
 
-def _attempt(planned: PlannedRun, result: SweepResult, smoke: bool) -> None:
-    folder, stages = result.folder / planned.folder, result.folder / "stages"
+def _stages_folder(folder: Path) -> Path:
     try:
-        run(planned.recipe, out=folder, resume=True, smoke=smoke, shared_stages=stages)
-        result.finished.append(folder)
-    except Exception as error:
-        known = isinstance(error, UserError | RunError)
-        result.failed[folder] = str(error) if known else f"{type(error).__name__}: {error}"
-        warn(f"{folder} failed, and the sweep goes on: {result.failed[folder]}")
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"can't make the folder {folder}: {error.strerror}.") from error
+    return folder
 
 
 def _refuse_changes(folder: Path, runs: list[PlannedRun], smoke: bool) -> None:
@@ -97,18 +106,18 @@ def _refuse_changes(folder: Path, runs: list[PlannedRun], smoke: bool) -> None:
         raise UserError(*problems, "Remove those runs' folders, or give --out a new folder.")
 
 
-def _describe(result: SweepResult, name: str, runs: list[PlannedRun]) -> None:
+def _describe(result: SweepResult, name: str, command: str, runs: list[PlannedRun]) -> None:
     """Write sweep.json. A finished run keeps its place, even if a resumed sweep leaves it out."""
     folder = result.folder
-    labels = {planned.folder: planned.recipe.name for planned in runs}
+    now = {each.folder: {"label": each.recipe.name, "command": command} for each in runs}
     earlier = {
-        each["folder"]: each["label"]
+        each["folder"]: each
         for each in (read_sweep(folder) or {"runs": []})["runs"]
-        if each["folder"] in labels or (folder / each["folder"] / "results.json").exists()
+        if each["folder"] in now or (folder / each["folder"] / "results.json").exists()
     }
     listed = [
-        {"folder": each, "label": label, "error": result.failed.get(folder / each)}
-        for each, label in (earlier | labels).items()
+        {"folder": each, **about, "error": result.failed.get(folder / each)}
+        for each, about in (earlier | now).items()
     ]
     content = {"name": name, "dataset": runs[0].recipe.dataset.name, "runs": listed}
     write_json(folder / "sweep.json", content, SWEEP_FORMAT)

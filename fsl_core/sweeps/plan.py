@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from fsl_core.console import progress
-from fsl_core.errors import UserError
+from fsl_core.errors import UserError, suggest
 from fsl_core.files import digest
 from fsl_core.recipe.layer import Layer
 from fsl_core.recipe.layers import Overrides
@@ -39,14 +40,15 @@ def plan_sweep(
     *,
     grid: Mapping[str, Sequence[Any]] | None = None,
     seeds: Sequence[int] = (),
+    only: Sequence[str] = (),
     smoke: bool = False,
 ) -> tuple[str, list[PlannedRun]]:
     """The sweep's name, and its runs seed by seed, so that an early stop leaves a whole table."""
     path = find_sweep(source)
-    sweep = read_sweep_file(path)
+    sweep = _narrowed(read_sweep_file(path), only)
     values = {"name": sweep.name, "grid": dict(grid or {}), "seeds": list(seeds)}
     given = validate_sweep(Layer(values, {(): "the arguments"}))
-    settings = _as_text(overrides) if isinstance(overrides, Mapping) else list(overrides)
+    settings = _as_text(overrides)
     recipes = _checked(list(_points(sweep, path, given.grid, settings)), smoke)
     sets_seed = any(_name(setting) == "seed" for setting in settings)
     seeds = given.seeds or ([] if sets_seed else sweep.seeds)
@@ -57,6 +59,28 @@ def plan_sweep(
             folder = f"{folders[label]}-seed{own['seed']}"
             runs.append(PlannedRun(folder, recipe.changed(**own), resolved.changed(**own)))
     return sweep.name, runs
+
+
+def command_line(
+    source: str | Path,
+    overrides: Overrides,
+    grid: Mapping[str, Sequence[Any]],
+    seeds: Sequence[int],
+    only: Sequence[str],
+) -> str:
+    """The command that plans these runs."""
+    words = ["fsl", "sweep", str(source), *_as_text(overrides)]
+    options = {"--grid": _as_text(grid), "--seeds": [",".join(map(str, seeds))], "--only": only}
+    for option, values in options.items():
+        words += [word for value in values if value for word in (option, value)]
+    return shlex.join(words)
+
+
+def _narrowed(sweep: Sweep, only: Sequence[str]) -> Sweep:
+    names = [variant.name for variant in sweep.variants]
+    if unknown := [name for name in only if name not in names]:
+        raise UserError(*(f'the sweep has no variant "{n}". {suggest(n, names)}' for n in unknown))
+    return sweep.changed(variants=[each for each in sweep.variants if each.name in (only or names)])
 
 
 def _points(
@@ -132,8 +156,10 @@ def _label(axis: str, value: Any, axes: list[str]) -> str:
     return f"{end if ends.count(end) == 1 and end != 'name' else _names(axis)[0]}={text}"
 
 
-def _as_text(overrides: Mapping[str, Any]) -> list[str]:
+def _as_text(overrides: Overrides) -> list[str]:
     """As on the command line. JSON is YAML."""
+    if not isinstance(overrides, Mapping):
+        return list(overrides)
     return [
         f"{name}={json.dumps(value, ensure_ascii=False, default=str)}"
         for name, value in overrides.items()

@@ -9,7 +9,7 @@ from fsl_core.errors import UserError, suggest
 from fsl_core.plugins.options import Options, Several
 from fsl_core.recipe.catalogue import builtin_sweeps
 from fsl_core.recipe.layer import Layer
-from fsl_core.recipe.layers import read_layer
+from fsl_core.recipe.layers import read_with_bases
 from fsl_core.recipe.library import builtin_recipes, find_recipe
 from fsl_core.recipe.load import explain_mistake
 
@@ -60,7 +60,7 @@ def find_sweep(source: str | Path) -> Path:
 
 def read_sweep_file(path: Path) -> Sweep:
     """A recipe stands for a sweep that has only that recipe."""
-    layer = read_layer(path)
+    layer = read_with_bases(path)
     if not layer.values.keys() & (Sweep.model_fields.keys() - {"name"}):
         return Sweep(name=path.stem, recipe=path.name)
     layer.values.setdefault("name", path.stem)

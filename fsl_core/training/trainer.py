@@ -35,8 +35,9 @@ IMAGES_FOR_HEAD = 50
 
 def trainee(stage: Stage, method: Choice[Method]) -> Choice[Method]:
     """The method that `stage` trains, in a recipe whose method is `method`."""
-    if stage.method or stage.objective != PRETRAIN or PRETRAIN in method.component.stages:
-        return stage.method or method
+    method = stage.method or method
+    if stage.objective != PRETRAIN or PRETRAIN in method.component.stages:
+        return method
     return Choice(Pretraining, Pretraining.Options())
 
 
@@ -115,10 +116,10 @@ class Trainer:
         choice = trainee(stage, self.architecture.method)
         key = digest(
             STAGE_FORMAT,
-            [name, stage.plain(), self.seed, images.runtime.bfloat16],
+            [name, stage.changed(method=None).plain(), self.seed, images.runtime.bfloat16],
             self.architecture.changed(method=choice).plain(),
             [digest_tensors(weights), self.data.fingerprint, images.fingerprint],
-            repr(counts if choice is self.architecture.method else counts.seen),
+            repr(counts.seen if choice.component is Pretraining or not counts.novel else counts),
             validator and [repr(validator.protocol), self.evaluate.sampler.plain()],
         )
         path = self.finished / f"{name}-{key}.safetensors"

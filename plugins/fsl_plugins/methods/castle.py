@@ -23,11 +23,15 @@ class Castle(SynthesizingMethod):
         """Z: the joint classifiers that each training episode is made into."""
         ways: PositiveInt = 5
         """How many of the episode's classes play the novel ones in each of them."""
+        unified: bool = True
+        """False trains on each episode's few-shot loss alone, as in the paper's Figure A9."""
 
     options: Options
 
     def loss(self, batch: Batch) -> Tensor:
         """Multi-classifier learning: Eq. 7, averaged over Z subsets of the episode's classes."""
+        if not self.options.unified:
+            return super().loss(batch)
         support, losses = batch.support, []
         for task in range(len(batch.query)):
             order = torch.rand(self.options.classifiers, support.ways, device=batch.query.device)

@@ -1,0 +1,91 @@
+"""Carrying out a sweep's runs, one at a time or in several processes."""
+
+import multiprocessing
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fsl_core.console import note, stderr
+from fsl_core.data.parallel import follow_parent
+from fsl_core.errors import RunError, UserError
+from fsl_core.recipe.layer import Layer
+from fsl_core.recipe.load import validate
+from fsl_core.recipe.schema import Recipe
+from fsl_core.runs.execute import run
+
+PROCESS_DIED = "a process of the sweep died, perhaps for want of memory. Try fewer --jobs."
+
+Outcome = tuple[Path, str | None]
+"""A run's folder, and why it failed if it did."""
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: Recipe
+    folder: Path
+    stages: Path
+    smoke: bool
+
+    def attempt(self) -> str | None:
+        """The cause of its failure, if any."""
+        try:
+            run(
+                self.recipe,
+                out=self.folder,
+                resume=True,
+                smoke=self.smoke,
+                shared_stages=self.stages,
+            )
+        except (UserError, RunError) as error:
+            return str(error)
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
+        return None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The recipe travels as plain values, since a plugin file's classes can't be pickled."""
+        return _job_from_plain, (self.recipe.plain(), self.folder, self.stages, self.smoke)
+
+
+def attempt_all(work: Sequence[Job], processes: int) -> Iterator[Outcome]:
+    """Each job's outcome, as it ends."""
+    if processes > 1:
+        yield from _in_processes(work, min(processes, len(work)))
+        return
+    for place, job in enumerate(work, 1):
+        note(f"run {place} of {len(work)}: {job.folder.name}")
+        yield job.folder, job.attempt()
+
+
+def _in_processes(work: Sequence[Job], processes: int) -> Iterator[Outcome]:
+    note(f"{len(work)} runs, {processes} at a time")
+    threads, others = (
+        max(torch.get_num_threads() // processes, 1),
+        multiprocessing.active_children(),
+    )
+    context = multiprocessing.get_context("spawn")  # CUDA doesn't survive a fork
+    with ProcessPoolExecutor(processes, context, _start_worker, (threads,)) as pool:
+        try:
+            folders = {pool.submit(job.attempt): job.folder for job in work}
+            for place, future in enumerate(as_completed(folders), 1):
+                note(f"ended {place} of {len(work)}: {folders[future].name}")
+                died = isinstance(future.exception(), BrokenExecutor)
+                yield folders[future], PROCESS_DIED if died else future.result()
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - set(others):
+                worker.terminate()  # one that is training saves its step first
+            raise
+
+
+def _start_worker(threads: int) -> None:
+    follow_parent()
+    torch.set_num_threads(threads)
+    stderr.quiet = True  # several processes' bars would overwrite each other
+
+
+def _job_from_plain(recipe: dict[str, Any], folder: Path, stages: Path, smoke: bool) -> Job:
+    return Job(validate(Layer(recipe)), folder, stages, smoke)

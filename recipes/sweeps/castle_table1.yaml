@@ -1,0 +1,17 @@
+# CASTLE's Table 1, miniImageNet with 64 + 5 classes:  fsl sweep castle_table1
+overrides: {evaluate.ways: 5}
+variants:
+  - name: castle
+    recipe: castle_mini
+    grid: &each_shot {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
+  - {name: centred_cosine, recipe: centred_cosine_mini}
+  - {name: mc_knn, recipe: mc_knn_mini}
+  - {name: protonet, recipe: protonet_mini, grid: *each_shot}
+  - {name: mc_protonet, recipe: mc_protonet_mini, grid: *each_shot}
+  - name: dfsl
+    recipe: dfsl_mini
+    # The paper's DFSL′ starts from the same pre-training as the others.
+    overrides: {stages.pretrain.method: mc_knn, backbone.last_relu: true}
+    grid: *each_shot
+  - {name: l2ml, recipe: l2ml_mini, grid: *each_shot}
+  - {name: ifsl, recipe: ifsl_mini, grid: *each_shot}

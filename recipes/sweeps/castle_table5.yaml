@@ -1,0 +1,10 @@
+# CASTLE's Table 5, few-shot accuracy on tieredImageNet:  fsl sweep castle_table5
+extends: castle_table4.yaml
+overrides: {dataset: {name: tiered_imagenet}}
+variants:
+  - {name: castle, recipe: castle_tiered}
+  - name: protonet
+    recipe: protonet_mini
+    overrides: {stages.pretrain: {steps: 100000, select: {every: 1600}}}
+  - {name: relationnet, recipe: relationnet_mini}
+  - {name: metaoptnet, recipe: metaoptnet_mini}

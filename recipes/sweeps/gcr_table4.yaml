@@ -1,0 +1,5 @@
+# GCR's Table 4, classes that are added after training:  fsl sweep gcr_table4
+overrides: {evaluate.later_classes: true}
+variants:
+  - {name: protonet, recipe: protonet_joint_mini}
+  - {name: gcr, recipe: gcr_mini}
