@@ -44,6 +44,15 @@ def photos(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def stand_in(tmp_path_factory):
+    """For the built-in recipes' data sets."""
+    root = tmp_path_factory.mktemp("stand_in")
+    for split in ("train", "val", "test"):
+        write_classes(root / split, {f"{split}{label}": 8 for label in range(6)})
+    return root
+
+
+@pytest.fixture(scope="session")
 def tiny_recipe(tmp_path_factory, photos):
     """CASTLE on `photos`, in about a second, with no tracking."""
     path = tmp_path_factory.mktemp("recipe") / "tiny.yaml"

@@ -10,7 +10,6 @@ from fsl_core.model.encoder import Encoder
 from fsl_core.plugins.registry import installed
 from fsl_core.recipe.library import builtin_recipes
 from fsl_core.training.step import TrainingStep
-from support import write_classes
 
 METHODS = [e.component for e in installed().entries("method") if e.provider == "fsl-core"]
 BRIEF = [
@@ -28,14 +27,6 @@ def test_one_override_swaps_the_method(tiny_recipe, method):
     assert "test/3w1s/u_to_u" in metrics
     assert ("test/3w1s/hm" in metrics) == method.is_generalized()
     assert {f"{method.name}_omniglot", f"{method.name}_mini"} <= set(builtin_recipes())
-
-
-@pytest.fixture(scope="module")
-def stand_in(tmp_path_factory):
-    root = tmp_path_factory.mktemp("stand_in")
-    for split in ("train", "val", "test"):
-        write_classes(root / split, {f"{split}{label}": 8 for label in range(6)})
-    return root
 
 
 @pytest.mark.parametrize("name", builtin_recipes())

@@ -1,4 +1,5 @@
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -166,6 +167,8 @@ def test_a_builtin_sweep_is_listed_and_found_by_name(fsl, write_sweep, monkeypat
         ("", ["--grid", "method=castle,castle"], '"castle" twice'),
         ("", ["--grid", "seed=1,2"], "Use seeds"),
         ("", ["--seeds", "one"], "seeds[0] is 'one'"),
+        ("variants: [{name: castle}]", ["--only", "castel"], "Did you mean castle?"),
+        ("", ["--jobs", "0"], "--jobs is 0"),
         ("", ["--resume"], "--resume needs --out"),
         ("", ["--out", "sweeps"], "sweeps is not empty"),
         ("", ["--out", "sweeps/tiny.yaml"], "can't make the folder"),
@@ -178,3 +181,37 @@ def test_mistakes_are_refused_before_any_run(fsl, write_sweep, text, arguments, 
     code, _, err = fsl("sweep", write_sweep(f"recipe: tiny.yaml\n{text}"), *arguments)
     assert code == 2 and message in err
     assert not Path("runs").exists()
+
+
+def test_runs_in_several_processes_end_as_they_would_in_one(fsl, tiny_recipe, tiny_run, trained):
+    Path("fail").touch()
+    code, _, err = fsl("sweep", tiny_recipe, *THREE, "--jobs", "2")
+    assert code == 1 and "protonet-seed0: OSError: the cable came out" in err
+    assert sorted(line.split()[1] for line in trained()) == ["meta", "meta", "pretrain"]
+    ours, alone = Results.load("out/castle-seed0").metrics, tiny_run.results.metrics
+    assert ours.keys() == alone.keys()
+    for key in ours:  # each process has fewer threads, which round differently
+        assert ours[key]["mean"] == pytest.approx(alone[key]["mean"], abs=1)
+
+
+def test_sweeps_share_a_folder_of_stages_and_record_their_commands(fsl, write_sweep, trained):
+    file = write_sweep(
+        "{recipe: tiny.yaml, overrides: {plugins: saboteur.py}, variants: [{name: castle}, "
+        "{name: dfsl, overrides: {method: dfsl, stages.pretrain.method: mc_knn}}]}"
+    )
+    Path("sweeps/child.yaml").write_text("{extends: mine.yaml, overrides: {evaluate.ways: 4}}")
+    first = [file, "evaluate.shots=[1]", "--grid", "stages.meta.lr=0.1", "--only", "castle"]
+    assert fsl("sweep", *first, "--stages", "stages", "--out", "a").code == 0
+    sweep("sweeps/child.yaml", ["stages.meta.lr=0.1"], stages="stages", out="b")
+    assert trained() == [
+        "castle-lr=0.1-seed0 pretrain",
+        "castle-lr=0.1-seed0 meta",
+        "dfsl-seed0 meta",
+    ]
+    assert "test/4w1s/hm" in Results.load("b/castle-seed0").metrics
+    (listed,) = json.loads(Path("a/sweep.json").read_text())["runs"]
+    assert fsl(*shlex.split(listed["command"])[1:], "--out", "c").code == 0
+    assert (
+        Results.load(Path("c", listed["folder"])).metrics
+        == Results.load(Path("a", listed["folder"])).metrics
+    )

@@ -1,0 +1,48 @@
+"""What a trained neural dictionary does to one-shot prototypes of the validation classes.
+
+python benchmarks/dictionary.py SWEEP_OR_RUN...
+"""
+
+import argparse
+from pathlib import Path
+
+import torch
+
+from fsl_core import Model, Results, Support, check
+from fsl_core.data.images import Data
+from fsl_core.model.encoder import Encoder
+from fsl_core.reporting.records import run_folders
+
+HEADER = """\
+| Run | Residual's length, of the prototype's | Part of it that all classes share | Bases in use |
+|---|---|---|---|"""
+
+
+@torch.no_grad()
+def row(folder: Path) -> str | None:
+    """None for a run that has no bases. Bases in use are the perplexity of a shot's attention."""
+    plan = check(folder / "recipe.yaml")
+    method = Model.load(folder, plan.runtime).method
+    dictionary = getattr(method, "synthesizer", None)
+    if not (hasattr(dictionary, "bases") and hasattr(dictionary, "key")):
+        return None
+    images = Data(plan.splits, plan.recipe.preprocess, plan.runtime)["val"]
+    shots = Encoder(method, plan.runtime, cache=True).features(images)
+    residuals = method.adapt(Support.of(shots[:, None, None])).weights[:, 0] - shots
+    attention = (shots @ dictionary.key(dictionary.bases).T).softmax(-1)
+    length = (residuals.norm(dim=1) / shots.norm(dim=1)).mean()
+    shared = residuals.mean(0).square().sum() / residuals.square().sum(1).mean()
+    in_use = torch.special.entr(attention).sum(1).exp().mean()
+    name = Results.load(folder).provenance["name"]
+    return f"| `{name}` | {length:.2%} | {shared:.1%} | {in_use:.1f} of {attention.shape[1]} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="+")
+    rows = (row(Path(folder)) for folder in run_folders(parser.parse_args().runs)[0])
+    print(HEADER, *filter(None, rows), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

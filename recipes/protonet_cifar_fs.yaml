@@ -1,0 +1,10 @@
+# ProtoNet on CIFAR-FS:  fsl run recipes/protonet_cifar_fs.yaml
+extends: base/cifar_fs_conv4.yaml
+method: {name: protonet, temperature: 16}
+stages:
+  meta:
+    steps: 750
+    lr: 0.01
+    sampler: {ways: 20, queries: 5}
+    augment: {pad: 4, flip: true, jitter: 0.2}
+    select: {every: 250, metric: u_to_u}
