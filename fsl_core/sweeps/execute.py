@@ -117,7 +117,7 @@ def _describe(result: SweepResult, name: str, command: str, runs: list[PlannedRu
     }
     listed = [
         {"folder": each, **about, "error": result.failed.get(folder / each)}
-        for each, about in (earlier | now).items()
+        for each, about in (now if earlier.keys() <= now.keys() else earlier | now).items()
     ]
     content = {"name": name, "dataset": runs[0].recipe.dataset.name, "runs": listed}
     write_json(folder / "sweep.json", content, SWEEP_FORMAT)

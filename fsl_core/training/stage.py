@@ -47,14 +47,14 @@ class Stage(Options):
     """Parts of the method to keep fixed, such as `backbone` or `head`."""
     novel: bool = False
     """Add fixed shots of the unseen classes to the training set, as GCR does."""
-    optimizer: Literal["sgd", "adam"] = "sgd"
-    """SGD with Nesterov momentum, or Adam with decoupled weight decay."""
+    optimizer: Literal["sgd", "adam", "muon"] = "sgd"
+    """SGD with Nesterov momentum; Adam with decoupled weight decay; or Muon, at Adam's scale."""
     lr: PositiveFloat = 0.01
     """The learning rate."""
     lr_scale: dict[str, PositiveFloat] = {}
     """Factors on the learning rate by part, such as `{backbone: 0.1}`."""
     momentum: float = Field(0.9, ge=0, lt=1)
-    """SGD's momentum, or Adam's β₁."""
+    """SGD's or Muon's momentum, or Adam's β₁."""
     weight_decay: NonNegativeFloat = 5e-4
     """Applies to every trained parameter."""
     clip: PositiveFloat | None = None
@@ -100,6 +100,10 @@ class Stage(Options):
         decay, momentum = self.weight_decay, self.momentum
         if self.optimizer == "adam":
             return torch.optim.AdamW(groups, betas=(momentum, 0.999), weight_decay=decay)
+        if self.optimizer == "muon":
+            from timm.optim import Muon  # timm is slow to import; torch's Muon takes no convolution
+
+            return Muon(groups, momentum=momentum, weight_decay=decay, nesterov=True)
         return torch.optim.SGD(groups, momentum=momentum, weight_decay=decay, nesterov=momentum > 0)
 
 

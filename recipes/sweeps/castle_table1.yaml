@@ -1,9 +1,11 @@
 # CASTLE's Table 1, miniImageNet with 64 + 5 classes:  fsl sweep castle_table1
 overrides: {evaluate.ways: 5}
 variants:
+  - {name: best, recipe: best_mini}
   - name: castle
     recipe: castle_mini
     grid: &each_shot {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
+  - {name: whitened_views, recipe: centred_cosine_mini, overrides: {method: whitened_views}}
   - {name: centred_cosine, recipe: centred_cosine_mini}
   - {name: mc_knn, recipe: mc_knn_mini}
   - {name: protonet, recipe: protonet_mini, grid: *each_shot}

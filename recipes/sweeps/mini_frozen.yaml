@@ -2,6 +2,7 @@
 # On a CPU, add a trained one: backbone.weights=FILE stages.pretrain.steps=0
 overrides: {evaluate.ways: 5, backbone.last_relu: true, stages.pretrain.method: mc_knn}
 variants:
+  - {name: whitened_views, recipe: centred_cosine_mini, overrides: {method: whitened_views}}
   - {name: centred_cosine, recipe: centred_cosine_mini}
   - {name: mc_knn, recipe: mc_knn_mini}
   - name: castle

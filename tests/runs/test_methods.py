@@ -45,6 +45,7 @@ def test_every_recipe_runs_with_smoke(stand_in, name):
         "method.synthesizer.size=3",
         "method.synthesizer.average=post",
         "method.classifiers=1",
+        "method.unified=false",
         "method.synthesizer=weight_attention",
         "method.synthesizer=registration",
     ],

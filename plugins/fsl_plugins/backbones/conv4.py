@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field, PositiveInt
 from timm.models import register_model
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from fsl_core import Backbone
 from fsl_plugins.backbones.registration import Network, build
@@ -32,13 +33,17 @@ class Conv4Network(Network):
                 nn.ReLU(inplace=True) if index < 3 or last_relu else nn.Identity(),
             )
             self.blocks.append(block)
-        self.add_head(width * (img_size >> pools) ** 2, num_classes)
+        self.side = img_size >> pools
+        self.add_head(width * self.side**2, num_classes)
 
     def forward_features(self, images: Tensor) -> Tensor:
         maps: Tensor = self.blocks(images)
         return maps
 
     def pool(self, maps: Tensor) -> Tensor:
+        """An image of another size gives as many features."""
+        if maps.shape[-1] != self.side:
+            maps = F.adaptive_avg_pool2d(maps, self.side)
         return maps.flatten(1)
 
 

@@ -14,6 +14,8 @@ from fsl_plugins.methods.mc_protonet import McProtoNet
 from fsl_plugins.methods.metaoptnet import MetaOptNet
 from fsl_plugins.methods.protonet import ProtoNet
 from fsl_plugins.methods.relationnet import RelationNet
+from fsl_plugins.methods.transfer_pretraining import TransferPretraining
+from fsl_plugins.methods.whitened_views import WhitenedViews
 
 
 @hookimpl
@@ -34,4 +36,6 @@ def fsl_components() -> list[type[Component]]:
         MetaOptNet,
         ProtoNet,
         RelationNet,
+        TransferPretraining,
+        WhitenedViews,
     ]

@@ -19,6 +19,8 @@ class CentredCosine(Method):
     stages = {}
 
     class Options(Method.Options):
+        centring: float = Field(1.0, ge=0, le=1)
+        """The part of the seen classes' mean that is subtracted."""
         whiten: bool = False
         """Also whiten by the seen classes' within-class covariance."""
         shrinkage: float = Field(0.5, gt=0, le=1)
@@ -51,7 +53,7 @@ class CentredCosine(Method):
 
     def prepare(self, examples: Examples) -> None:
         features, labels = examples(self.options.seen_images)
-        self.centre = self._normalised(features).mean(0)
+        self.centre = self.options.centring * self._normalised(features).mean(0)
         if self.options.whiten:
             self.whitening = self._fit_whitening(self._centred(features), labels)
         features = self.transform(features)
