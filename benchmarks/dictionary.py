@@ -8,14 +8,19 @@ from pathlib import Path
 
 import torch
 
-from fsl_core import Model, Results, Support, check
+from fsl_core import Model, Protocol, Results, Support, check
 from fsl_core.data.images import Data
+from fsl_core.evaluation.evaluator import measure
+from fsl_core.evaluation.scorer import Scorer
 from fsl_core.model.encoder import Encoder
 from fsl_core.reporting.records import run_folders
+from fsl_plugins.metrics.accuracy import UnseenToUnseen
 
+FAKE_NOVEL = Protocol("val", ways=5, shots=1, queries=10, tasks=2000, seed=0)
+"""Tasks like those of meta-training, once they are drawn from the training images."""
 HEADER = """\
-| Run | Residual's length, of the prototype's | Part of it that all classes share | Bases in use |
-|---|---|---|---|"""
+| Run | Residual's length, of the prototype's | Part of it that all classes share | Bases in use | Fake-novel U→U |
+|---|---|---|---|---|"""
 
 
 @torch.no_grad()
@@ -26,15 +31,18 @@ def row(folder: Path) -> str | None:
     dictionary = getattr(method, "synthesizer", None)
     if not (hasattr(dictionary, "bases") and hasattr(dictionary, "key")):
         return None
-    images = Data(plan.splits, plan.recipe.preprocess, plan.runtime)["val"]
-    shots = Encoder(method, plan.runtime, cache=True).features(images)
+    data = Data(plan.splits, plan.recipe.preprocess, plan.runtime)
+    encoder = Encoder(method, plan.runtime, cache=True)
+    shots = encoder.features(data["val"])
     residuals = method.adapt(Support.of(shots[:, None, None])).weights[:, 0] - shots
     attention = (shots @ dictionary.key(dictionary.bases).T).softmax(-1)
     length = (residuals.norm(dim=1) / shots.norm(dim=1)).mean()
     shared = residuals.mean(0).square().sum() / residuals.square().sum(1).mean()
     in_use = torch.special.entr(attention).sum(1).exp().mean()
+    tasks = Scorer(encoder, data["train"]).tasks(FAKE_NOVEL, plan.recipe.evaluate.sampler)
+    accuracy = measure(tasks, [UnseenToUnseen(UnseenToUnseen.Options())])["u_to_u"].mean()
     name = Results.load(folder).provenance["name"]
-    return f"| `{name}` | {length:.2%} | {shared:.1%} | {in_use:.1f} of {attention.shape[1]} |"
+    return f"| `{name}` | {length:.2%} | {shared:.1%} | {in_use:.1f} | {accuracy:.1f} |"
 
 
 def main() -> None:

@@ -18,6 +18,8 @@ class Validator:
     protocol: Protocol
     settings: Evaluate
     data: Data
+    cache: bool
+    """Whether the backbone is frozen, so that one validation's features serve the next."""
 
     @classmethod
     def of(cls, stage: Stage, settings: Evaluate, data: Data) -> "Validator | None":
@@ -28,10 +30,10 @@ class Validator:
         protocol = Protocol(
             "val", ways, shots, settings.queries, select.tasks, 0, VALIDATION_STREAM
         )
-        return cls(stage.select.metric.build(), protocol, settings, data)
+        return cls(stage.select.metric.build(), protocol, settings, data, "backbone" in stage.freeze)
 
     def measure(self, method: Method, train: Images) -> float:
-        encoder, seen = Encoder(method.eval(), train.runtime), None
+        encoder, seen = Encoder(method.eval(), train.runtime, self.cache), None
         if self.metric.needs_seen:
             method.prepare(encoder.examples(train))
             seen = self.data["seen_val"]
