@@ -1,6 +1,10 @@
 """What a trained neural dictionary does to one-shot prototypes of the validation classes.
 
-python benchmarks/dictionary.py SWEEP_OR_RUN...
+    python benchmarks/dictionary.py SWEEP_OR_RUN...
+
+The residual is a synthesized weight minus its prototype, and its length is a part of the
+prototype's. The shared part is that of its squared length which is the same for every image. Bases
+in use are the perplexity of an image's attention.
 """
 
 import argparse
@@ -18,14 +22,12 @@ from fsl_plugins.metrics.accuracy import UnseenToUnseen
 
 FAKE_NOVEL = Protocol("val", ways=5, shots=1, queries=10, tasks=2000, seed=0)
 """Tasks like those of meta-training, once they are drawn from the training images."""
-HEADER = """\
-| Run | Residual's length, of the prototype's | Part of it that all classes share | Bases in use | Fake-novel U→U |
-|---|---|---|---|---|"""
+COLUMNS = ("Run", "Residual's length", "Shared part", "Bases in use", "Fake-novel U→U")
 
 
 @torch.no_grad()
 def row(folder: Path) -> str | None:
-    """None for a run that has no bases. Bases in use are the perplexity of a shot's attention."""
+    """None for a run that has no bases."""
     plan = check(folder / "recipe.yaml")
     method = Model.load(folder, plan.runtime).method
     dictionary = getattr(method, "synthesizer", None)
@@ -49,7 +51,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="+")
     rows = (row(Path(folder)) for folder in run_folders(parser.parse_args().runs)[0])
-    print(HEADER, *filter(None, rows), sep="\n")
+    print(f"| {' | '.join(COLUMNS)} |", "|---" * len(COLUMNS) + "|", *filter(None, rows), sep="\n")
 
 
 if __name__ == "__main__":

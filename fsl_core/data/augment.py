@@ -32,8 +32,6 @@ class Augment(Options):
     """Translation, as a part of the side."""
     jitter: Fraction = 0.0
     """Change of brightness, contrast and saturation."""
-    size: int | None = Field(None, ge=8, le=2048)
-    """The side of the distorted images, if not the backbone's input size. Less trains faster."""
 
     def apply(self, images: Tensor, size: int) -> Tensor:
         """[B,C,H,W] in [0, 1] → [B,C,size,size]."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from fsl_core.data.split import Indices, Split
 from fsl_core.episodes.sampler import Draw, Sampler
@@ -18,8 +18,6 @@ class Batches(Sampler):
     class Options(Sampler.Options):
         size: int = Field(128, ge=2)
         """Images in a batch."""
-        views: PositiveInt = 1
-        """Times that the batch is repeated, for each copy to be augmented in its own way."""
 
     options: Options
 
@@ -32,7 +30,7 @@ class Batches(Sampler):
         epoch, batch = divmod(step, len(self.labels) // size)
         if epoch != self._epoch:
             self._epoch, self._order = epoch, self.generator(epoch).permutation(len(self.labels))
-        query = np.tile(self._order[None, batch * size : (batch + 1) * size], self.options.views)
+        query = self._order[None, batch * size : (batch + 1) * size]
         return Draw(np.empty((1, 0), np.int64), np.empty((1, 0, 0), np.int64), query)
 
     @classmethod

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.errors import UserError
@@ -53,13 +52,6 @@ class Backbone(Component, nn.Module, ABC):
     def dim(self) -> int:
         """D, measured, since networks don't state it reliably."""
         return int(self.output_shape(self.forward)[0])
-
-    def takes_size(self, size: int) -> bool:
-        """Whether images of this side give D features too."""
-        try:
-            return self.output_shape(lambda image: self(F.interpolate(image, size))) == (self.dim,)
-        except UserError:
-            return False
 
     def output_shape(self, function: Any) -> torch.Size:
         """What `function` makes of one image, without the batch axis."""

@@ -30,7 +30,9 @@ class Validator:
         protocol = Protocol(
             "val", ways, shots, settings.queries, select.tasks, 0, VALIDATION_STREAM
         )
-        return cls(stage.select.metric.build(), protocol, settings, data, "backbone" in stage.freeze)
+        return cls(
+            stage.select.metric.build(), protocol, settings, data, "backbone" in stage.freeze
+        )
 
     def measure(self, method: Method, train: Images) -> float:
         encoder, seen = Encoder(method.eval(), train.runtime, self.cache), None

@@ -25,9 +25,6 @@ class TrainingStep(nn.Module):
         for name, parameter in method.named_parameters():
             if self._is_frozen(name):
                 parameter.requires_grad_(False)
-        self.preprocess = own = method.backbone.preprocess
-        if stage.augment and stage.augment.size:
-            self.preprocess = own.changed(size=stage.augment.size, stored_size=own.side)
         self.encode: Callable[[Tensor], Tensor] = method.encode
         self._features: Tensor | None = None
         if self._features_are_fixed():
@@ -58,7 +55,7 @@ class TrainingStep(nn.Module):
         """Supports and queries go through the backbone together, in one batch."""
         if self._features is not None:
             return self._features[self.runtime.tensor(index)]
-        preprocess, augment = self.preprocess, self.stage.augment
+        preprocess, augment = self.method.backbone.preprocess, self.stage.augment
         stored = to_unit(self.images.gather(index))
         images = augment.apply(stored, preprocess.size) if augment else preprocess.centre(stored)
         if augment and (allowed := self.method.may_augment(labels)) is not None:

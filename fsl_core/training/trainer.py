@@ -58,7 +58,7 @@ def starting_weights(architecture: Architecture, n_seen: int) -> Weights:
 
 
 def stage_problems(name: str, stage: Stage, method: Method) -> list[str]:
-    """What `stage` asks of `method` that it lacks."""
+    """What is wrong with the parts of `method` that `stage` names."""
     parameters = [parameter for parameter, _ in method.named_parameters()]
     parts = {parameter.partition(".")[0] for parameter in parameters}
     problems = [
@@ -69,11 +69,6 @@ def stage_problems(name: str, stage: Stage, method: Method) -> list[str]:
     ]
     if all(any(is_within(parameter, part) for part in stage.freeze) for parameter in parameters):
         problems.append(f"stages.{name}.freeze leaves {method.name} nothing to train.")
-    if stage.augment and (size := stage.augment.size) and not method.backbone.takes_size(size):
-        problems.append(
-            f"stages.{name}.augment.size: {method.backbone.name} can't take {size}×{size} images "
-            "as well as its own. Set it to null."
-        )
     return problems
 
 

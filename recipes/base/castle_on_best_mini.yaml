@@ -1,4 +1,2 @@
-# CASTLE's meta-training, after the pre-training of best_mini.
-extends: [../best_mini.yaml, castle.yaml]
-stages:
-  meta: {steps: 1500}
+# CASTLE, after the pre-training of best_mini.
+extends: [../castle_mini.yaml, best_pretraining.yaml]

@@ -15,6 +15,7 @@ VARIANTS = {
     "castle-weight_attention": SMALL_CASTLE | {"synthesizer": "weight_attention"},
     "castle-registration": SMALL_CASTLE | {"synthesizer": "registration"},
     "centred_cosine-whitened": {"name": "centred_cosine", "whiten": True},
+    "whitened_views-zoomed": {"name": "whitened_views", "flip": False, "zooms": [1, 1.25]},
     "gcr-argmax": {"name": "gcr", "registration": "argmax", "squared": True},
     "gcr-unregistered": {"name": "gcr", "registration": "none"},
     "maml": {"name": "maml", "inner_steps": 2},

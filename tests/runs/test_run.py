@@ -13,6 +13,7 @@ from safetensors.torch import save_file
 
 from fsl_core import Model, Results, Scored, hookimpl, run
 from fsl_core.evaluation.metric import harmonic_mean
+from fsl_core.model.encoder import Encoder
 from support import class_images, write_classes
 
 
@@ -188,3 +189,35 @@ def test_castle_runs_on_real_omniglot(real_data):
     assert splits["train"] == {"classes": 1028, "images": 15 * 1028}
     assert splits["test"] == {"classes": 423, "images": 20 * 423}
     assert results.metrics["test/5w1s/u_to_u"]["mean"] > 50
+
+
+def test_muon_trains_and_resumes(tiny_recipe):
+    class Stop:
+        @hookimpl
+        def fsl_train_metrics(self, step):
+            if step == 4:
+                raise KeyboardInterrupt
+
+    muon = ["stages.pretrain={optimizer: muon, select: null}", "checkpoint_seconds=0.001"]
+    whole = run(tiny_recipe, muon).model.method.head.weight
+    with pytest.raises(KeyboardInterrupt):
+        run(tiny_recipe, muon, out="broken", listeners=[Stop()])
+    assert list(Path("broken/checkpoints").glob("pretrain*.pt"))
+    assert torch.equal(
+        run(tiny_recipe, muon, out="broken", resume=True).model.method.head.weight, whole
+    )
+    sgd = run(tiny_recipe, [*muon, "stages.pretrain.optimizer=sgd"]).model.method.head.weight
+    assert not torch.equal(sgd, whole)
+
+
+def test_a_frozen_backbone_encodes_no_image_again_to_validate(tiny_recipe, monkeypatch):
+    encoded, encode_all = [], Encoder._encode_all
+
+    def spy(encoder, images):
+        encoded.append(images.fingerprint)
+        return encode_all(encoder, images)
+
+    monkeypatch.setattr(Encoder, "_encode_all", spy)
+    monkeypatch.setenv("FSL_CACHE", "cache")
+    finished = run(tiny_recipe, ["stages.pretrain.steps=0", "stages.meta.freeze=backbone"])
+    assert encoded.count(finished.data["val"].fingerprint) == 1

@@ -4,6 +4,7 @@ import pytest
 
 from fsl_core import Results, sweep
 from fsl_core.recipe.catalogue import builtin_sweeps
+from fsl_core.sweeps.plan import plan_sweep
 
 
 @pytest.fixture(scope="module")
@@ -24,3 +25,17 @@ def test_every_sweep_runs_with_smoke(stand_in, stages, name):
     result = sweep(name, small, seeds=[0], stages=stages, smoke=True)
     assert len(result.finished) > 1 and not result.failed
     assert all(Results.load(folder).metrics for folder in result.finished)
+
+
+@pytest.mark.parametrize("name", [name for name in builtin_sweeps() if name.endswith("_best")])
+def test_the_best_method_meets_its_rivals_on_one_backbone(stand_in, name):
+    _, runs = plan_sweep(name, [f"dataset={{name: image_folder, root: {stand_in}}}"], smoke=True)
+    assert {run.recipe.method.name for run in runs} == {
+        "whitened_views",
+        "centred_cosine",
+        "castle",
+    }
+    first = runs[0].recipe
+    for run in runs:
+        assert run.recipe.backbone.plain() == first.backbone.plain()
+        assert run.recipe.stages["pretrain"].plain() == first.stages["pretrain"].plain()

@@ -2,6 +2,7 @@ from fsl_core import Component, hookimpl
 from fsl_plugins.methods.acastle import AdaptiveCastle
 from fsl_plugins.methods.castle import Castle
 from fsl_plugins.methods.centred_cosine import CentredCosine
+from fsl_plugins.methods.cosine_pretraining import CosinePretraining
 from fsl_plugins.methods.dfsl import Dfsl
 from fsl_plugins.methods.feat import Feat
 from fsl_plugins.methods.gcr import Gcr
@@ -14,7 +15,6 @@ from fsl_plugins.methods.mc_protonet import McProtoNet
 from fsl_plugins.methods.metaoptnet import MetaOptNet
 from fsl_plugins.methods.protonet import ProtoNet
 from fsl_plugins.methods.relationnet import RelationNet
-from fsl_plugins.methods.transfer_pretraining import TransferPretraining
 from fsl_plugins.methods.whitened_views import WhitenedViews
 
 
@@ -24,6 +24,7 @@ def fsl_components() -> list[type[Component]]:
         AdaptiveCastle,
         Castle,
         CentredCosine,
+        CosinePretraining,
         Dfsl,
         Feat,
         Gcr,
@@ -36,6 +37,5 @@ def fsl_components() -> list[type[Component]]:
         MetaOptNet,
         ProtoNet,
         RelationNet,
-        TransferPretraining,
         WhitenedViews,
     ]

@@ -5,7 +5,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor
 from torch.nn import functional as F
 
-from fsl_core import Several, ops
+from fsl_core import Backbone, ClassCounts, Several, UserError, ops
 from fsl_plugins.methods.centred_cosine import CentredCosine
 
 
@@ -29,6 +29,16 @@ class WhitenedViews(CentredCosine):
         """In images' worth: trust in a new mean along directions in which seen classes differ."""
 
     options: Options
+
+    def __init__(self, options: Options, backbone: Backbone, counts: ClassCounts) -> None:
+        super().__init__(options, backbone, counts)
+        try:
+            backbone.output_shape(self.encode)
+        except UserError as error:
+            raise UserError(
+                f"method.zooms: {backbone.name} can't take images at {options.zooms} times its "
+                "input size. Set it to 1."
+            ) from error
 
     def encode(self, images: Tensor) -> Tensor:
         """Each view's feature has unit length, so that none outweighs the others."""

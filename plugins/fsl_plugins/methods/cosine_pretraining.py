@@ -1,0 +1,32 @@
+"""Pre-training by the same measure that a cosine classifier will test with."""
+
+from pydantic import PositiveFloat
+from torch import Tensor
+
+from fsl_core import Backbone, Batch, ClassCounts, Method, Support, ops
+
+
+class CosinePretraining(Method):
+    """A cosine classifier of the seen classes, for `stages.pretrain.method`. It is then dropped."""
+
+    name = "cosine_pretraining"
+    stages = {"pretrain": {"sampler": {"name": "batches"}}}
+
+    class Options(Method.Options):
+        scale: PositiveFloat = 10.0
+        """Multiplies the cosines. More seen classes need more."""
+
+    options: Options
+
+    def __init__(self, options: Options, backbone: Backbone, counts: ClassCounts) -> None:
+        super().__init__(options, backbone, counts)
+        self.classifier = self.new_head()  # not `head`, so that later stages start from class means
+
+    def adapt(self, support: Support) -> Tensor:
+        return support.mean(ops.unit(support.features))
+
+    def score(self, state: Tensor, query: Tensor) -> Tensor:
+        return self.options.scale * ops.cosine(query, state)
+
+    def loss(self, batch: Batch) -> Tensor:
+        return ops.cross_entropy(self.score(self.classifier.weight, batch.query), batch.labels)

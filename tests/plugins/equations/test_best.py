@@ -1,0 +1,51 @@
+"""The pieces of our best method, against their definitions."""
+
+import pytest
+import torch
+from torch.nn import functional as F
+
+from fsl_core import Batch, ClassCounts, Support, UserError, check, load_recipe
+
+SMALL = ["backbone={name: conv4, width: 8, pools: 2}", "preprocess.size=16"]
+
+
+def build(method):
+    torch.manual_seed(0)
+    recipe = load_recipe("quickstart", [*SMALL, f"method={method}"])
+    images = torch.randn(6, recipe.preprocess.channels, 16, 16)
+    return recipe.architecture.build(ClassCounts(3)).eval(), images
+
+
+def test_a_feature_is_the_mean_of_its_views_at_unit_length():
+    method, images = build("{name: whitened_views, zooms: [1, 1.5]}")
+    larger = F.interpolate(images, 24, mode="bilinear")
+    views = [images, images.flip(3), larger, larger.flip(3)]
+    expected = sum(F.normalize(method.backbone(view), dim=1) for view in views) / 4
+    torch.testing.assert_close(method.encode(images), expected)
+
+
+def test_only_flip_makes_a_mirror_image_the_same():
+    for flip in (True, False):
+        method, images = build(f"{{name: whitened_views, flip: {flip}}}")
+        assert torch.allclose(method.encode(images), method.encode(images.flip(3))) == flip
+
+
+def test_centring_subtracts_that_part_of_the_mean():
+    method, _ = build("{name: centred_cosine, centring: 0.25}")
+    features = torch.rand(6, method.backbone.dim)
+    method.prepare(lambda _: (features, torch.arange(6) % 3))
+    unit = F.normalize(features, dim=1)
+    torch.testing.assert_close(method.transform(features), F.normalize(unit - unit.mean(0) / 4))
+
+
+def test_pretraining_is_cross_entropy_on_scaled_cosines():
+    method, images = build("{name: cosine_pretraining, scale: 7}")
+    features, labels = method.encode(images), torch.arange(6) % 3
+    cosines = F.cosine_similarity(features[:, None], method.classifier.weight, dim=2)
+    batch = Batch("pretrain", Support.of(torch.empty(1, 0, 0, 0)), features[None], labels[None])
+    torch.testing.assert_close(method.loss(batch), F.cross_entropy(7 * cosines, labels))
+
+
+def test_a_zoom_that_the_backbone_cannot_take_is_refused():
+    with pytest.raises(UserError, match="zooms: conv4"):
+        check("quickstart", ["method={name: whitened_views, zooms: [1, 0.1]}"])
