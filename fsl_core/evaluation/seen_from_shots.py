@@ -6,11 +6,15 @@ import numpy as np
 import torch
 
 from fsl_core.data.images import Images
+from fsl_core.data.split import rank_in_class
 from fsl_core.evaluation.results import Values
 from fsl_core.evaluation.scorer import Scorer
 from fsl_core.evaluation.tasks import fixed_shots
 from fsl_core.methods.task import Support
 from fsl_core.model.encoder import Encoder
+
+POOL = 100
+"""The shots come from the first so many images of each class, which saves encoding the rest."""
 
 
 @torch.no_grad()
@@ -22,13 +26,13 @@ def score_seen_from_shots(
     The classes keep their labels, so that a synthesizer can't look up their many-shot weights.
     """
     method, scorer, ways = encoder.method.eval(), Scorer(encoder, held_out), len(train.classes)
-    drawn = np.stack([fixed_shots(train, shots, seed, draw) for draw in draws])
-    used, places = np.unique(drawn, return_inverse=True)
-    features = encoder.features(train.take(used))
+    pool = train.take(np.flatnonzero(rank_in_class(train.labels) < max(POOL, shots)))
+    features = encoder.features(pool)
     classes, query = encoder.runtime.tensor(np.arange(ways)[None]), np.arange(len(held_out))[None]
     accuracies = []
-    for task in places.reshape(drawn.shape):
-        state = method.adapt(Support.of(features[encoder.runtime.tensor(task[None])], classes))
+    for draw in draws:
+        chosen = encoder.runtime.tensor(fixed_shots(pool, shots, seed, draw)[None])
+        state = method.adapt(Support.of(features[chosen], classes))
         scores = scorer.in_pieces(partial(method.score, state), query, ways)
         accuracies.append(100 * np.mean(scores[0].argmax(-1).cpu().numpy() == held_out.labels))
     return {"from_shots": np.array(accuracies, np.float32)}

@@ -1,13 +1,8 @@
-# What CASTLE's dictionary needs in order to act, on validation classes:  fsl sweep castle_dictionary
+# What CASTLE's dictionary adds, on validation classes:  fsl sweep castle_dictionary
 recipe: castle_mini
-overrides:
-  evaluate: {split: val, ways: 5, shots: 1}
-  stages.meta.augment: null
-  method.synthesizer.deviation: 0.005
+overrides: {evaluate: {split: val, ways: 5, shots: 1}}
 variants:
   - {name: no_bases, overrides: {method.synthesizer.size: 0}}
   - {name: small_bases}
   - name: large_bases
     overrides: {method.synthesizer.deviation: 0.3, stages.meta.lr_scale: {synthesizer: 10}}
-  - name: augmented
-    overrides: {stages.meta.augment: {pad: 8, flip: true, jitter: 0.4}}

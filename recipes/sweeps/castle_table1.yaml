@@ -2,11 +2,15 @@
 overrides: {evaluate.ways: 5}
 variants:
   - {name: best, recipe: best_mini}
+  - {name: whitened_views, recipe: centred_cosine_mini, overrides: {method: whitened_views}}
+  - {name: centred_cosine, recipe: centred_cosine_mini}
   - name: castle
     recipe: castle_mini
     grid: &each_shot {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
-  - {name: whitened_views, recipe: centred_cosine_mini, overrides: {method: whitened_views}}
-  - {name: centred_cosine, recipe: centred_cosine_mini}
+  - name: castle_frozen
+    recipe: castle_mini
+    overrides: {stages.meta.freeze: backbone}
+    grid: *each_shot
   - {name: mc_knn, recipe: mc_knn_mini}
   - {name: protonet, recipe: protonet_mini, grid: *each_shot}
   - {name: mc_protonet, recipe: mc_protonet_mini, grid: *each_shot}
