@@ -3,7 +3,7 @@ VENV ?= .venv
 PYTHON ?= python3
 BIN = $(VENV)/bin
 
-.PHONY: quickstart test lint reference
+.PHONY: quickstart test lint reference results
 
 quickstart: $(VENV)/.has-fsl
 	$(BIN)/fsl run recipes/quickstart.yaml
@@ -19,6 +19,9 @@ lint: $(VENV)/.has-dev-tools
 
 reference: $(VENV)/.has-fsl
 	$(BIN)/python -m fsl_core.reporting.reference docs/reference.md
+
+results: $(VENV)/.has-fsl
+	$(BIN)/python benchmarks/results page
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

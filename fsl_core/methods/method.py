@@ -84,6 +84,11 @@ class Method(Component, nn.Module, ABC):
         return False
 
     @classmethod
+    def trains(cls, objective: str, options: Any) -> bool:
+        """Whether, with these options, a stage of `objective` has work. If not, it is skipped."""
+        return objective in cls.stages
+
+    @classmethod
     def is_generalized(cls) -> bool:
         return cls.score_seen is not Method.score_seen
 

@@ -105,9 +105,11 @@ def _task_problems(plan: Plan, split: str, ways: int, shots: int) -> list[str]:
 
 def _settle(name: str, stage: Stage, plan: Plan) -> Stage:
     """Fill in what depends on the method and the data."""
-    method = trainee(stage, plan.recipe.method).component
-    if stage.steps and stage.objective not in method.stages:
-        plan.caveats.append(f"Stage {name} is skipped: {method.name} has no meta-training.")
+    choice = trainee(stage, plan.recipe.method)
+    method = choice.component
+    if stage.steps and not method.trains(stage.objective, choice.options):
+        lacks = "no use for it" if stage.objective in method.stages else "no meta-training"
+        plan.caveats.append(f"Stage {name} is skipped: {method.name} has {lacks}.")
         return stage.changed(steps=0)
     if not (stage.steps and stage.select):
         return stage

@@ -33,7 +33,7 @@ def test_one_override_swaps_the_method(tiny_recipe, method):
 @pytest.mark.parametrize("name", builtin_recipes())
 def test_every_recipe_runs_with_smoke(stand_in, name):
     data = f"dataset={{name: image_folder, root: {stand_in}}}"
-    small = [data, "preprocess.size=16", "tracker=none", "precision=float32"]
+    small = [data, "preprocess.size=20", "tracker=none", "precision=float32"]
     if "resnet12" in check(name, small, smoke=True).recipe.backbone.name:
         small.append("backbone={name: conv4, width: 8}")
     assert any(key.endswith("u_to_u") for key in run(name, small, smoke=True).results.metrics)

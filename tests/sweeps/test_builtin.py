@@ -18,7 +18,7 @@ def test_every_sweep_runs_with_smoke(stand_in, stages, name):
     small = [
         f"dataset={{name: image_folder, root: {stand_in}}}",
         "backbone={name: conv4, width: 8}",
-        "preprocess.size=16",
+        "preprocess.size=20",
         "tracker=none",
         "precision=float32",
     ]

@@ -54,6 +54,11 @@ class Gcr(Method):
         self.vectors = nn.Parameter(torch.zeros(counts.total, backbone.dim), self.registers)
         self.register_buffer("initialised", torch.tensor(False))
 
+    @classmethod
+    def trains(cls, objective: str, options: Options) -> bool:
+        hallucinates = options.augment and options.hallucinations > 0
+        return hallucinates if objective == "hallucinator" else objective in cls.stages
+
     def begin(self, objective: str, examples: Examples) -> None:
         if objective == "meta" and self.registers:
             self.prepare(examples)

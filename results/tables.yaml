@@ -1,0 +1,203 @@
+# The tables of docs/results.md, by sweep. A row lists the published figure for each column, or nothing.
+# A table that names a `sweep` shows other columns of that one's runs.
+castle_table1:
+  columns:
+    1-shot HM cal.: test/5w1s/hm_calibrated
+    5-shot HM cal.: test/5w5s/hm_calibrated
+    1-shot HM: test/5w1s/hm
+    5-shot HM: test/5w5s/hm
+    1-shot U→U: test/5w1s/u_to_u
+    5-shot U→U: test/5w5s/u_to_u
+  rows:
+    best:
+    whitened_views:
+    centred_cosine:
+    castle: [64.72, null, 64.29, 75.79, 63.06, 79.33]
+    castle_frozen:
+    dfsl: [61.53, null, 59.96, 72.42, null, null]
+    ifsl:
+    l2ml: [60.42, null, 2.98, 1.12, null, null]
+    mc_knn: [54.91, null, 0.0, 0.0, null, null]
+    mc_protonet: [59.92, null, 0.0, 0.0, null, null]
+    protonet: [62.23, null, 27.73, 68.99, 61.4, 76.56]
+castle_table1_accuracy:
+  sweep: castle_table1
+  columns:
+    1-shot acc: test/5w1s/acc
+    1-shot Δ: test/5w1s/delta
+    5-shot acc: test/5w5s/acc
+    5-shot Δ: test/5w5s/delta
+  rows:
+    best:
+    whitened_views:
+    centred_cosine:
+    castle: [66.48, 9.94, 76.25, 8.14]
+    castle_frozen:
+    dfsl: [61.0, 13.28, 72.84, 10.58]
+    ifsl: [54.95, 11.84, 63.04, 10.66]
+    l2ml: [46.25, 27.49, 45.81, 35.53]
+    mc_knn: [46.96, 27.19, 45.5, 38.45]
+    mc_protonet: [45.21, 30.72, 45.52, 38.94]
+    protonet: [53.93, 22.09, 72.64, 11.41]
+castle_table2:
+  columns:
+    S→S: test/20w1s/s_to_s
+    1-shot U→U: test/20w1s/u_to_u
+    5-shot U→U: test/20w5s/u_to_u
+    1-shot HM: test/20w1s/hm
+    5-shot HM: test/20w5s/hm
+    1-shot HM cal.: test/20w1s/hm_calibrated
+    5-shot HM cal.: test/20w5s/hm_calibrated
+  rows:
+    best:
+    whitened_views:
+    centred_cosine:
+    castle: [91.23, 33.42, 52.95, 40.73, 57.78, null, null]
+    castle_frozen:
+    dfsl: [90.35, 30.03, 49.1, 38.07, 55.54, null, null]
+    ifsl:
+    l2ml: [90.99, 27.79, 43.42, 1.27, 2.38, null, null]
+    mc_knn: [90.99, 27.91, 50.98, 0.0, 0.0, null, null]
+    mc_protonet: [90.39, 30.89, 51.76, 0.0, 0.0, null, null]
+    protonet: [87.03, 30.54, 51.64, 24.81, 55.9, null, null]
+castle_table3:
+  columns:
+    S→S: test/160w1s/s_to_s
+    1-shot U→U: test/160w1s/u_to_u
+    5-shot U→U: test/160w5s/u_to_u
+    1-shot HM: test/160w1s/hm
+    5-shot HM: test/160w5s/hm
+  rows:
+    best:
+    castle: [59.96, 14.86, 28.55, 17.89, 29.96]
+    dfsl: [62.23, 14.56, 28.35, 12.6, 19.29]
+    mc_knn: [63.92, 12.37, 25.7, 0.01, 0.01]
+    mc_protonet: [57.74, 12.84, 26.89, 0.0, 0.0]
+    protonet: [54.6, 12.98, 27.0, 6.84, 28.66]
+castle_table4:
+  columns: &few_shot {1-shot U→U: test/5w1s/u_to_u, 5-shot U→U: test/5w5s/u_to_u}
+  rows:
+    castle: [63.06, 79.33]
+    protonet: [61.4, 76.56]
+    feat: [62.96, 78.49]
+    metaoptnet: [62.64, 78.63]
+castle_table5:
+  columns: *few_shot
+  rows:
+    castle: [69.06, 83.99]
+    protonet: [53.31, 72.69]
+    relationnet: [54.48, 71.32]
+    metaoptnet: [65.99, 81.56]
+castle_figure_a8:
+  columns: &one_shot
+    U→U: test/5w1s/u_to_u
+    HM: test/5w1s/hm
+    HM cal.: test/5w1s/hm_calibrated
+  rows: {size=0: , size=64: , size=128: , size=256: }
+castle_table_a6:
+  columns: {U→U: test/5w5s/u_to_u, HM: test/5w5s/hm}
+  rows:
+    average=pre: [79.34, 75.59]
+    average=post: [79.36, 75.32]
+castle_table_a7:
+  columns: *one_shot
+  rows:
+    classifiers=1: [null, 62.81, null]
+    classifiers=64: [null, 64.02, null]
+    classifiers=128: [null, 64.29, null]
+    classifiers=256: [null, 64.88, null]
+    classifiers=512: [null, 63.99, null]
+castle_figure_a9:
+  columns:
+    From 1 shot: test/seen1s/from_shots
+    From 5 shots: test/seen5s/from_shots
+    Many-shot: test/5w1s/s_to_s
+  rows: {castle: , castle_few_shot_loss: , protonet: , mc_knn: }
+castle_dictionary:
+  columns: &validation {U→U: val/5w1s/u_to_u, HM: val/5w1s/hm, HM cal.: val/5w1s/hm_calibrated}
+  rows: &bases {no_bases: , small_bases: , large_bases: , fast_bases: }
+cifar_fs_dictionary: {columns: *validation, rows: *bases}
+gcr_table1:
+  columns:
+    5-way 1-shot: test/5w1s/u_to_u
+    5-way 5-shot: test/5w5s/u_to_u
+    20-way 1-shot: test/20w1s/u_to_u
+    20-way 5-shot: test/20w5s/u_to_u
+  rows:
+    gcr: [99.72, 99.9, 99.63, 99.32]
+    protonet: [98.8, 99.7, 96.0, 98.9]
+    matchingnet: [97.9, 98.7, 93.5, 98.7]
+    maml: [98.7, 99.9, 95.8, 98.9]
+    relationnet: [99.6, 99.8, 97.6, 99.1]
+gcr_table2:
+  columns: *few_shot
+  rows:
+    gcr: [null, 72.34]
+    gcr_1_shot: [53.21, null]
+    protonet: [49.42, 68.2]
+    matchingnet: [43.56, 55.31]
+    maml: [48.7, 63.11]
+    relationnet: [50.44, 65.32]
+gcr_table3:
+  columns: {acc_a: test/all5s/acc_a, acc_b: test/all5s/acc_b, acc_n: test/all5s/acc_n}
+  rows:
+    gcr: [39.14, 46.32, 12.98]
+    protonet: [31.17, 39.53, 0.52]
+    matchingnet: [26.98, 33.54, 0.75]
+    relationnet: [32.48, 40.24, 1.42]
+gcr_table4:
+  columns: {acc_a: test/later5s/acc_a, acc_b: test/later5s/acc_b, acc_n: test/later5s/acc_n}
+  rows:
+    gcr: [30.36, 40.2, 12.6]
+    protonet: [26.8, 31.62, 1.07]
+gcr_figure3:
+  columns: {5-shot U→U: test/5w5s/u_to_u, acc_a: test/all5s/acc_a, acc_n: test/all5s/acc_n}
+  rows: {B: , B+S1: , B+S1+S2: , B+R: , B+S1+R: , B+S1+S2+R: }
+mini_best:
+  columns: &headline
+    1-shot HM cal.: test/5w1s/hm_calibrated
+    5-shot HM cal.: test/5w5s/hm_calibrated
+    1-shot U→U: test/5w1s/u_to_u
+    5-shot U→U: test/5w5s/u_to_u
+  rows: &rivals {best: , centred_cosine: , castle: }
+omniglot_best: {columns: *headline, rows: *rivals}
+cifar_fs_best: {columns: *headline, rows: *rivals}
+cifar_fs:
+  columns: &generalized
+    <<: *headline
+    1-shot HM: test/5w1s/hm
+    5-shot HM: test/5w5s/hm
+  rows:
+    whitened_views:
+    centred_cosine:
+    castle:
+    dfsl:
+    protonet: [null, null, 55.5, 72.0, null, null]
+    gcr:
+cifar_fs_all_classes:
+  sweep: cifar_fs
+  columns:
+    1-shot acc_b: test/all1s/acc_b
+    1-shot acc_n: test/all1s/acc_n
+    5-shot acc_b: test/all5s/acc_b
+    5-shot acc_n: test/all5s/acc_n
+  rows: {gcr: }
+omniglot:
+  columns: *generalized
+  rows:
+    castle:
+    acastle:
+    centred_cosine:
+    dfsl:
+    ifsl:
+    l2ml:
+    mc_knn:
+    mc_protonet:
+    matchingnet:
+    relationnet:
+    feat:
+    metaoptnet:
+    maml:
+omniglot_joint:
+  columns: {acc_a: test/all1s/acc_a, acc_b: test/all1s/acc_b, acc_n: test/all1s/acc_n}
+  rows: {protonet: , gcr: , matchingnet: }

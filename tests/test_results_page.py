@@ -1,0 +1,63 @@
+"""docs/results.md, and the files that it is made from."""
+
+import importlib
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from fsl_core import Results, UserError, compare, sweep
+from fsl_core.recipe.catalogue import builtin_sweeps
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def page(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks" / "results")
+    return importlib.import_module("page")
+
+
+def test_the_page_is_what_the_committed_results_give(page):
+    assert page.PAGE.read_text("utf-8") == page.render(), "run `make results`"
+
+
+def test_every_sweep_has_a_table_and_every_result_a_row(page):
+    layouts = page.layouts()
+    assert {each.get("sweep", name) for name, each in layouts.items()} == set(builtin_sweeps())
+    for name in page.measured.names():
+        for row in page.measured.load(name):
+            assert any(page.is_of(row["label"], each) for each in layouts[name]["rows"])
+            assert shlex.split(row["command"])[:3] == ["fsl", "sweep", name]
+
+
+def test_a_recorded_sweep_fills_its_table(page, tiny_recipe, monkeypatch):
+    monkeypatch.setattr(page.measured, "FOLDER", Path.cwd())
+    shutil.copy(tiny_recipe, "tiny.yaml")
+    variants = [{"name": m, "overrides": {"method": m}} for m in ("castle", "mc_knn", "protonet")]
+    Path("mine.yaml").write_text(json.dumps({"recipe": "tiny.yaml", "variants": variants}))
+    rows = {"castle": [12.5], "mc_knn": None, "protonet": [34.5]}
+    layout = {"columns": {"HM": "test/3w1s/hm_calibrated"}, "rows": rows}
+    Path("tables.yaml").write_text(json.dumps({"mine": layout}))
+    assert "**Not run.**" in page.table("mine")
+
+    sweep("mine.yaml", only=["castle", "mc_knn"], out="out")
+    page.measured.record(Path("out"))
+    table, ours = (
+        page.table("mine"),
+        Results.load("out/castle-seed0").metrics["test/3w1s/hm_calibrated"],
+    )
+    assert f"| `castle` | {ours['mean']:.1f} ± {ours['ci95']:.1f} (12.5) |" in table
+    assert "| `protonet` | – (34.5) |" in table and "**Not run:** `protonet`" in table
+    assert "fsl sweep mine.yaml --only castle --only mc_knn" in table
+    (gap,) = compare("out/mc_knn-seed0", "out/castle-seed0", metrics=["hm_calibrated"]).differences
+    assert gap["mean"] and f"{gap['mean']:+.2f} ± {gap['ci95']:.2f}" in page.gains(
+        "mine", "castle", "mc_knn"
+    )
+
+    sweep("mine.yaml", only=["mc_knn"], out="smoke", smoke=True)
+    with pytest.raises(UserError, match="smoke run"):
+        page.measured.record(Path("smoke"))
+    assert page.table("mine") == table
