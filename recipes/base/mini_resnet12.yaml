@@ -4,5 +4,5 @@ dataset: {name: mini_imagenet}
 stages:
   pretrain:
     steps: 12500  # 100 epochs
-    select: {every: 500}
+    select: {every: 125}
 evaluate: {ways: [5, 20], shots: [1, 5], tasks: 10000}

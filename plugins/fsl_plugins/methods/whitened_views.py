@@ -10,7 +10,7 @@ from fsl_plugins.methods.centred_cosine import CentredCosine
 
 
 class WhitenedViews(CentredCosine):
-    """Cosine to class means, of features that are averaged over views, damped and whitened."""
+    """Cosine to class means, of features that are averaged over views, centred and whitened."""
 
     name = "whitened_views"
 
