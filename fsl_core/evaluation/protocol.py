@@ -82,6 +82,12 @@ class Evaluate(Options):
             raise ValueError(f"must draw episodes, which {sampler.name} doesn't.")
         return sampler
 
+    @property
+    def seen_class_tests(self) -> list[str]:
+        """The options that are on and can't do without the seen classes."""
+        options = ("all_classes", "later_classes", "seen_from_shots")
+        return [option for option in options if getattr(self, option)]
+
     def protocols(self) -> list[Protocol]:
         return [
             Protocol(self.split, ways, shots, self.queries, self.tasks, self.seed)

@@ -73,8 +73,8 @@ def _conflicts(recipe: Recipe) -> Iterator[tuple[Key, str]]:
         if stage.novel and stage.objective == PRETRAIN:
             yield ("stages", name, "novel"), "pre-training is on seen classes alone."
     evaluate, method = recipe.evaluate, recipe.method.component
-    for option in ("all_classes", "later_classes", "seen_from_shots"):
-        if getattr(evaluate, option) and not method.is_generalized():
+    if not method.is_generalized():
+        for option in evaluate.seen_class_tests:
             yield ("evaluate", option), f"{method.name} has no classifier for the seen classes."
     if evaluate.later_classes and evaluate.split == "val":
         yield ("evaluate", "later_classes"), "the validation classes can't be novel and later too."

@@ -83,8 +83,8 @@ def evaluation_problems(plan: Plan) -> list[str]:
         problems.append(
             f"evaluate.metrics all need seen classes, which {method.name} can't be tested on here."
         )
-    for option in ("all_classes", "later_classes", "seen_from_shots"):
-        if getattr(evaluate, option) and not has_seen:
+    if not has_seen:
+        for option in evaluate.seen_class_tests:
             problems.append(f"evaluate.{option} needs held-out seen images. Raise dataset.holdout.")
     if evaluate.seen_from_shots:
         advice = "evaluate.seen_from_shots takes the shots from them. Lower evaluate.shots."

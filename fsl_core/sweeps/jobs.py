@@ -63,10 +63,8 @@ def attempt_all(work: Sequence[Job], processes: int) -> Iterator[Outcome]:
 
 def _in_processes(work: Sequence[Job], processes: int) -> Iterator[Outcome]:
     note(f"{len(work)} runs, {processes} at a time")
-    threads, others = (
-        max(torch.get_num_threads() // processes, 1),
-        multiprocessing.active_children(),
-    )
+    threads = max(torch.get_num_threads() // processes, 1)
+    others = set(multiprocessing.active_children())
     context = multiprocessing.get_context("spawn")  # CUDA doesn't survive a fork
     with ProcessPoolExecutor(processes, context, _start_worker, (threads,)) as pool:
         try:
@@ -76,7 +74,7 @@ def _in_processes(work: Sequence[Job], processes: int) -> Iterator[Outcome]:
                 died = isinstance(future.exception(), BrokenExecutor)
                 yield folders[future], PROCESS_DIED if died else future.result()
         except BaseException:
-            for worker in set(multiprocessing.active_children()) - set(others):
+            for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()  # one that is training saves its step first
             raise
 
