@@ -6,6 +6,7 @@ from safetensors.torch import save_file
 from fsl_core import Preprocess, UserError, load_recipe
 from fsl_core.data.decode import decode
 from fsl_core.model.weights import load_checkpoint
+from fsl_plugins.backbones.winograd import Conv3x3, winograd
 from support import choose
 
 
@@ -118,3 +119,20 @@ def test_the_trained_resnet12_gives_its_known_feature(shared_data, real_data):
         [15.53, 17.79, 5.39], abs=0.02
     )
     assert classes.tolist() == [0, 26]
+
+
+@pytest.mark.parametrize("side", [1, 4, 5, 10, 13, 21, 42])
+def test_winograd_is_a_convolution(side):
+    maps = torch.randn(5, 3, side, side, dtype=torch.float64, requires_grad=True)
+    weight = torch.randn(8, 3, 3, 3, dtype=torch.float64, requires_grad=True)
+    results = winograd(maps, weight), torch.conv2d(maps, weight, padding=1)
+    torch.testing.assert_close(*results)
+    gradients = (torch.autograd.grad(each.sin().sum(), (maps, weight)) for each in results)
+    torch.testing.assert_close(*gradients)
+
+
+def test_a_wide_layer_takes_winograd_and_loses_little_in_float32():
+    layer, maps = Conv3x3(160, 160), torch.randn(3, 160, 21, 21)
+    exact = torch.conv2d(maps.double(), layer.weight.double(), padding=1)
+    assert layer(maps).equal(winograd(maps, layer.weight))
+    assert (layer(maps) - exact).std() < 2e-5 * exact.std()

@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from fsl_core import Backbone
 from fsl_plugins.backbones.registration import Network, build
 from fsl_plugins.backbones.timm_model import TimmBackbone
+from fsl_plugins.backbones.winograd import Conv3x3
 
 WIDTHS = (64, 160, 320, 640)
 SLOPE = 0.1
@@ -47,9 +48,9 @@ class DropBlock(nn.Module):
 class Block(nn.Module):
     def __init__(self, inputs: int, width: int, drop: nn.Module, last_relu: bool) -> None:
         super().__init__()
-        self.conv1, self.bn1 = nn.Conv2d(inputs, width, 3, 1, 1, bias=False), nn.BatchNorm2d(width)
-        self.conv2, self.bn2 = nn.Conv2d(width, width, 3, 1, 1, bias=False), nn.BatchNorm2d(width)
-        self.conv3, self.bn3 = nn.Conv2d(width, width, 3, 1, 1, bias=False), nn.BatchNorm2d(width)
+        self.conv1, self.bn1 = Conv3x3(inputs, width), nn.BatchNorm2d(width)
+        self.conv2, self.bn2 = Conv3x3(width, width), nn.BatchNorm2d(width)
+        self.conv3, self.bn3 = Conv3x3(width, width), nn.BatchNorm2d(width)
         self.downsample = nn.Sequential(
             nn.Conv2d(inputs, width, 1, bias=False), nn.BatchNorm2d(width)
         )
