@@ -30,8 +30,12 @@ def distinct(rows: Rows, fact: str) -> list[Any]:
     return list(dict.fromkeys(row[fact] for row in rows))
 
 
+def is_of(label: str, name: str) -> bool:
+    return f"{label}, ".startswith(f"{name}, ")
+
+
 def record(folder: Path) -> None:
-    """Write results/NAME.json from the finished runs of the sweep NAME in `folder`."""
+    """Merge the finished runs of the sweep NAME in `folder` into results/NAME.json."""
     if not (sweep := read_sweep(folder)):
         raise UserError(f"{folder} is not a sweep's folder.")
     comparison, rows = compare(folder), []
@@ -58,7 +62,32 @@ def record(folder: Path) -> None:
                 },
             }
         )
-    write_text(FOLDER / f"{sweep['name']}.json", _a_metric_a_line({"format": FORMAT, "rows": rows}))
+    content = {"format": FORMAT, "rows": _merged(load(sweep["name"]), rows)}
+    write_text(FOLDER / f"{sweep['name']}.json", _a_metric_a_line(content))
+
+
+def _merged(old: Rows, new: Rows) -> Rows:
+    """A row that was run again keeps its place. Differences from its old figures are dropped."""
+    rows = {row["label"]: row for row in old if not any(_outdates(each, row) for each in new)}
+    rows |= {row["label"]: row for row in new}
+    before, now = _means(old), _means(list(rows.values()))
+    for row in (row for row in rows.values() if row not in new):
+        for key, figures in row["metrics"].items():
+            baseline = figures.get("against"), key
+            if before.get(baseline) != now.get(baseline):
+                row["metrics"][key] = {n: v for n, v in figures.items() if n in FIGURES[:3]}
+    return list(rows.values())
+
+
+def _outdates(new: dict[str, Any], old: dict[str, Any]) -> bool:
+    """As `castle, shots=1` does `castle`: a table has one cell for both."""
+    first, second = new["label"], old["label"]
+    related = first != second and (is_of(first, second) or is_of(second, first))
+    return related and bool(new["metrics"].keys() & old["metrics"].keys())
+
+
+def _means(rows: Rows) -> dict[tuple[str, str], float]:
+    return {(r["label"], key): each["mean"] for r in rows for key, each in r["metrics"].items()}
 
 
 def _figures(line: dict[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 import measured
 import yaml
 from jinja2 import Environment, StrictUndefined
+from measured import is_of
 
 PAGE = measured.FOLDER.parent / "docs" / "results.md"
 NOT_RUN = "–"
@@ -61,10 +62,6 @@ def find(rows: measured.Rows, name: str, key: str) -> dict[str, Any] | None:
     if len(found) > 1:
         raise ValueError(f"{len(found)} runs of {name} have {key}")
     return found[0] if found else None
-
-
-def is_of(label: str, name: str) -> bool:
-    return f"{label}, ".startswith(f"{name}, ")
 
 
 def _cell(ours: dict[str, Any] | None, published: float | None) -> str:
