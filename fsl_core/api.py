@@ -26,7 +26,7 @@ from fsl_core.model.predict import Prediction
 from fsl_core.plugins.choice import Choice, named
 from fsl_core.plugins.component import Callback, Component, Tracker
 from fsl_core.plugins.hooks import hookimpl
-from fsl_core.plugins.options import FilePath, Options, Several
+from fsl_core.plugins.options import FilePath, Options, Several, added
 from fsl_core.plugins.scaffold import new_plugin
 from fsl_core.recipe.catalogue import catalogue
 from fsl_core.recipe.load import load_recipe
@@ -76,6 +76,7 @@ __all__ = [
     "Synthesizer",
     "Tracker",
     "UserError",
+    "added",
     "audit",
     "catalogue",
     "check",

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
 
 from rich.console import Console
@@ -17,6 +18,9 @@ from rich.progress import (
 from rich.text import Text
 
 LOG_LINE_SECONDS = 20
+SECONDS_TO_ESTIMATE = 5
+"""Work is timed for so long, leaving out its first item, which pays for starting."""
+LONG_SECONDS, VERY_LONG_SECONDS = 600, 7200
 
 IS_FOLLOWER = os.environ.get("RANK", "0") != "0" and "WORLD_SIZE" in os.environ
 """Under `torchrun` the first process speaks for all, except for their own errors."""
@@ -49,20 +53,48 @@ def error(message: str) -> None:
     stderr.print(Text.assemble(("error: ", "bold red"), message))
 
 
+@dataclass
+class _Estimate:
+    description: str
+    total: int
+    advice: str
+    first: tuple[int, float] | None = None
+    given: bool = False
+
+    def update(self, count: int, now: float) -> None:
+        start, started = self.first = self.first or (count, now)
+        if self.given or count == start or now - started < SECONDS_TO_ESTIMATE:
+            return
+        self.given, left = True, (now - started) / (count - start) * (self.total - count)
+        if left > LONG_SECONDS:
+            advice = self.advice if left > VERY_LONG_SECONDS else ""
+            note(f"{self.description}: this will take about {_duration(left)}. {advice}".rstrip())
+
+
+def _duration(seconds: float) -> str:
+    units = {"days": 86_400, "hours": 3600, "minutes": 60}
+    unit = next(unit for unit, size in units.items() if seconds > 2 * size)
+    return f"{seconds / units[unit]:.0f} {unit}"
+
+
 @contextmanager
-def progress(description: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
+def progress(
+    description: str, total: int, done: int = 0, advice: str = ""
+) -> Iterator[Callable[..., None]]:
     """Show a bar with the time left, or a line now and then in a log. Bars may nest.
 
+    Long work is announced with its time, and very long work with the `advice` too.
     Yields `advance(amount=1, status=None)`.
     """
     task = _bars.add_task(description, total=total, completed=done, status="")
     started = last_line = time.monotonic()
-    count, shown = done, ""
+    count, shown, estimate = done, "", _Estimate(description, total, advice)
 
     def advance(amount: int = 1, status: str | None = None) -> None:
         nonlocal count, shown, last_line
         count, shown, now = count + amount, status or shown, time.monotonic()
         _bars.update(task, completed=count, status=shown)
+        estimate.update(count, now)
         if not stderr.is_terminal and now - last_line > LOG_LINE_SECONDS and count > done:
             left = timedelta(seconds=round((now - started) * (total - count) / (count - done)))
             note(f"{description}: {count}/{total}, {left} left  {shown}".rstrip())

@@ -86,7 +86,8 @@ def _described(name, value):
         with suppress(ValueError):
             for place, each in enumerate(inspect.signature(value).parameters.values()):
                 where = "" if each.kind is each.KEYWORD_ONLY else f"{place}: "
-                yield f"{name}({where}{each.name}){'' if each.default is each.empty else ' optional'}"
+                optional = "" if each.default is each.empty else " optional"
+                yield f"{name}({where}{each.name}){optional}"
 
 
 def _commands(name, command):

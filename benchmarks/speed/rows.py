@@ -21,6 +21,7 @@ from fsl_core.evaluation.scorer import Scorer
 from fsl_core.model.encoder import Encoder
 from fsl_core.plugins.hooks import emit_nothing
 from fsl_core.runtime import Runtime
+from fsl_core.training.freezing import frozen_trunk
 from fsl_core.training.loop import StageLoop
 from fsl_core.training.trainer import trainee
 
@@ -57,7 +58,10 @@ def step_seconds(recipe: Recipe, name: str, images: Images, steps: int) -> float
     stage, runtime = recipe.stages[name], images.runtime
     architecture = recipe.architecture.changed(method=trainee(stage, recipe.method))
     method = runtime.place(architecture.build(ClassCounts(len(images.classes))))
-    loop = StageLoop(name, stage, method, images, 0, None, emit_nothing)
+    trunk = frozen_trunk(stage, method, runtime)
+    if trunk:
+        Encoder(method, runtime, trunk=trunk).features(images)  # fills the cache
+    loop = StageLoop(name, stage, method, images, 0, None, emit_nothing, trunk)
     loop.loss.train()
     for _ in range(baselines.WARM_UP):
         loop.step()
@@ -105,6 +109,22 @@ def episodic_training(folder: Path, scale: float) -> str:
         f"{360 / ours:.0f} images/s ({360 / exact:.0f} in float32); easyfsl {360 / theirs:.0f}, "
         f"plain {360 / plain:.0f}: {theirs / ours:.1f}× easyfsl ({theirs / exact:.1f}× in float32)"
     )
+
+
+def last_block(folder: Path, scale: float) -> str:
+    """CPU: a CASTLE step of 24 images on ResNet-12's last block, its input cached"""
+    images = stored_images(8, 4, 84, Runtime.choose("cpu"))
+    sampler = "stages.meta.sampler={ways: 8, seen_queries: 16}"
+    cached, uncached, whole = (
+        step_seconds(
+            load_recipe("castle_last_block_mini", [sampler, f"stages.meta.{setting}"]),
+            "meta",
+            images,
+            scaled(3, scale),
+        )
+        for setting in ("cache=true", "cache=false", "last_blocks=null")
+    )
+    return f"{cached:.2f} s; uncached {uncached:.2f} s, whole {whole:.2f} s: {whole / cached:.1f}×"
 
 
 def many_classes(folder: Path, scale: float) -> str:
@@ -157,5 +177,12 @@ def generalized_tasks(folder: Path, scale: float) -> str:
     return f"{second:.2f} s, or {first:.2f} s the first time in a process"
 
 
-CPU_ROWS = (tasks_from_images, tasks_from_features, episodic_training, many_classes, help_command)
+CPU_ROWS = (
+    tasks_from_images,
+    tasks_from_features,
+    episodic_training,
+    last_block,
+    many_classes,
+    help_command,
+)
 GPU_ROWS = (pretraining, castle_step, generalized_tasks)

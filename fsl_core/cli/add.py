@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fsl_core.cli.common import DeviceOption
 from fsl_core.errors import UserError, counted
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ def command(
             "Lower spares the old classes. By default the two groups are balanced."
         ),
     ] = None,
+    device: DeviceOption = "auto",
 ) -> None:
     """Add classes from a few images each, add images to a class, or remove classes."""
     from fsl_core.console import warn
@@ -36,7 +38,7 @@ def command(
     if folder is None and (replace or not (remove or favour is not None)):
         raise UserError("there is nothing to add. Give a FOLDER of class folders.")
     refuse_existing(out)
-    original = Model.load(model)
+    original = Model.load(model, device=device)
     before = original.remove_classes(remove) if remove else original
     if folder is None:
         after = before.add_features({}, favour)

@@ -1,6 +1,6 @@
 """Arguments and output that several commands share."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -18,6 +18,10 @@ OverridesArgument = Annotated[
 ]
 SmokeOption = Annotated[
     bool, typer.Option("--smoke", help="Do only a few steps and tasks of every stage.")
+]
+DeviceOption = Annotated[
+    Literal["auto", "cpu", "cuda", "mps"],
+    typer.Option(help="auto is a CUDA GPU if one works. mps, for Apple's GPUs, is untested."),
 ]
 
 

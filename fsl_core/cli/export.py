@@ -19,8 +19,7 @@ def command(
     from fsl_core.export.mlflow_model import export_mlflow
     from fsl_core.export.onnx_file import export_onnx
     from fsl_core.model.model import Model
-    from fsl_core.runtime import Runtime
 
     export = export_onnx if kind is Format.onnx else export_mlflow
-    export(Model.load(model, Runtime.choose("cpu")), out)
+    export(Model.load(model, device="cpu"), out)
     print(f"The {kind} model is in {out}")

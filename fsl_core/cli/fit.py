@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fsl_core.cli.common import print_table
+from fsl_core.cli.common import DeviceOption, print_table
 
 if TYPE_CHECKING:
     from fsl_core.fitting.fit import Fit
@@ -22,6 +22,7 @@ def command(
     weights: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Its checkpoint, in place of a download.")
     ] = None,
+    device: DeviceOption = "auto",
 ) -> None:
     """Make a classifier from a folder of class folders, with no recipe and no GPU."""
     from fsl_core.console import warn
@@ -29,7 +30,7 @@ def command(
     from fsl_core.model.storage import refuse_existing
 
     refuse_existing(out)
-    found = fit(folder, backbone=backbone, size=size, weights=weights)
+    found = fit(folder, backbone=backbone, size=size, weights=weights, device=device)
     found.model.save(out)
     if found.model.scaling.caveat:
         warn(found.model.scaling.caveat)

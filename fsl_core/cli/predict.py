@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fsl_core.cli.common import DeviceOption
 from fsl_core.errors import UserError, counted
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ def command(
     threshold: Annotated[
         float, typer.Option(min=0, max=1, help='Answer "unknown" below this probability.')
     ] = 0.0,
+    device: DeviceOption = "auto",
 ) -> None:
     """Name the class of each image. If one is unreadable, the exit status is 2."""
     from fsl_core.console import error, warn
@@ -35,7 +37,7 @@ def command(
 
     if as_json and as_csv:
         raise UserError("--json and --csv can't go together. Choose one.")
-    loaded, failures = Model.load(model), []
+    loaded, failures = Model.load(model, device=device), []
 
     def report(problem: UserError) -> None:
         failures.append(problem)

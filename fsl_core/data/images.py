@@ -1,5 +1,6 @@
 """Decoded, labelled images, ready to be gathered on the device."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,7 @@ from torch import Tensor
 from fsl_core.data.dataset import Splits
 from fsl_core.data.decode import Pixels
 from fsl_core.data.preprocess import Preprocess
-from fsl_core.data.split import Indices, Split
+from fsl_core.data.split import Indices, Split, rank_in_class
 from fsl_core.data.store import Store, open_store
 from fsl_core.errors import UserError
 from fsl_core.files import digest
@@ -43,6 +44,11 @@ class Images:
 
     def take(self, index: Indices) -> "Images":
         return Images(self.stores, self.rows[index], self.labels[index], self.classes, self.runtime)
+
+    def first(self, per_class: int | None) -> "Images":
+        """At most so many of each class, or all."""
+        kept = rank_in_class(self.labels) < (per_class or len(self))
+        return self if kept.all() else self.take(np.flatnonzero(kept))
 
     def joined(self, other: "Images") -> "Images":
         """These images, then `other`'s, whose classes come after ours."""
@@ -84,7 +90,7 @@ class Images:
     @cached_property
     def _resident(self) -> Tensor | None:
         image, device = self.stores[0].pixels[0], self.runtime.device
-        if not self.runtime.on_gpu:
+        if not self.runtime.on_cuda:
             return None
         if len(self) * image.size > GPU_SHARE * torch.cuda.mem_get_info(device)[0]:
             return None
@@ -129,6 +135,15 @@ class Data(Mapping[str, Images]):
 
     def __len__(self) -> int:
         return len(self._images)
+
+    def without_held_out(self, per_class: int) -> "Data":
+        """Without the first validation images of each seen class, which a stage has trained on."""
+        if not per_class or "seen_val" not in self:
+            return self
+        rest, seen = copy.copy(self), self["seen_val"]
+        kept = seen.take(np.flatnonzero(rank_in_class(seen.labels) >= per_class))
+        rest._images = self._images | {"seen_val": kept}
+        return rest
 
     @property
     def fingerprint(self) -> str:

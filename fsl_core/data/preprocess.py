@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, model_validator
 from torch import Tensor
 from torch.nn import functional as F
 
-from fsl_core.plugins.options import Options, Several
+from fsl_core.plugins.options import Options, Several, added
 
 
 class Preprocess(Options):
@@ -28,6 +28,8 @@ class Preprocess(Options):
     """The central part of the square's side that is used when not augmenting."""
     stored_size: int | None = Field(None, ge=8, le=4096)
     """The side at which images are stored, by default `size / crop`. More keeps crops sharp."""
+    order: Literal["rgb", "bgr"] = added("rgb")
+    """Of the input's channels, and so of `mean` and `std`. FEAT's tiered checkpoints take `bgr`."""
 
     @model_validator(mode="after")
     def _one_value_a_channel(self) -> Self:
@@ -53,6 +55,7 @@ class Preprocess(Options):
         """[B,C,H,W] in [0, 1] → the backbone's input, channels-last."""
         mean = channel_values(tuple(self.mean), images.device)
         std = channel_values(tuple(self.std), images.device)
+        images = images.flip(1) if self.order == "bgr" else images
         return ((images - mean) / std).to(memory_format=torch.channels_last)
 
     def apply(self, pixels: Tensor) -> Tensor:

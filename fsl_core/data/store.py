@@ -5,6 +5,7 @@ import math
 import os
 import shutil
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,10 @@ class Store:
     """[n,side,side,C]"""
     hashes: NDArray[np.uint64]
     """[n] of each image's pixels, for fingerprints and for finding duplicates."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.hashes.tobytes())
 
 
 def open_store(source: ImageSource, preprocess: Preprocess) -> Store:

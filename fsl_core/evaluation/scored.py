@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from fsl_core.episodes.sampler import Draw
+from fsl_core.evaluation import reductions
 from fsl_core.evaluation.seen_scores import SeenScores
 
 
@@ -79,11 +80,11 @@ class Scored:
         """[T,Q]: the true class's place among all S+N, from 1. A tie counts against it."""
         own = self.unseen.gather(-1, (self.labels - self.n_seen).clamp(min=0)[..., None])[..., 0]
         if self.seen is None:
-            return (self.unseen >= own[..., None]).sum(-1)
+            return reductions.count_at_least(self.unseen, own)
         own_seen = self.seen.at(self.labels.clamp(max=self.n_seen - 1))
         on_seen_scale = torch.where(self.is_seen, own_seen, own + self.bias)
         on_unseen_scale = torch.where(self.is_seen, own_seen - self.bias, own)
-        unseen_above = (self.unseen >= on_unseen_scale[..., None]).sum(-1)
+        unseen_above = reductions.count_at_least(self.unseen, on_unseen_scale)
         return self.seen.count_at_least(on_seen_scale) + unseen_above
 
     def seen_mean(self, values: Tensor) -> Tensor:
@@ -104,5 +105,5 @@ class Scored:
 
     @cached_property
     def _best_unseen(self) -> tuple[Tensor, Tensor]:
-        values, classes = self.unseen.max(-1)
+        values, classes = reductions.best(self.unseen)
         return values, classes + self.n_seen

@@ -23,6 +23,8 @@ from fsl_core.plugins.choice import Choice
 
 CPU_CHUNK, GPU_CHUNK = 2**21, 2**27
 """Numbers in a chunk's features and scores. On a CPU, chunks that fit its cache are fastest."""
+CPU_PIECES = 4
+"""A task that overflows a chunk is cut this much finer, to keep its queries in a core's cache."""
 
 
 class Scorer:
@@ -69,7 +71,9 @@ class Scorer:
 
     def in_pieces(self, score: Callable[[Tensor], Tensor], query: Indices, width: int) -> Tensor:
         """`score` of queries [T,Q] → [T,Q,width], taking no more queries at once than fit."""
-        step = max(self._images_in_chunk(width) // len(query), 1)
+        step = self._images_in_chunk(width) // len(query)
+        finer = step < query.shape[1] and not self.runtime.on_gpu and self.method.cacheable
+        step = max(step // CPU_PIECES if finer else step, 1)
         for start in range(0, query.shape[1], step):
             index = query[:, start : start + step]
             piece = score(self.features(index))

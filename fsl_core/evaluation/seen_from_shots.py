@@ -6,7 +6,6 @@ import numpy as np
 import torch
 
 from fsl_core.data.images import Images
-from fsl_core.data.split import rank_in_class
 from fsl_core.evaluation.results import Values
 from fsl_core.evaluation.scorer import Scorer
 from fsl_core.evaluation.tasks import fixed_shots
@@ -26,7 +25,7 @@ def score_seen_from_shots(
     The classes keep their labels, so that a synthesizer can't look up their many-shot weights.
     """
     method, scorer, ways = encoder.method.eval(), Scorer(encoder, held_out), len(train.classes)
-    pool = train.take(np.flatnonzero(rank_in_class(train.labels) < max(POOL, shots)))
+    pool = train.first(max(POOL, shots))
     features = encoder.features(pool)
     classes, query = encoder.runtime.tensor(np.arange(ways)[None]), np.arange(len(held_out))[None]
     accuracies = []

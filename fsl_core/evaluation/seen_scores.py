@@ -2,8 +2,9 @@
 
 from functools import cached_property
 
-import torch
 from torch import Tensor
+
+from fsl_core.evaluation import reductions
 
 
 class SeenScores:
@@ -19,8 +20,7 @@ class SeenScores:
 
     def best(self) -> tuple[Tensor, Tensor]:
         """Each query's highest score [T,Q], and its class [T,Q]."""
-        values, classes = self._scores.max(-1)
-        return values, classes
+        return reductions.best(self._scores)
 
     def at(self, classes: Tensor) -> Tensor:
         """Each query's score for one class: [T,Q] → [T,Q]."""
@@ -28,7 +28,7 @@ class SeenScores:
 
     def count_at_least(self, values: Tensor) -> Tensor:
         """How many of each query's scores reach a value: [T,Q] → [T,Q]."""
-        return (self._scores >= values[..., None]).sum(-1)
+        return reductions.count_at_least(self._scores, values)
 
 
 class SeenTable:
@@ -36,14 +36,14 @@ class SeenTable:
 
     def __init__(self, scores: Tensor) -> None:
         self.scores = scores
-        self.best_values, self.best_classes = scores.max(-1)
+        self.best_values, self.best_classes = reductions.best(scores)
 
     @cached_property
-    def descending(self) -> Tensor:
-        """Sorted a block at a time, since a sort's indices are twice the size of its values."""
+    def ascending(self) -> Tensor:
+        """Sorted a block at a time, since a sort may need three times the memory of its values."""
         ordered = self.scores.clone()
         for block in ordered.split(4096):
-            block.copy_(block.sort(-1, descending=True).values)
+            block.copy_(reductions.ascending(block))
         return ordered
 
 
@@ -64,10 +64,12 @@ class SharedSeenScores(SeenScores):
         return self._table.scores[self._rows, classes]
 
     def count_at_least(self, values: Tensor) -> Tensor:
-        """A binary search, which settles one bit of the count at a time."""
-        before_row, count = self._rows * self.classes - 1, torch.zeros_like(self._rows)
-        for bit in reversed(range(self.classes.bit_length())):
-            trial = (count + (1 << bit)).clamp(max=self.classes)
-            reached = self._table.descending.take(before_row + trial) >= values
-            count = torch.where(reached, trial, count)
-        return count
+        """A binary search for how many fall short, which halves its range with each look."""
+        ordered, first = self._table.ascending.flatten(), self._rows.flatten() * self.classes
+        place, span, least = first.clone(), self.classes, values.flatten()
+        while span > 1:
+            half = span // 2
+            place.add_(ordered.index_select(0, place + half) < least, alpha=half)
+            span -= half
+        short = place - first + (ordered.index_select(0, place) < least)
+        return (self.classes - short).view_as(values)

@@ -14,6 +14,7 @@ from fsl_core.fitting.rehearsal import QUERIES, SHOTS, Labelled, Rehearsal
 from fsl_core.model.encoder import Encoder
 from fsl_core.model.model import Model
 from fsl_core.model.probes import Probes, choose_probes
+from fsl_core.model.trunk import Trunk
 
 MOST_TASKS, MOST_UNCACHED_TASKS, MOST_CLASSES = 200, 10, 40
 NO_VALIDATION_CLASSES = (
@@ -25,11 +26,13 @@ NO_VALIDATION_IMAGES = (
 )
 
 
-def equip(model: Model, data: Data, settings: Evaluate, draw: int) -> Model:
+def equip(
+    model: Model, data: Data, settings: Evaluate, draw: int, trunk: Trunk | None = None
+) -> Model:
     """`model` with its novel classes' shots, a scaling and probes. No test query is used."""
     method = model.method
     # An evaluation that calibrated has left all validation features in the cache.
-    encoder = Encoder(method, model.runtime, cache=bool(model.calibration))
+    encoder = Encoder(method, model.runtime, bool(model.calibration), trunk)
 
     def labelled(images: Images, index: Indices) -> Labelled:
         if encoder.cache and images is not data["train"]:

@@ -23,6 +23,7 @@ from fsl_core.model.photos import PathLike, Photos, embed, list_photos
 from fsl_core.model.probes import Probes, choose_probes
 from fsl_core.model.scaling import Scaling
 from fsl_core.plugins.choice import Choice
+from fsl_core.runtime import Device
 
 TASKS_TO_CHOOSE, TASKS_TO_CALIBRATE = 20, 80
 """In each fold."""
@@ -64,6 +65,7 @@ def fit(
     backbone: str | None = None,
     size: int | None = None,
     weights: PathLike | None = None,
+    device: Device = "auto",
 ) -> Fit:
     """Choose and calibrate a method on held-out images and classes, then fit it on everything.
 
@@ -76,7 +78,7 @@ def fit(
             f"{split.origin} needs two classes of at least 2 images, so that some can be held "
             "out. Add images or classes."
         )
-    setup = Setup.of(backbone, size, weights)
+    setup = Setup.of(backbone, size, weights, device)
     method = setup.methods[0].build(setup.backbone, ClassCounts(1))
     features = embed(split, Encoder(method.eval(), setup.runtime))
     return fit_features(setup, Labelled(features, split.labels), split.classes)

@@ -17,7 +17,7 @@ from fsl_core.plugins.choice import Choice
 from fsl_core.plugins.registry import installed
 from fsl_core.recipe.layers import read_layer
 from fsl_core.recipe.library import BUILTIN
-from fsl_core.runtime import Runtime
+from fsl_core.runtime import Device, Runtime
 
 SETTINGS = BUILTIN / "base" / "fit.yaml"
 
@@ -32,7 +32,11 @@ class Setup:
 
     @classmethod
     def of(
-        cls, name: str | None = None, size: int | None = None, weights: PathLike | None = None
+        cls,
+        name: str | None = None,
+        size: int | None = None,
+        weights: PathLike | None = None,
+        device: Device = "auto",
     ) -> Self:
         settings = read_layer(SETTINGS).values
         name = name or settings["backbone"]
@@ -50,7 +54,7 @@ class Setup:
         except ValidationError as error:
             first = error.errors()[0]
             raise UserError(f"{first['loc'][-1]} is {first['input']}: {first['msg']}.") from None
-        runtime = Runtime.choose()
+        runtime = Runtime.choose(device)
         runtime.seed(0)
         backbone = runtime.place(_load_backbone(each[0])).eval()
         return cls(each[0], backbone, tuple(one.method for one in each), runtime)

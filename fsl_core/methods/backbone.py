@@ -40,6 +40,12 @@ class Backbone(Component, nn.Module, ABC):
         """The module whose tensors a checkpoint names."""
         return self
 
+    def list_blocks(self) -> list[nn.Module]:
+        """In the order in which they run, for a stage's `last_blocks`."""
+        return [
+            child for child in self.network().children() if any(True for _ in child.parameters())
+        ]
+
     def load_pretrained(self) -> None:
         """Load published weights, if the options ask for them."""
 
@@ -53,16 +59,18 @@ class Backbone(Component, nn.Module, ABC):
         """D, measured, since networks don't state it reliably."""
         return int(self.output_shape(self.forward)[0])
 
+    def blank_image(self) -> Tensor:
+        """[1,C,H,W] on the network's device."""
+        channels, size = self.preprocess.channels, self.preprocess.size
+        return next(self.parameters(), torch.empty(0)).new_zeros(1, channels, size, size)
+
     def output_shape(self, function: Any) -> torch.Size:
         """What `function` makes of one image, without the batch axis."""
         size, training = self.preprocess.size, self.training
-        image = next(self.parameters(), torch.empty(0)).new_zeros(
-            1, self.preprocess.channels, size, size
-        )
         self.eval()
         try:
             with torch.no_grad():
-                return torch.Size(function(image).shape[1:])
+                return torch.Size(function(self.blank_image()).shape[1:])
         except (RuntimeError, AssertionError) as error:
             raise UserError(
                 f"the backbone {self.name} can't take {size}×{size} images: {error}. "

@@ -1,7 +1,5 @@
 """Stored images to features, in batches."""
 
-import hashlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,16 +12,19 @@ from torch import Tensor
 from fsl_core import team
 from fsl_core.console import progress
 from fsl_core.data.images import Images
-from fsl_core.data.split import rank_in_class
+from fsl_core.data.split import Indices
 from fsl_core.files import atomic, cache_folder, digest
 from fsl_core.methods.method import Method
 from fsl_core.methods.task import Examples
+from fsl_core.model.trunk import Trunk
+from fsl_core.model.weights import digest_tensors
 from fsl_core.rows import Rows
 from fsl_core.runtime import Runtime
 
 FEATURES_FORMAT = 1
-CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 2**17, 2**22
 PROBE_IMAGES = 4
+LARGER_AFTER_TRUNK = 8
+"""The layers after a trunk have small maps, so batches can be this many times as large."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,13 @@ class Encoder:
     runtime: Runtime
     cache: bool = False
     """Keep features in `FSL_CACHE`. Not worth it for weights that are still changing."""
+    trunk: Trunk | None = None
+    """The method's frozen first layers, whose cached output `features` then starts from."""
 
     @property
     def batch_size(self) -> int:
-        pixels = GPU_BATCH_PIXELS if self.runtime.on_gpu else CPU_BATCH_PIXELS
-        return max(pixels // self.method.backbone.preprocess.size**2, 8)
+        size = self.runtime.batch_size(self.method.backbone.preprocess.size)
+        return size * LARGER_AFTER_TRUNK if self.trunk else size
 
     @torch.no_grad()
     def encode(self, pixels: Tensor) -> Tensor:
@@ -64,8 +67,7 @@ class Encoder:
 
     def examples(self, train: Images) -> Examples:
         def encode(per_class: int | None) -> tuple[Tensor, Tensor]:
-            kept = rank_in_class(train.labels) < (per_class or len(train))
-            images = train if kept.all() else train.take(np.flatnonzero(kept))
+            images = train.first(per_class)
             return self.features(images), self.runtime.tensor(images.labels)
 
         return encode
@@ -77,15 +79,25 @@ class Encoder:
         features = Rows(count := sum(map(len, mine)))
         with progress("embedding images", count) as advance:
             for batch in mine:
-                features.append(self.encode(images.gather(batch)))
+                features.append(self._encode_some(images, batch))
                 advance(len(batch))
         return team.concatenate(features.tensor()).to(self.runtime.device)
 
+    @torch.no_grad()
+    def _encode_some(self, images: Images, index: Indices) -> Tensor:
+        if self.trunk is None:
+            return self.encode(images.gather(index))
+        self.method.eval()
+        return self.trunk.features(images, index)
+
     def _key(self, images: Images) -> str:
         """A few real features are part of it, so that an edit to a plugin's code is noticed."""
-        probe = self.encode(images.gather(np.arange(min(PROBE_IMAGES, len(images)))))
+        # Not `gather`, which would put all the images on a GPU.
+        first = images.read(np.arange(min(PROBE_IMAGES, len(images))))
+        probe = self.encode(self.runtime.tensor(first))
         tensors = {**self.method.backbone.state_dict(), "probe": probe}
-        return digest(FEATURES_FORMAT, images.fingerprint, digest_tensors(tensors))
+        rounding = [self.trunk.key] if self.trunk else []
+        return digest(FEATURES_FORMAT, images.fingerprint, digest_tensors(tensors), *rounding)
 
 
 def _read_features(path: Path) -> Tensor | None:
@@ -93,11 +105,3 @@ def _read_features(path: Path) -> Tensor | None:
         return load_file(path)["features"]
     except (OSError, SafetensorError):
         return None
-
-
-def digest_tensors(tensors: Mapping[str, Tensor]) -> str:
-    sha = hashlib.sha256()
-    for name, tensor in sorted(tensors.items()):
-        sha.update(name.encode())
-        sha.update(tensor.detach().cpu().float().numpy().tobytes())
-    return sha.hexdigest()[:16]

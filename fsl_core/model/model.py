@@ -27,7 +27,7 @@ from fsl_core.model.storage import Architecture as Architecture
 from fsl_core.model.storage import Description, find_model, read_tensors, write_model
 from fsl_core.model.weights import snapshot
 from fsl_core.plugins.registry import Registry
-from fsl_core.runtime import Runtime
+from fsl_core.runtime import Device, Runtime
 
 SAME_IMAGE = 1e-4
 """Features this close, relative to their length, differ by rounding alone."""
@@ -165,10 +165,15 @@ class Model:
 
     @classmethod
     def load(
-        cls, folder: PathLike, runtime: Runtime | None = None, registry: Registry | None = None
+        cls,
+        folder: PathLike,
+        runtime: Runtime | None = None,
+        registry: Registry | None = None,
+        *,
+        device: Device = "auto",
     ) -> Self:
         """Open a model's folder, or the model of a run's."""
-        folder, runtime = find_model(Path(folder)), runtime or Runtime.choose()
+        folder, runtime = find_model(Path(folder)), runtime or Runtime.choose(device)
         saved = Description.read(folder, registry)
         weights, features = read_tensors(folder)
         features = {name: tensor.to(runtime.device) for name, tensor in features.items()}

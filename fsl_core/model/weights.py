@@ -1,6 +1,7 @@
 """Tensors by name: our own safetensors files, and other people's checkpoints."""
 
 import argparse
+import hashlib
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -29,6 +30,14 @@ def snapshot(module: nn.Module) -> Weights:
         name: tensor.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
         for name, tensor in module.state_dict().items()
     }
+
+
+def digest_tensors(tensors: Mapping[str, Tensor]) -> str:
+    sha = hashlib.sha256()
+    for name, tensor in sorted(tensors.items()):
+        sha.update(name.encode())
+        sha.update(tensor.detach().cpu().float().numpy().tobytes())
+    return sha.hexdigest()[:16]
 
 
 def save_weights(path: Path, weights: Weights) -> None:

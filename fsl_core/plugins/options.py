@@ -31,6 +31,16 @@ FilePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
+def added(default: T, **limits: Any) -> T:
+    """The default of an option that is newer than stored runs, and means what they did.
+
+    While it has that value the option is left out of saved recipes and of stages' keys, so that
+    those runs still resume and share their stages.
+    """
+    field: T = Field(default, exclude_if=lambda value: value == default, **limits)
+    return field
+
+
 class Options(BaseModel):
     """Subclass this, with a docstring under each field."""
 

@@ -72,6 +72,10 @@ def _conflicts(recipe: Recipe) -> Iterator[tuple[Key, str]]:
             yield ("stages", name), f'{method.name} has no objective "{stage.objective}". {hint}'
         if stage.novel and stage.objective == PRETRAIN:
             yield ("stages", name, "novel"), "pre-training is on seen classes alone."
+        if stage.views and not stage.augment:
+            yield ("stages", name, "views"), "views are augmented images. Set the stage's augment."
+        if stage.views and stage.cache is False:
+            yield ("stages", name, "views"), "views are cached, but the stage's cache is false."
     evaluate, method = recipe.evaluate, recipe.method.component
     if not method.is_generalized():
         for option in evaluate.seen_class_tests:

@@ -47,7 +47,7 @@ class Recipe(Options):
     callbacks: Several[Choice[Callback]] = []
     """Further listeners."""
     device: Device = "auto"
-    """`auto` is a GPU if there is one."""
+    """`auto` is a CUDA GPU if one works. `mps`, for Apple's GPUs, is untested."""
     precision: Precision = "auto"
     """Of the backbone. `auto` is bfloat16 where the hardware has it."""
     checkpoint_seconds: NonNegativeFloat = 60
@@ -64,6 +64,15 @@ class Recipe(Options):
     @property
     def trains_on_novel(self) -> bool:
         return any(stage.novel for stage in self.active_stages.values())
+
+    @property
+    def last_stage(self) -> Stage | None:
+        return next(reversed(self.active_stages.values()), None)
+
+    @property
+    def held_out(self) -> int:
+        """How many validation images of each seen class are trained on."""
+        return max((stage.held_out for stage in self.active_stages.values()), default=0)
 
     def registry(self) -> Registry:
         return installed().with_files(self.plugins)

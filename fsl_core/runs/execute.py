@@ -10,19 +10,30 @@ from fsl_core.console import note, warn
 from fsl_core.data.images import Data
 from fsl_core.errors import UserError
 from fsl_core.evaluation.evaluator import Evaluator
+from fsl_core.evaluation.protocol import Evaluate
 from fsl_core.evaluation.results import Results, Values
 from fsl_core.files import read_json, write_json
 from fsl_core.fitting.equip import equip
-from fsl_core.model.encoder import Encoder, digest_tensors
+from fsl_core.model.encoder import Encoder
 from fsl_core.model.model import Model
+from fsl_core.model.trunk import Trunk
+from fsl_core.model.weights import digest_tensors
 from fsl_core.plugins.options import flatten
 from fsl_core.recipe.layers import Overrides
 from fsl_core.recipe.load import load_recipe
 from fsl_core.recipe.schema import Recipe
 from fsl_core.runs.context import Run
-from fsl_core.runs.folder import FREE_TO_CHANGE, RUN_FORMAT, check_usable, claimed, new_folder
+from fsl_core.runs.folder import (
+    FREE_TO_CHANGE,
+    RUN_FORMAT,
+    check_usable,
+    claimed,
+    new_folder,
+    with_stored_crop,
+)
 from fsl_core.runs.plan import Plan, check, evaluation_problems, plan_evaluation
 from fsl_core.runs.provenance import data_caveats, model_caveats, provenance
+from fsl_core.training.freezing import frozen_trunk
 from fsl_core.training.trainer import Trainer, starting_weights
 
 OPEN_TO_EVALUATION = ("evaluate", "dataset", "plugins", *FREE_TO_CHANGE)
@@ -47,6 +58,9 @@ def run(
     if resume and out is None:
         raise UserError("--resume needs --out, with the folder of the run to go on with.")
     plan = check(recipe, overrides, smoke=smoke)
+    if resume and out and (stored := with_stored_crop(plan.recipe, Path(out))) != plan.recipe:
+        note(f"{out} began with preprocess.square=crop, and keeps it.")
+        plan.recipe = stored
     recipe = plan.recipe
     plan.runtime.seed(recipe.seed)
     start = starting_weights(recipe.architecture, len(plan.splits.train.classes))
@@ -129,8 +143,8 @@ def _evaluation_recipe(source: Path, overrides: Overrides) -> Recipe:
     fixed = FIXED_BY_NOVEL_SHOTS if recipe.trains_on_novel else ()
     problems = [
         f"{key} can't change without training again. Use `fsl run`."
-        for key in now
-        if before.get(key) != now[key]
+        for key in now | before
+        if before.get(key) != now.get(key)
         and (key.partition(".")[0] not in OPEN_TO_EVALUATION or key in fixed)
     ]
     if fixed and recipe.evaluate.draws > original.evaluate.draws:
@@ -169,6 +183,7 @@ def _evaluate_draws(
     A newly trained model goes to `keep` at once, and again when it is calibrated.
     """
     started, settings = time.monotonic(), this.recipe.evaluate
+    data = this.data.without_held_out(this.recipe.held_out)
     this.model = model = model_for(0)
     _add_caveats(this, model_caveats(model, settings.shots))
     draws: list[dict[str, Values]] = []
@@ -178,12 +193,13 @@ def _evaluate_draws(
             model = model_for(draw) if draw else model
             if keep:
                 keep(model, draw)
-            encoder = Encoder(model.method, model.runtime, cache=True)
-            evaluator = Evaluator(encoder, this.data, settings, this.emit)
+            trunk = frozen_trunk(this.recipe.last_stage, model.method, model.runtime)
+            encoder = Encoder(model.method, model.runtime, cache=True, trunk=trunk)
+            evaluator = Evaluator(encoder, data, settings, this.emit)
             values = evaluator.episodic(draw)
             model.calibration = evaluator.biases
             if keep:
-                model = _equipped(this, model, draw)
+                model = _equipped(model, data, settings, draw, trunk)
                 keep(model, draw)
                 this.model = this.model if draw else model
         draws.append(values | evaluator.all_classes(draw))
@@ -192,9 +208,11 @@ def _evaluate_draws(
         this.results.save(this.folder)
 
 
-def _equipped(this: Run, model: Model, draw: int) -> Model:
+def _equipped(
+    model: Model, data: Data, settings: Evaluate, draw: int, trunk: Trunk | None
+) -> Model:
     try:
-        return equip(model, this.data, this.recipe.evaluate, draw)
+        return equip(model, data, settings, draw, trunk)
     except Exception as error:  # a plugin may fail on uneven tasks, which mustn't cost the results
         warn(f"the model is not calibrated for `fsl add`: {type(error).__name__}: {error}")
         return model

@@ -15,6 +15,7 @@ from fsl_core.errors import UserError
 from fsl_core.files import read_json, write_json, write_text
 from fsl_core.plugins.options import flatten
 from fsl_core.recipe.layers import read_layer
+from fsl_core.recipe.load import load_recipe
 from fsl_core.recipe.schema import Recipe
 
 RUN_FORMAT = 1
@@ -43,6 +44,17 @@ def check_usable(folder: Path, resume: bool) -> None:
         raise UserError(f"{folder} is not empty. Give --out a new folder.")
     if not resume:
         raise UserError(f"{folder} already holds a run. Add --resume, or give --out a new folder.")
+
+
+def with_stored_crop(recipe: Recipe, folder: Path) -> Recipe:
+    """A run that began by cropping goes on so, though its data set stretches by default."""
+    dataset = recipe.dataset
+    default = dataset.component.recipe_defaults(dataset.options).get("preprocess", {})
+    if default.get("square") != "stretch" or not (folder / "recipe.yaml").is_file():
+        return recipe
+    if flatten(read_layer(folder / "recipe.yaml").values).get("preprocess.square") != "crop":
+        return recipe
+    return recipe.changed(preprocess=recipe.preprocess.changed(square="crop"))
 
 
 @contextmanager
@@ -91,11 +103,17 @@ def _refuse_changes(folder: Path, recipe: Recipe, facts: dict[str, Any]) -> None
         read_layer(folder / "recipe.yaml").values, read_json(folder / "run.json", RUN_FORMAT)
     )
     now = compared(recipe.plain(), facts | {"format": before["format"]})
-    # An option that only `now` has is new in this release, unless its section differs too.
     changes = [
         f"can't resume {folder}: {key} was {before[key]}, and is now {now.get(key, 'different')}."
         for key in before
         if key not in now or before[key] != now[key]
     ]
+    if not changes and now.keys() - before.keys():  # options that the stored recipe leaves out
+        defaults = flatten(load_recipe(folder / "recipe.yaml").plain())
+        changes = [
+            f"can't resume {folder}: {key} wasn't set, and is now {value}."
+            for key, value in flatten(recipe.plain()).items()
+            if key in now and key not in before and defaults.get(key) != value
+        ]
     if changes:
         raise UserError(*changes)

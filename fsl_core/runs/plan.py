@@ -1,10 +1,11 @@
 """A recipe checked against its data, before any image is decoded."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fsl_core.data.dataset import Splits, small_classes
 from fsl_core.data.resolution import with_room_for_crops
+from fsl_core.data.split import rank_in_class
 from fsl_core.errors import UserError, counted
 from fsl_core.methods.method import PRETRAIN
 from fsl_core.methods.task import ClassCounts
@@ -48,6 +49,11 @@ def check(recipe: Recipe | str | Path, overrides: Overrides = (), *, smoke: bool
         plan.recipe = plan.recipe.changed(evaluate=evaluate.changed(shots=evaluate.shots[:1]))
         plan.caveats.append(
             f"Only {counted(evaluate.shots[0], 'shot')} can be tested, as those are trained on."
+        )
+    if held_out := plan.recipe.held_out:
+        plan.caveats.append(
+            f"{counted(held_out, 'validation image')} of each seen class are trained on, and left "
+            "out of validation and calibration. The test images are untouched."
         )
     if problems := evaluation_problems(plan) + _training_problems(plan):
         raise UserError(*dict.fromkeys(problems))
@@ -138,9 +144,9 @@ def _training_problems(plan: Plan) -> list[str]:
     except UserError as error:
         return list(error.problems)
     for name, stage in recipe.active_stages.items():
-        sampler, select = stage.sampler, stage.select
+        select = stage.select
         method = trainee(stage, recipe.method).build(backbone, counts)
-        problems += sampler.component.problems(sampler.options, train, f"stages.{name}.sampler")
+        problems += _image_problems(name, stage, plan.splits)
         problems += stage_problems(name, stage, method)
         if select and select.metric:
             problems += _task_problems(plan, "val", 2, select.shots or stage.shots or 1)
@@ -151,3 +157,21 @@ def _training_problems(plan: Plan) -> list[str]:
                     "method and held-out seen images. Use u_to_u."
                 )
     return problems
+
+
+def _image_problems(name: str, stage: Stage, splits: Splits) -> list[str]:
+    """Whether the images that a stage draws from are enough."""
+    split, setting = splits.train, f"stages.{name}"
+    if stage.held_out:
+        advice = f"Lower {setting}.held_out, or raise the first number of dataset.holdout."
+        if splits.seen_val is None:
+            return [f"{setting}.held_out needs validation images of the seen classes. {advice}"]
+        split = replace(splits.seen_val, origin="the seen classes' validation images")
+        advice = f"{stage.held_out} are to be trained on, and one must be left. {advice}"
+        if problems := small_classes(split, stage.held_out + 1, advice):
+            return problems
+    for option, most in (("held_out", stage.held_out), ("per_class", stage.per_class)):
+        if most and most < split.counts.max():
+            split = split.take(rank_in_class(split.labels) < most)
+            split = replace(split, origin=f"what {setting}.{option} keeps")
+    return stage.sampler.component.problems(stage.sampler.options, split, f"{setting}.sampler")

@@ -1,11 +1,14 @@
 """A recipe cut down to a few steps and tasks of every stage."""
 
 from fsl_core.data.dataset import Splits
+from fsl_core.data.split import rank_in_class
 from fsl_core.errors import UserError
 from fsl_core.recipe.schema import Recipe
 from fsl_core.training.stage import Stage
 
 STEPS, TASKS, QUERIES, DRAWS = 2, 4, 2, 2
+LEAST_HELD_OUT = 2
+"""A shot and a query. With fewer to spare, a stage takes the training images."""
 
 
 def shrink(recipe: Recipe) -> tuple[Recipe, list[str]]:
@@ -51,7 +54,15 @@ def _with_dataset(recipe: Recipe, **options: object) -> Recipe:
 
 def _shrink(stage: Stage, splits: Splits, most_shots: int) -> Stage:
     sampler, select = stage.sampler, stage.select
-    sampler = sampler.changed(**sampler.component.smoke_options(sampler.options, splits.train))
+    split = splits.train
+    if stage.held_out and splits.seen_val:
+        stage = stage.changed(held_out=min(stage.held_out, int(splits.seen_val.counts.min()) - 1))
+        if stage.held_out < LEAST_HELD_OUT:
+            stage = stage.changed(held_out=0)
+        split = splits.seen_val if stage.held_out else split
+    for most in filter(None, (stage.held_out, stage.per_class)):
+        split = split.take(rank_in_class(split.labels) < most)
+    sampler = sampler.changed(**sampler.component.smoke_options(sampler.options, split))
     if select:
         shots = min(select.shots or stage.shots or 1, most_shots)
         select = select.changed(every=STEPS, tasks=min(select.tasks, TASKS), shots=shots)

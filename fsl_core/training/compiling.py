@@ -20,8 +20,13 @@ def compiled(encode: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
         try:
             return chosen(images)
         except torch._dynamo.exc.TorchDynamoException as error:
-            warn(f"compiling failed, and training goes on without: {str(error).splitlines()[0]}")
+            warn_of_failure(error)
             chosen = encode
             return encode(images)
 
     return call
+
+
+def warn_of_failure(error: Exception) -> None:
+    cause = str(error).partition("\n")[0]
+    warn(f"compiling failed, and training goes on without: {cause}")

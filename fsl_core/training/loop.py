@@ -14,10 +14,11 @@ from fsl_core.console import progress
 from fsl_core.data.images import Images
 from fsl_core.errors import RunError
 from fsl_core.methods.method import Method
+from fsl_core.model.trunk import Trunk
 from fsl_core.model.weights import Weights, snapshot
 from fsl_core.plugins.hooks import Emit
 from fsl_core.training.checkpoints import Checkpoints
-from fsl_core.training.compiling import LEAST_IMAGES_TO_REPAY, compiled
+from fsl_core.training.compiling import LEAST_IMAGES_TO_REPAY, compiled, warn_of_failure
 from fsl_core.training.interrupts import deferred_interrupts
 from fsl_core.training.selection import Validator
 from fsl_core.training.stage import Stage
@@ -26,6 +27,10 @@ from fsl_core.training.step import TrainingStep
 REPORTS = 100
 """How many times in a stage the loss is read, which makes the host wait for the device."""
 MOST_STEPS_UNREPORTED = 100
+LIGHTER_RECIPES = (
+    "This is on a CPU. The recipes castle_omniglot, castle_cifar_fs and castle_conv4_mini are "
+    "sized for one, and castle_last_block_mini trains part of a checkpoint."
+)
 
 Curve = list[dict[str, float]]
 """Figures reported during a stage, each with its `step`."""
@@ -54,14 +59,16 @@ class StageLoop:
         seed: int,
         validator: Validator | None,
         emit: Emit,
+        trunk: Trunk | None = None,
     ) -> None:
         self.name, self.stage, self.method, self.images = name, stage, method, images
-        self.validator, self.emit = validator, emit
+        self.validator, self.emit, self.trunk = validator, emit, trunk
         self.seed = [seed, zlib.crc32(name.encode())]
         self.sampler = stage.sampler.build(images.labels, self.seed)
-        step = TrainingStep(method, stage, images)
-        if self._repays_compiling() if stage.compile is None else stage.compile:
-            step.encode = compiled(method.encode)
+        step, self._untried = TrainingStep(method, stage, images, trunk), None
+        compiles = self._repays_compiling() if stage.compile is None else stage.compile
+        if compiles and not step.trunk:
+            step.encode, self._untried = compiled(method.encode), step
         self.loss: torch.nn.Module = step
         if team.size() > 1:  # a stage may leave some of its method's parameters unused
             self.loss = DistributedDataParallel(step, find_unused_parameters=True)
@@ -76,10 +83,11 @@ class StageLoop:
         steps, select = self.stage.steps, self.stage.select
         report_every = min(math.ceil(steps / REPORTS), MOST_STEPS_UNREPORTED)
         saved_at, losses, stop = time.monotonic(), [], False
+        advice = "" if self.images.runtime.on_gpu else LIGHTER_RECIPES
         self.loss.train()
         with (
             deferred_interrupts() as signals,
-            progress(self.name, steps, self.progress.step) as bar,
+            progress(self.name, steps, self.progress.step, advice) as bar,
         ):
             while self.progress.step < steps and not stop:
                 losses.append(self.step())
@@ -101,6 +109,8 @@ class StageLoop:
     def step(self) -> Tensor:
         """One optimiser step. Returns the loss, still on the device."""
         stage, step, losses = self.stage, self.progress.step, []
+        if self._untried:
+            self._try_compiled(self._untried)
         for group in self.optimizer.param_groups:
             group["lr"] = stage.learning_rate(step) * group["lr_scale"]
         self.optimizer.zero_grad()
@@ -116,8 +126,18 @@ class StageLoop:
         self.progress.step += 1
         return torch.stack(losses).sum()
 
+    def _try_compiled(self, step: TrainingStep) -> None:
+        """The backward pass is compiled only when it first runs, so try a step and undo it."""
+        self._untried, before = None, snapshot(self.method)
+        try:
+            step(self.sampler.draw(0)).backward()
+        except Exception as error:  # if compiling isn't the cause, the plain step fails as well
+            warn_of_failure(error)
+            step.encode = self.method.encode
+        self.method.load_state_dict(before)
+
     def _repays_compiling(self) -> bool:
-        if not self.images.runtime.on_gpu:
+        if not self.images.runtime.on_cuda:
             return False
         draw = self.sampler.draw(0)
         images = self.stage.steps * self.stage.accumulate * (draw.support.size + draw.query.size)
@@ -140,7 +160,7 @@ class StageLoop:
         assert self.validator is not None
         self._require_finite(*self.parameters)
         team.share_buffers(self.method)
-        value, metric = self.validator.measure(self.method, self.images), self.validator.metric
+        value, metric = self.validator.measure(self.method, self.trunk), self.validator.metric
         self._report(**{f"val_{metric.name}": value})
         value = value if metric.higher_is_better else -value
         if value >= self.progress.best_value:

@@ -11,8 +11,9 @@ from fsl_core.data.augment import Augment
 from fsl_core.episodes.sampler import Sampler
 from fsl_core.evaluation.metric import Metric
 from fsl_core.methods.method import Method
+from fsl_core.model.cut import is_within
 from fsl_core.plugins.choice import Choice
-from fsl_core.plugins.options import Fraction, Options, Several
+from fsl_core.plugins.options import Fraction, Options, Several, added
 
 
 class Select(Options):
@@ -45,6 +46,16 @@ class Stage(Options):
     """Random distortions of the training images."""
     freeze: Several[str] = []
     """Parts of the method to keep fixed, such as `backbone` or `head`."""
+    last_blocks: PositiveInt | None = added(None)
+    """Freeze all of the backbone that comes before so many of its last blocks."""
+    cache: bool | None = added(None)
+    """Keep the output of frozen first layers on disk. By default, on a CPU and for `views`."""
+    views: NonNegativeInt = added(0)
+    """Cache so many augmented views of each image. With 0, `augment` rules the cache out."""
+    per_class: PositiveInt | None = added(None)
+    """Train on only the first so many images of each class."""
+    held_out: NonNegativeInt = added(0)
+    """Train instead on so many validation images of each seen class. The rest go on validating."""
     novel: bool = False
     """Add fixed shots of the unseen classes to the training set, as GCR does."""
     optimizer: Literal["sgd", "adam", "muon"] = "sgd"
@@ -105,8 +116,3 @@ class Stage(Options):
 
             return Muon(groups, momentum=momentum, weight_decay=decay, nesterov=True)
         return torch.optim.SGD(groups, momentum=momentum, weight_decay=decay, nesterov=momentum > 0)
-
-
-def is_within(name: str, part: str) -> bool:
-    """Whether a parameter or module called `name` is `part`, or inside it."""
-    return f"{name}.".startswith(f"{part}.")

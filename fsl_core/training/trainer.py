@@ -18,15 +18,25 @@ from fsl_core.methods.method import PRETRAIN, Method
 from fsl_core.methods.ops import class_means, unit
 from fsl_core.methods.pretraining import Pretraining
 from fsl_core.methods.task import ClassCounts
-from fsl_core.model.encoder import Encoder, digest_tensors
+from fsl_core.model.cut import is_among, is_within
+from fsl_core.model.encoder import Encoder
 from fsl_core.model.model import Architecture, Model
-from fsl_core.model.weights import Weights, load_checkpoint, read_weights, save_weights, snapshot
+from fsl_core.model.trunk import Trunk
+from fsl_core.model.weights import (
+    Weights,
+    digest_tensors,
+    load_checkpoint,
+    read_weights,
+    save_weights,
+    snapshot,
+)
 from fsl_core.plugins.choice import Choice
 from fsl_core.plugins.hooks import Emit, emit_nothing
 from fsl_core.training.checkpoints import Checkpoints
+from fsl_core.training.freezing import frozen_parts, frozen_trunk
 from fsl_core.training.loop import Curve, StageLoop
 from fsl_core.training.selection import Validator
-from fsl_core.training.stage import Stage, is_within
+from fsl_core.training.stage import Stage
 
 STAGE_FORMAT = 1
 HEAD = "head.weight"
@@ -67,7 +77,11 @@ def stage_problems(name: str, stage: Stage, method: Method) -> list[str]:
         for part in named
         if not any(is_within(parameter, part) for parameter in parameters)
     ]
-    if all(any(is_within(parameter, part) for part in stage.freeze) for parameter in parameters):
+    try:
+        frozen = frozen_parts(stage, method)
+    except UserError as error:
+        return [*problems, f"stages.{name}.{error}"]
+    if all(is_among(parameter, frozen) for parameter in parameters):
         problems.append(f"stages.{name}.freeze leaves {method.name} nothing to train.")
     return problems
 
@@ -94,25 +108,39 @@ class Trainer:
 
     def train(self, start: Weights, draw: int = 0) -> Model:
         """Run every stage from `start`, with the given draw of the fixed shots."""
-        seen, weights, shots = self.data["train"], start, None
+        seen, weights, shots, held_out, stage = self.data["train"], start, None, 0, None
         stages = {name: stage for name, stage in self.stages.items() if stage.steps}
-        joint = self._with_novel_shots(draw) if any(s.novel for s in stages.values()) else seen
+        novel = self._novel_shots(draw) if any(s.novel for s in stages.values()) else None
+        joint = seen.joined(novel) if novel else seen
         counts = ClassCounts(len(seen.classes), len(joint.classes) - len(seen.classes))
         for name, stage in stages.items():
             label = f"{name}_draw{draw + 1}" if draw and stage.novel else name
-            weights = self._finish(label, stage, weights, joint if stage.novel else seen, counts)
+            held_out = max(held_out, stage.held_out)
+            data, known = self.data.without_held_out(held_out), joint if stage.novel else seen
+            validator = Validator.of(stage, self.evaluate, data, known)
+            images = self._drawn_from(stage, novel)
+            weights = self._finish(label, stage, weights, known, images, counts, validator)
             shots = stage.shots or shots
-        method = self._build(self.architecture.method, weights, counts, needs_head=True)
+        method, trunk = self._build(self.architecture.method, weights, counts, stage, True)
         with torch.no_grad():
-            method.prepare(Encoder(method, seen.runtime, cache=True).examples(joint))
+            method.prepare(Encoder(method, seen.runtime, True, trunk).examples(joint))
         novel_classes = joint.classes[counts.seen :]
         return Model(self.architecture, method, seen.runtime, seen.classes, novel_classes, shots)
 
     def _finish(
-        self, name: str, stage: Stage, weights: Weights, images: Images, counts: ClassCounts
+        self,
+        name: str,
+        stage: Stage,
+        weights: Weights,
+        known: Images,
+        images: Images,
+        counts: ClassCounts,
+        validator: Validator | None,
     ) -> Weights:
-        """The weights after a stage, trained unless they are already saved."""
-        validator = Validator.of(stage, self.evaluate, self.data)
+        """The weights after a stage on `images`, trained unless they are already saved.
+
+        `known` are the training images of its classes, which the method starts from.
+        """
         choice = trainee(stage, self.architecture.method)
         key = digest(
             STAGE_FORMAT,
@@ -126,11 +154,12 @@ class Trainer:
         with FileLock(path.with_suffix(".lock")) if team.is_leader() else nullcontext():
             if saved := team.from_leader(lambda: self._saved(name, path)):
                 return saved
-            method = self._build(choice, weights, counts, stage.objective != PRETRAIN)
+            method, trunk = self._build(choice, weights, counts, stage, stage.objective != PRETRAIN)
+            encoder = Encoder(method, images.runtime, trunk is not None, trunk)
             with torch.no_grad():
-                method.begin(stage.objective, Encoder(method, images.runtime).examples(images))
+                method.begin(stage.objective, encoder.examples(known))
             self.emit("fsl_stage_start", stage=name)
-            loop = StageLoop(name, stage, method, images, self.seed, validator, self.emit)
+            loop = StageLoop(name, stage, method, images, self.seed, validator, self.emit, trunk)
             checkpoints = Checkpoints(self.checkpoints, f"{name}-{key}")
             weights = weights | loop.run(checkpoints, self.checkpoint_seconds)
             self.curves[name] = loop.progress.curve
@@ -157,9 +186,14 @@ class Trainer:
         return weights
 
     def _build(
-        self, choice: Choice[Method], weights: Weights, counts: ClassCounts, needs_head: bool
-    ) -> Method:
-        """A method with every tensor of `weights` that it has a place for."""
+        self,
+        choice: Choice[Method],
+        weights: Weights,
+        counts: ClassCounts,
+        stage: Stage | None,
+        needs_head: bool,
+    ) -> tuple[Method, Trunk | None]:
+        """A method with every tensor of `weights` that it has a place for, and its trunk."""
         train = self.data["train"]
         train.runtime.seed(self.seed)
         method = self.architecture.changed(method=choice).build(counts)
@@ -167,13 +201,19 @@ class Trainer:
         fitting = {n: w for n, w in weights.items() if n in own and own[n].shape == w.shape}
         method.load_state_dict(fitting, strict=False)
         train.runtime.place(method).eval()
+        trunk = frozen_trunk(stage, method, train.runtime)
         if needs_head and HEAD in own and HEAD not in fitting:
             # No stage or checkpoint gave it one, and class means are a far better start than noise.
-            examples = Encoder(method, train.runtime, cache=True).examples(train)(IMAGES_FOR_HEAD)
+            examples = Encoder(method, train.runtime, True, trunk).examples(train)(IMAGES_FOR_HEAD)
             method.state_dict()[HEAD].copy_(unit(class_means(*examples, counts.seen)))
-        return method
+        return method, trunk
 
-    def _with_novel_shots(self, draw: int) -> Images:
+    def _drawn_from(self, stage: Stage, novel: Images | None) -> Images:
+        seen = self.data["seen_val"].first(stage.held_out) if stage.held_out else self.data["train"]
+        seen = seen.first(stage.per_class)
+        return seen.joined(novel) if novel and stage.novel else seen
+
+    def _novel_shots(self, draw: int) -> Images:
         unseen = self.data[self.evaluate.split]
         shots = fixed_shots(unseen, self.evaluate.shots[0], self.evaluate.seed, draw)
-        return self.data["train"].joined(unseen.take(shots.ravel()))
+        return unseen.take(shots.ravel())

@@ -7,6 +7,13 @@ variants:
   - name: castle
     recipe: castle_mini
     grid: &each_shot {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
+  # The *_last_block rows have one model, trained at 1 shot, for both shot counts.
+  - {name: castle_last_block, recipe: castle_last_block_mini}
+  - name: acastle_last_block
+    recipe: castle_last_block_mini
+    overrides: {method: {name: acastle, classifiers: 16}}
+  - {name: protonet_last_block, recipe: base/last_block_mini, overrides: {method: protonet}}
+  - {name: mc_protonet_last_block, recipe: base/last_block_mini, overrides: {method: mc_protonet}}
   - name: castle_frozen
     recipe: castle_mini
     overrides: {stages.meta.freeze: backbone}

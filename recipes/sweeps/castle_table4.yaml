@@ -1,8 +1,21 @@
 # CASTLE's Table 4, few-shot accuracy on miniImageNet:  fsl sweep castle_table4
 overrides: {evaluate.ways: 5, evaluate.metrics: u_to_u, stages.meta.select.metric: u_to_u}
 variants:
-  - {name: castle, recipe: castle_mini}
-  - {name: protonet, recipe: protonet_mini}
-  - {name: feat, recipe: feat_mini}
-  - {name: metaoptnet, recipe: metaoptnet_mini}
-grid: {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
+  - name: castle
+    recipe: castle_mini
+    grid: &each_shot {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
+  - {name: protonet, recipe: protonet_mini, grid: *each_shot}
+  - {name: feat, recipe: feat_mini, grid: *each_shot}
+  - {name: metaoptnet, recipe: metaoptnet_mini, grid: *each_shot}
+  # These keep their last weights, so the first two are the models of Table 1.
+  - name: castle_last_block
+    recipe: castle_last_block_mini
+    overrides: {stages.meta.select: null}
+  - name: protonet_last_block
+    recipe: base/last_block_mini
+    overrides: {method: protonet, stages.meta.select: null}
+  - name: feat_last_block
+    recipe: base/last_block_mini
+    overrides:
+      method: {name: feat, auxiliary_weight: 0.01}
+      stages.meta: {select: null, lr_scale: {attention: 10, norm: 10}}

@@ -8,3 +8,4 @@ variants:
     overrides: {stages.pretrain: {steps: 100000, select: {every: 1600}}}
   - {name: relationnet, recipe: relationnet_mini}
   - {name: metaoptnet, recipe: metaoptnet_mini}
+grid: {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}

@@ -36,6 +36,9 @@ class CastleResNet(TimmBackbone):
 
     name = "castle_resnet"
 
+    def list_blocks(self) -> list[nn.Module]:
+        return [self.net.stem, *self.net.stages]
+
     @classmethod
     def recipe_defaults(cls, options: Any) -> dict[str, Any]:
         return {"preprocess": {"size": 80}}

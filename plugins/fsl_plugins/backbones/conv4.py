@@ -65,5 +65,8 @@ class Conv4(TimmBackbone):
         last_relu: bool = True
         """False lets features be negative, as DFSL's cosine classifier wants."""
 
+    def list_blocks(self) -> list[nn.Module]:
+        return list(self.net.blocks)
+
     def arguments(self) -> dict[str, Any]:
         return super().arguments() | {"img_size": self.preprocess.size}

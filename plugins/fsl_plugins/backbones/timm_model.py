@@ -32,6 +32,11 @@ class TimmBackbone(Backbone):
     def network(self) -> nn.Module:
         return self.net  # type: ignore[no-any-return]
 
+    def list_blocks(self) -> list[nn.Module]:
+        """Those that timm takes features from: a CNN's stages, or a transformer's blocks."""
+        names = [level["module"] for level in getattr(self.net, "feature_info", ())]
+        return [self.net.get_submodule(name) for name in names if name] or super().list_blocks()
+
     def forward(self, images: Tensor) -> Tensor:
         features: Tensor = self.net(images)
         return features

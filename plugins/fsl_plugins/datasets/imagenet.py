@@ -2,9 +2,10 @@
 
 import re
 from abc import abstractmethod
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic import NonNegativeInt
 
@@ -17,6 +18,11 @@ from fsl_plugins.datasets.manifest import ClassFiles
 
 WNID = re.compile(r"n\d{8}")
 KAGGLE_FOLDER = "ILSVRC/Data/CLS-LOC"
+ILSVRC_STEPS = """\
+  1. Sign up at image-net.org, and download ILSVRC2012_img_train.tar (138 GB).
+  2. mkdir -p ilsvrc/train && tar -xf ILSVRC2012_img_train.tar -C ilsvrc/train
+  3. for f in ilsvrc/train/*.tar; do d="${f%.tar}"; mkdir "$d" && tar -xf "$f" -C "$d" && rm "$f"; done
+  4. Repeat this command with dataset.ilsvrc=ilsvrc"""  # noqa: E501
 
 
 class ImageNetSubset(Dataset):
@@ -45,6 +51,14 @@ class ImageNetSubset(Dataset):
     def cut(self, listing: Path, train: Path) -> ClassFiles:
         """The files in ILSVRC's folder `train` that a published list names, in its order."""
 
+    @classmethod
+    def recipe_defaults(cls, options: Options) -> dict[str, Any]:
+        """The published files stretch each image to a square, so a cut from ILSVRC does too."""
+        with suppress(UserError, OSError):  # `read` reports what is wrong with the folder
+            if options.ilsvrc or cls(options)._root_is_ilsvrc():
+                return {"preprocess": {"square": "stretch"}}
+        return {}
+
     def read(self) -> Splits:
         splits = self._from_ilsvrc(self.options.ilsvrc) if self.options.ilsvrc else self._found()
         if self.options.extra_seen:
@@ -63,8 +77,7 @@ class ImageNetSubset(Dataset):
         for root in dict.fromkeys((self.root, unwrapped(self.root))):
             if splits := self.read_own_layout(root):
                 return splits
-            folders = layouts.split_folders(root)
-            if {"train", "test"} <= folders.keys() and subfolders(folders["test"]):
+            if _has_split_folders(root):
                 return layouts.read_split_folders(root)
             if _ilsvrc_folder(root):
                 return self._from_ilsvrc(root)
@@ -73,10 +86,15 @@ class ImageNetSubset(Dataset):
             f"{self.title} is not in {self.root}. "
             + (f"Unpack {archives[0]} there. " if archives else "")
             + "It is cut from ImageNet, whose terms apply, so it can't be downloaded for you. "
-            "Get ILSVRC-2012 from image-net.org and set dataset.ilsvrc to its folder, or put a "
-            f"prepared copy there as {{train,val,test}}/<class>/ folders, {self.layouts_wanted}. "
+            f"To cut it from ILSVRC-2012:\n{ILSVRC_STEPS}\n"
+            "Or put a prepared copy there as {train,val,test}/<class>/ folders, "
+            f"{self.layouts_wanted}. "
             "For another place, set FSL_DATA to the folder above it, or dataset.root to its own."
         )
+
+    def _root_is_ilsvrc(self) -> bool:
+        roots = (self.root, unwrapped(self.root))
+        return not any(map(_has_split_folders, roots)) and any(map(_ilsvrc_folder, roots))
 
     def _from_ilsvrc(self, given: Path) -> Splits:
         if not (folder := _ilsvrc_folder(given)):
@@ -95,6 +113,11 @@ class ImageNetSubset(Dataset):
         extra = {name: image_files(val / name) for name in splits.train.classes}
         splits = layouts.with_extra_seen(splits, None, Split.of_files(extra, val))
         return replace(splits, seen_source="extra images: ILSVRC-2012's validation set")
+
+
+def _has_split_folders(root: Path) -> bool:
+    folders = layouts.split_folders(root)
+    return {"train", "test"} <= folders.keys() and bool(subfolders(folders["test"]))
 
 
 def _ilsvrc_folder(root: Path) -> Path | None:

@@ -18,8 +18,8 @@ class TieredImageNet(ImageNetSubset):
 
     name, folder, title = "tiered_imagenet", "tiered-imagenet", "tieredImageNet"
     layouts_wanted = (
-        "or as {train,val,test}_labels.pkl with {train,val,test}_images.npz (linked from GitHub's "
-        "kjunelee/MetaOptNet) or {train,val,test}_images_png.pkl (renmengye/few-shot-ssl-public)"
+        "or as {train,val,test}_labels.pkl with MetaOptNet's {train,val,test}_images.npz or "
+        "Ren's {train,val,test}_images_png.pkl. The download links of both are reported dead"
     )
 
     def read_own_layout(self, root: Path) -> Splits | None:

@@ -2,9 +2,19 @@
 
 import torch
 from pydantic import PositiveInt
-from torch import Tensor
+from torch import Tensor, nn
 
-from fsl_core import Batch, Choice, Support, Synthesizer, named
+from fsl_core import (
+    Backbone,
+    Batch,
+    Choice,
+    ClassCounts,
+    Support,
+    Synthesis,
+    Synthesizer,
+    added,
+    named,
+)
 from fsl_plugins.methods.synthesizing import SynthesizingMethod
 
 
@@ -25,8 +35,23 @@ class Castle(SynthesizingMethod):
         """How many of the episode's classes play the novel ones in each of them."""
         unified: bool = True
         """False trains on each episode's few-shot loss alone, as in the paper's Figure A9."""
+        balance: bool = added(False)
+        """Learn a scale for all scores, and a bias for the few-shot ones, as the part `balance`."""
 
     options: Options
+
+    def __init__(self, options: Options, backbone: Backbone, counts: ClassCounts) -> None:
+        super().__init__(options, backbone, counts)
+        if options.balance:
+            self.balance = nn.Parameter(torch.zeros(2))  # the scale's logarithm, and the bias
+
+    def logits(self, query: Tensor, weights: Tensor) -> Tensor:
+        logits = super().logits(query, weights)
+        return logits * self.balance[0].exp() if self.options.balance else logits
+
+    def score(self, state: Synthesis, query: Tensor) -> Tensor:
+        scores = super().score(state, query)
+        return scores + self.balance[1] if self.options.balance else scores
 
     def loss(self, batch: Batch) -> Tensor:
         """Multi-classifier learning: Eq. 7, averaged over Z subsets of the episode's classes."""

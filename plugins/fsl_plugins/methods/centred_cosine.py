@@ -60,7 +60,8 @@ class CentredCosine(Method):
         self.seen_means = ops.class_means(features, labels, self.counts.seen)
         if self.options.prior:
             variances, axes = _principal_axes(self.seen_means)
-            self.spread, self.axes = (1 + SEEN_SPREAD * variances).float(), axes.float()
+            self.spread = (1 + SEEN_SPREAD * variances).float().to(features.device)
+            self.axes = axes.float().to(features.device)
         if self.options.refine_steps:
             is_seen = labels < self.counts.seen
             self.seen_means = self._refined(features[is_seen], labels[is_seen])
@@ -111,10 +112,14 @@ class CentredCosine(Method):
         variances, axes = _principal_axes(residuals)
         shrunk = (1 - self.options.shrinkage) * variances + self.options.shrinkage
         whitening: Tensor = (axes * shrunk.rsqrt()) @ axes.T
-        return whitening.float()
+        return whitening.float().to(features.device)
 
 
 def _principal_axes(vectors: Tensor) -> tuple[Tensor, Tensor]:
-    """[M,D] → the variances about 0 [D], scaled to a mean of 1, and their axes as columns [D,D]."""
-    variances, axes = torch.linalg.eigh(vectors.T.double() @ vectors.double())
+    """[M,D] → the variances about 0 [D], scaled to a mean of 1, and their axes as columns [D,D].
+
+    Both are in float64, on the CPU.
+    """
+    exact = vectors.cpu().double()  # Apple's GPUs have no float64
+    variances, axes = torch.linalg.eigh(exact.T @ exact)
     return variances.clamp(min=0) / variances.mean().clamp(min=1e-12), axes

@@ -6,7 +6,7 @@ import torch
 from pydantic import NonNegativeInt, PositiveFloat
 from torch import Tensor, nn
 
-from fsl_core import Backbone, Batch, ClassCounts, Examples, Method, Support, ops
+from fsl_core import Backbone, Batch, ClassCounts, Examples, Method, Support, added, ops
 from fsl_plugins.synthesizers.registration import Registrar, RegistrationOptions, embed
 from fsl_plugins.synthesizers.sample_synthesis import SampleSynthesis
 
@@ -42,6 +42,8 @@ class Gcr(Method):
         """Gradient steps on the global vector of a class that is added after training."""
         later_lr: PositiveFloat = 0.1
         """Their learning rate."""
+        augment_base: bool = added(True)
+        """Also augment the base classes' images. The paper names only the novel ones."""
 
     options: Options
     initialised: Tensor
@@ -70,7 +72,8 @@ class Gcr(Method):
             self.initialised.fill_(True)
 
     def may_augment(self, labels: Tensor) -> Tensor | None:
-        return None if self.options.augment else labels < self.counts.seen
+        novel, base = self.options.augment, self.options.augment_base
+        return None if novel and base else torch.where(labels < self.counts.seen, base, novel)
 
     def loss(self, batch: Batch) -> Tensor:
         """Algorithm 1. The hallucinator is pre-trained on base classes that play novel ones."""

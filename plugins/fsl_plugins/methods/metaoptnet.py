@@ -45,7 +45,9 @@ class MetaOptNet(Method):
     def _ridge(self, gram: Tensor, onehot: Tensor) -> Tensor:
         """α = (XXᵀ + λI)⁻¹ Y"""
         identity = torch.eye(gram.shape[1], device=gram.device)
-        dual: Tensor = torch.linalg.solve_ex(gram + self.options.ridge * identity, onehot).result
+        where = "cpu" if gram.is_mps else gram.device  # Apple's GPUs lack some linear algebra
+        system = (gram + self.options.ridge * identity).to(where)
+        dual: Tensor = torch.linalg.solve_ex(system, onehot.to(where)).result.to(gram.device)
         return dual
 
     def _svm(self, gram: Tensor, onehot: Tensor) -> Tensor:

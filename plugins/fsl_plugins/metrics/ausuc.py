@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from fsl_core import Metric, Scored
+from fsl_core.evaluation.reductions import ascending
 
 
 class Ausuc(Metric):
@@ -18,7 +19,7 @@ class Ausuc(Metric):
 
     def measure(self, scored: Scored) -> Tensor:
         margin, right = scored.margin, scored.right_in_group
-        seen = margin.masked_fill(~(right & scored.is_seen), -torch.inf).sort(-1).values
+        seen = ascending(margin.masked_fill(~(right & scored.is_seen), -torch.inf))
         below = torch.searchsorted(seen, margin) + torch.searchsorted(seen, margin, right=True)
         height = (margin.shape[1] - below / 2) / scored.is_seen.sum(-1, keepdim=True)
         return scored.unseen_mean(height * right)

@@ -1,0 +1,61 @@
+"""A file of float16 rows that fills in any order, from any number of processes."""
+
+import shutil
+import zlib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fsl_core.console import warn
+from fsl_core.data.split import Indices
+
+CHECKSUM_BYTES = 4
+SPARE_BYTES = 2 << 30
+"""Left free on the disk, so that a cache never costs a checkpoint."""
+
+
+@dataclass(frozen=True)
+class Records:
+    """Each row has a checksum, so one that is unwritten, torn or damaged is just missing."""
+
+    path: Path
+    width: int
+
+    def read(self, rows: Indices) -> tuple[NDArray[np.float16], NDArray[np.bool_]]:
+        """Values [n,width], and which of the n were found."""
+        values, found = np.empty((len(rows), self.width), np.float16), np.zeros(len(rows), bool)
+        if self.path.exists():
+            with self.path.open("rb") as file:
+                for place, row in enumerate(rows.tolist()):
+                    file.seek(self._offset(row))
+                    checksum, count = file.read(CHECKSUM_BYTES), file.readinto(values[place].data)
+                    found[place] = count == 2 * self.width and checksum == _checksum(values[place])
+        return values, found
+
+    def write(self, rows: Indices, values: NDArray[np.float16]) -> None:
+        if shutil.disk_usage(self.path.parent).free < SPARE_BYTES + values.nbytes:
+            _warn_of_full_disk(self.path.parent)
+            return
+        self.path.touch()
+        with self.path.open("r+b") as file:
+            for row, value in zip(rows.tolist(), values, strict=True):
+                file.seek(self._offset(row))
+                file.write(_checksum(value) + value.tobytes())
+
+    def _offset(self, row: int) -> int:
+        return row * (CHECKSUM_BYTES + 2 * self.width)
+
+
+def _checksum(value: NDArray[np.float16]) -> bytes:
+    return zlib.crc32(value.data).to_bytes(CHECKSUM_BYTES, "little")
+
+
+@cache
+def _warn_of_full_disk(folder: Path) -> None:
+    warn(
+        f"the disk of {folder} is nearly full, so frozen layers are run again for each use. "
+        "Delete old files there, or set FSL_CACHE to another disk."
+    )
