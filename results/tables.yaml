@@ -1,7 +1,7 @@
 # The tables of docs/results.md, by sweep. A row lists the published figure for each column, or nothing.
 # A table that names a `sweep` shows other columns of that one's runs.
 castle_table1:
-  columns:
+  columns: &table1
     1-shot HM cal.: test/5w1s/hm_calibrated
     5-shot HM cal.: test/5w5s/hm_calibrated
     1-shot HM: test/5w1s/hm
@@ -13,6 +13,10 @@ castle_table1:
     whitened_views:
     centred_cosine:
     castle: [64.72, null, 64.29, 75.79, 63.06, 79.33]
+    castle_last_block:
+    acastle_last_block:
+    protonet_last_block:
+    mc_protonet_last_block:
     castle_frozen:
     dfsl: [61.53, null, 59.96, 72.42, null, null]
     ifsl:
@@ -32,6 +36,10 @@ castle_table1_accuracy:
     whitened_views:
     centred_cosine:
     castle: [66.48, 9.94, 76.25, 8.14]
+    castle_last_block:
+    acastle_last_block:
+    protonet_last_block:
+    mc_protonet_last_block:
     castle_frozen:
     dfsl: [61.0, 13.28, 72.84, 10.58]
     ifsl: [54.95, 11.84, 63.04, 10.66]
@@ -39,6 +47,20 @@ castle_table1_accuracy:
     mc_knn: [46.96, 27.19, 45.5, 38.45]
     mc_protonet: [45.21, 30.72, 45.52, 38.94]
     protonet: [53.93, 22.09, 72.64, 11.41]
+castle_table1_conv4:
+  columns: *table1
+  rows:
+    best:
+    whitened_views:
+    centred_cosine:
+    castle:
+    castle_frozen:
+    dfsl:
+    ifsl:
+    l2ml:
+    mc_knn:
+    mc_protonet:
+    protonet:
 castle_table2:
   columns:
     S→S: test/20w1s/s_to_s
@@ -53,6 +75,10 @@ castle_table2:
     whitened_views:
     centred_cosine:
     castle: [91.23, 33.42, 52.95, 40.73, 57.78, null, null]
+    castle_last_block:
+    acastle_last_block:
+    protonet_last_block:
+    mc_protonet_last_block:
     castle_frozen:
     dfsl: [90.35, 30.03, 49.1, 38.07, 55.54, null, null]
     ifsl:
@@ -81,6 +107,9 @@ castle_table4:
     protonet: [61.4, 76.56]
     feat: [62.96, 78.49]
     metaoptnet: [62.64, 78.63]
+    castle_last_block:
+    protonet_last_block:
+    feat_last_block:
 castle_table5:
   columns: *few_shot
   rows:

@@ -61,3 +61,26 @@ def test_a_recorded_sweep_fills_its_table(page, tiny_recipe, monkeypatch):
     with pytest.raises(UserError, match="smoke run"):
         page.measured.record(Path("smoke"))
     assert page.table("mine") == table
+
+
+def test_recording_merges_rows_and_drops_differences_from_a_replaced_one(
+    page, tiny_recipe, monkeypatch
+):
+    monkeypatch.setattr(page.measured, "FOLDER", Path.cwd())
+    variants = [{"name": m, "overrides": {"method": m}} for m in ("castle", "mc_knn", "protonet")]
+    Path("mine.yaml").write_text(json.dumps({"recipe": str(tiny_recipe), "variants": variants}))
+
+    def record(*only, **arguments):
+        page.measured.record(sweep("mine.yaml", only=only, stages="stages", **arguments).folder)
+        return {
+            row["label"]: row["metrics"]["test/3w1s/ausuc"] for row in page.measured.load("mine")
+        }
+
+    first = record("castle", "mc_knn")
+    second = record("protonet")
+    assert list(second) == ["castle", "mc_knn", "protonet"] and first.items() < second.items()
+    assert second["mc_knn"]["against"] == "castle"
+    third = record("castle", seeds=[1])
+    assert list(third) == list(second) and third["castle"] != second["castle"]
+    assert third["mc_knn"] == {name: first["mc_knn"][name] for name in ("mean", "ci95")}
+    assert list(record("protonet", grid={"evaluate.shots": [1]}))[2:] == ["protonet, shots=1"]

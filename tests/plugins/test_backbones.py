@@ -136,3 +136,9 @@ def test_a_wide_layer_takes_winograd_and_loses_little_in_float32():
     exact = torch.conv2d(maps.double(), layer.weight.double(), padding=1)
     assert layer(maps).equal(winograd(maps, layer.weight))
     assert (layer(maps) - exact).std() < 2e-5 * exact.std()
+
+
+def test_bgr_reverses_the_channels_before_they_are_normalised():
+    red = torch.tensor([255, 0, 0], dtype=torch.uint8).expand(1, 8, 8, 3)
+    preprocess = Preprocess(size=8, order="bgr", mean=[0.1, 0.2, 0.3], std=1)
+    assert preprocess.apply(red)[0, :, 0, 0].tolist() == pytest.approx([-0.1, -0.2, 0.7])

@@ -19,7 +19,7 @@ from fsl_plugins.datasets.manifest import ClassFiles
 WNID = re.compile(r"n\d{8}")
 KAGGLE_FOLDER = "ILSVRC/Data/CLS-LOC"
 ILSVRC_STEPS = """\
-  1. Sign up at image-net.org, and download ILSVRC2012_img_train.tar (138 GB).
+  1. Sign up there, and download ILSVRC2012_img_train.tar (138 GB).
   2. mkdir -p ilsvrc/train && tar -xf ILSVRC2012_img_train.tar -C ilsvrc/train
   3. for f in ilsvrc/train/*.tar; do d="${f%.tar}"; mkdir "$d" && tar -xf "$f" -C "$d" && rm "$f"; done
   4. Repeat this command with dataset.ilsvrc=ilsvrc"""  # noqa: E501
@@ -86,7 +86,7 @@ class ImageNetSubset(Dataset):
             f"{self.title} is not in {self.root}. "
             + (f"Unpack {archives[0]} there. " if archives else "")
             + "It is cut from ImageNet, whose terms apply, so it can't be downloaded for you. "
-            f"To cut it from ILSVRC-2012:\n{ILSVRC_STEPS}\n"
+            f"To cut it from image-net.org's ILSVRC-2012:\n{ILSVRC_STEPS}\n"
             "Or put a prepared copy there as {train,val,test}/<class>/ folders, "
             f"{self.layouts_wanted}. "
             "For another place, set FSL_DATA to the folder above it, or dataset.root to its own."

@@ -3,14 +3,17 @@
 import io
 import os
 import pickle
+import re
 import shutil
+import subprocess
+import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from fsl_core import UserError
+from fsl_core import Results, UserError, evaluate, load_recipe, run, sweep
 from fsl_plugins.datasets import pickles
 
 CLASSES = {"train": [1, 2], "val": [3, 4], "test": [5, 6]}
@@ -205,3 +208,62 @@ def test_a_bad_file_is_named_and_runs_no_code(load, write, save, file, content, 
     with pytest.raises(UserError, match=f"test_{file}.*{message}"):
         load(TIERED, holdout=(1, 1))
     assert not Path("made").exists()
+
+
+def test_missing_tiered_imagenet_warns_of_dead_links_and_its_steps_work(load, write):
+    with pytest.raises(UserError, match="reported dead") as refusal:
+        load(TIERED)
+    write(ilsvrc)
+    with tarfile.open("ILSVRC2012_img_train.tar", "w") as outer:
+        for folder in Path("data/train").iterdir():
+            outer.add(shutil.make_archive(folder.name, "tar", folder), f"{folder.name}.tar")
+    shutil.rmtree("data/train")
+    *commands, last = re.findall(r"^  [2-4]\. (.*)", str(refusal.value), re.M)
+    subprocess.run("\n".join(commands), shell=True, check=True)
+    data = load(TIERED, ilsvrc=Path(last.partition("dataset.ilsvrc=")[2]), holdout=(0, 0))
+    assert colours(data["test"]) == [[255, *entry] for entry in entries("test")]
+
+
+@pytest.mark.parametrize(
+    ("layout", "given", "square"),
+    [
+        (ilsvrc, "dataset.ilsvrc=data", "stretch"),
+        (ilsvrc, "dataset.root=data", "stretch"),
+        (folders, "dataset.root=data", "crop"),
+        (metaoptnet, "dataset.root=data", "crop"),
+    ],
+)
+def test_only_a_cut_from_ilsvrc_is_stretched(write, layout, given, square):
+    write(layout)
+    assert load_recipe("castle_tiered", [given]).preprocess.square == square
+    assert (
+        load_recipe("castle_tiered", [given, "preprocess.square=crop"]).preprocess.square == "crop"
+    )
+
+
+def test_a_stored_run_or_sweep_of_a_cut_keeps_its_crop(write, save):
+    write(ilsvrc)
+    wide = np.random.default_rng(0).integers(256, size=(16, 40, 3), dtype=np.uint8)
+    save(f"data/train/{wnid(5)}/{wnid(5)}_1.JPEG", wide)
+    save(
+        "cut.yaml",
+        """
+        dataset: {name: tiered_imagenet, root: data, holdout: [1, 1]}
+        preprocess: {size: 16}
+        backbone: {name: conv4, width: 4}
+        method: centred_cosine
+        evaluate: {ways: 2, shots: 1, queries: 2, tasks: 4, calibration_tasks: 0}
+        tracker: none
+        """,
+    )
+
+    def pixels(folder):
+        return Results.load(folder).provenance["data"]["fingerprint"]
+
+    sweep("cut.yaml", ["preprocess.square=crop"], out="sweep")
+    cropped = pixels(stored := Path("sweep/cut-seed0"))
+    assert pixels(run("cut.yaml").folder) != cropped == pixels(evaluate(stored).folder)
+    (stored / "results.json").unlink()
+    assert pixels(run("cut.yaml", out=stored, resume=True).folder) == cropped
+    extended = sweep("cut.yaml", seeds=[0, 1], out="sweep", resume=True)
+    assert [pixels(folder) for folder in extended.finished] == [cropped] * 2

@@ -1,5 +1,7 @@
 """Each synthesizer against its equations, written out with loops."""
 
+import math
+
 import pytest
 import torch
 
@@ -21,7 +23,7 @@ from loops import (
     unit,
     weighted,
 )
-from support import choose
+from support import build_method, choose
 
 
 def synthesize(name, **options):
@@ -117,3 +119,22 @@ def test_mixing_takes_a_uniform_number_of_real_samples_with_convex_weights(most,
     assert weights.mean(0).tolist() == pytest.approx([0.25] * 4 + [0], abs=0.02)
     shares = (weights > 0).sum(1).bincount() / 4000
     assert shares.tolist() == pytest.approx([0] + [1 / k_t] * k_t, abs=0.03)
+
+
+@torch.no_grad()
+def test_the_dictionary_notices_new_weights_between_evaluations():
+    first, second = (build_method("castle", synthesizer={"deviation": 1}) for _ in range(2))
+    support = Support.of(torch.randn(1, 2, 1, 4, dtype=torch.float64))
+    before = first.adapt(support).weights
+    first.load_state_dict(second.state_dict())
+    assert first.adapt(support).weights.equal(second.adapt(support).weights)
+    assert not first.adapt(support).weights.allclose(before)
+
+
+@torch.no_grad()
+def test_castles_balance_scales_all_scores_and_shifts_the_few_shot_ones():
+    method, query = build_method("castle", balance=True), torch.randn(1, 3, 4, dtype=torch.float64)
+    state = method.adapt(Support.of(torch.randn(1, 2, 1, 4, dtype=torch.float64)))
+    expected = 2 * method.score_all(state, query) + torch.tensor([0] * 6 + [5] * 2)
+    method.balance[0], method.balance[1] = math.log(2), 5
+    torch.testing.assert_close(method.score_all(state, query), expected)
