@@ -26,7 +26,7 @@ from fsl_core import ClassCounts, Model
 from fsl_core.cli import main
 from fsl_core.files import cache_folder, digest
 from fsl_core.fitting.fit import fit_features
-from fsl_core.fitting.rehearsal import Labelled
+from fsl_core.fitting.fold import Labelled
 from fsl_core.fitting.setup import Setup
 from fsl_core.model.effects import old_accuracy
 from fsl_core.model.encoder import Encoder

@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from fsl_core import team
+from fsl_core import distributed
 from fsl_core.console import warn
 from fsl_core.errors import UserError, suggest
 
@@ -35,7 +35,7 @@ class Runtime:
         if device not in get_args(Device):
             raise UserError(f'there is no device "{device}". {suggest(device, get_args(Device))}')
         on_cuda = device in ("auto", "cuda") and _cuda_works(required=device == "cuda")
-        team.join(on_cuda)
+        distributed.join(on_cuda)
         if on_cuda:
             torch.backends.cudnn.benchmark = True
             torch.backends.cudnn.allow_tf32 = False  # or float32 convolutions keep 10 bits
@@ -91,7 +91,7 @@ class Runtime:
             "type": self.device.type,
             "name": torch.cuda.get_device_name(self.device) if self.on_cuda else _cpu_name(),
             "threads": torch.get_num_threads(),
-            "processes": team.size(),
+            "processes": distributed.size(),
             "precision": "bfloat16" if self.bfloat16 else "float32",
         }
 
@@ -103,12 +103,16 @@ def _cuda_works(required: bool) -> bool:
             raise UserError("device is cuda, but torch finds no GPU. Use auto or cpu.")
         return False
     try:
-        card = int(os.environ["LOCAL_RANK"]) if team.is_launched() else torch.cuda.current_device()
+        card = (
+            int(os.environ["LOCAL_RANK"])
+            if distributed.is_launched()
+            else torch.cuda.current_device()
+        )
         torch.ones(2, device=torch.device("cuda", card)).sum().item()
     except RuntimeError as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         problem = f"torch {torch.__version__} can't use this GPU: {cause}."
-        if required or team.is_launched():
+        if required or distributed.is_launched():
             raise UserError(f"{problem} Install a build for the card, or use the cpu.") from error
         warn(f"{problem} The CPU is used instead.")
         return False

@@ -21,9 +21,9 @@ from fsl_core.model.encoder import Encoder
 from fsl_core.model.model import Model
 from fsl_core.model.weights import snapshot
 from fsl_core.plugins.hooks import emit_nothing
-from fsl_core.recipe.layer import Layer
 from fsl_core.recipe.load import validate
 from fsl_core.recipe.schema import Recipe
+from fsl_core.recipe.settings import Settings
 from fsl_core.runtime import Runtime
 from fsl_core.training.loop import StageLoop
 from fsl_core.training.stage import Stage
@@ -142,12 +142,12 @@ class MethodContract:
             "backbone": self.backbone,
             "method": self.method,
         }
-        method = validate(Layer(values)).method.component
+        method = validate(Settings(values)).method.component
         common = {"steps": steps, "optimizer": "adam", "lr": self.lr}
         stages = {PRETRAIN: common | {"sampler": {"size": 32}}}
         small = {"ways": WAYS, "shots": SHOTS, "queries": 3, "tasks": 1}
         stages |= {name: common | {"sampler": small} for name in method.stages if name != PRETRAIN}
-        return validate(Layer(values | {"stages": stages}))
+        return validate(Settings(values | {"stages": stages}))
 
     def loops(self, recipe: Recipe) -> Iterator[StageLoop]:
         """Yields each stage's loop, started from the weights that the last was left with."""

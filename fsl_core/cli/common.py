@@ -33,10 +33,10 @@ def print_table(table: "Table") -> None:
 
 
 def print_results(run: "Run") -> None:
-    from fsl_core import team
+    from fsl_core import distributed
     from fsl_core.reporting.table import results_table
 
-    if not team.is_leader():
+    if not distributed.is_leader():
         return
     assert run.results is not None
     print_table(results_table(run.results))

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from fsl_core import team
+from fsl_core import distributed
 from fsl_core.evaluation.metric import harmonic_mean
 from fsl_core.evaluation.scored import Scored
-from fsl_core.rows import Rows
+from fsl_core.tensor_buffer import TensorBuffer
 
 CANDIDATES = 512
 
@@ -30,13 +30,15 @@ def joint_accuracies(
 
 def choose_bias(chunks: Iterable[Scored]) -> float:
     """The bias with the best mean harmonic mean. Give it validation tasks, never test tasks."""
-    kept = Rows(), Rows(), Rows()
+    kept = TensorBuffer(), TensorBuffer(), TensorBuffer()
     for chunk in chunks:
         for rows, part in zip(
             kept, (chunk.margin, chunk.right_in_group, chunk.is_seen), strict=True
         ):
             rows.append(part)
-    margin, right_in_group, is_seen = (team.concatenate(rows.tensor()).cpu() for rows in kept)
+    margin, right_in_group, is_seen = (
+        distributed.concatenate(rows.tensor()).cpu() for rows in kept
+    )
     # Accuracy changes only at a margin, so try gaps between margins, spread evenly by rank.
     margins = margin.unique()
     gaps = torch.cat([(margins[1:] + margins[:-1]) / 2, margins[:1]])

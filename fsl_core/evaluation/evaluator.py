@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fsl_core import team
+from fsl_core import distributed
 from fsl_core.console import progress
 from fsl_core.data.images import Data
 from fsl_core.data.split import Indices
@@ -21,14 +21,14 @@ from fsl_core.evaluation.seen_from_shots import score_seen_from_shots
 from fsl_core.evaluation.tasks import fixed_shots
 from fsl_core.model.encoder import Encoder
 from fsl_core.plugins.hooks import Emit, emit_nothing
-from fsl_core.rows import Rows
+from fsl_core.tensor_buffer import TensorBuffer
 
 
 def measure(
     chunks: Iterable[Scored], metrics: Sequence[Metric], bias: float | None = None
 ) -> dict[str, Values]:
     """Each metric's percentage for each task, and with a `bias` its calibrated one too."""
-    values: dict[str, Rows] = defaultdict(Rows)
+    values: dict[str, TensorBuffer] = defaultdict(TensorBuffer)
     for scored in chunks:
         for metric in metrics:
             values[metric.name].append(metric.measure(scored))
@@ -40,7 +40,7 @@ def measure(
                 if metric.calibratable:
                     values[f"{metric.name}_calibrated"].append(metric.measure(calibrated))
     mine = {name: (100 * rows.tensor().float()).cpu().numpy() for name, rows in values.items()}
-    shares = [share for share in team.gather(mine) if share]
+    shares = [share for share in distributed.gather(mine) if share]
     return {name: np.concatenate([share[name] for share in shares]) for name in shares[0]}
 
 
@@ -125,7 +125,7 @@ class Evaluator:
     def _announced(
         self, scorer: Scorer, protocol: Protocol, fixed: Indices | None
     ) -> Iterable[Scored]:
-        with progress(protocol.key, protocol.tasks // team.size()) as advance:
+        with progress(protocol.key, protocol.tasks // distributed.size()) as advance:
             for scored in scorer.tasks(protocol, self.settings.sampler, fixed):
                 self.emit("fsl_eval_chunk", protocol=protocol, scored=scored)
                 yield scored

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fsl_core import team
+from fsl_core import distributed
 from fsl_core.errors import UserError
 from fsl_core.evaluation.protocol import Protocol
 from fsl_core.evaluation.scored import Scored
@@ -20,7 +20,7 @@ class ScoreFile:
     """
 
     def __init__(self, path: Path) -> None:
-        if team.is_launched():
+        if distributed.is_launched():
             raise UserError(
                 "--save-scores needs every task in one process. Run it without torchrun."
             )

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsl_core import team
+from fsl_core import distributed
 from fsl_core.data.images import Images
 from fsl_core.data.split import Indices
 from fsl_core.episodes.sampler import Draw, Sampler
@@ -57,7 +57,7 @@ class Scorer:
             images = block.query.shape[1] + block.support[0].size
             step = max(self._images_in_chunk(protocol.ways) // images, 1)
             for start in range(0, len(block), step):
-                if team.owns(done + start, protocol.tasks):
+                if distributed.owns(done + start, protocol.tasks):
                     yield self._score(block[start : start + step], trained=fixed is not None)
             done += len(block)
 

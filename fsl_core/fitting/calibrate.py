@@ -1,97 +1,73 @@
-"""Fits a model's scaling, by maximum likelihood on rehearsals."""
+"""Gives a run's model what `fsl add` and `fsl predict` need, from the run's data."""
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
+import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional as F
 
-from fsl_core.fitting.rehearsal import Rehearsal, Trials
-from fsl_core.model.scaling import Scaling, ShotScaling
+from fsl_core.data.images import Data, Images
+from fsl_core.data.split import Indices, rank_in_class
+from fsl_core.evaluation.protocol import Evaluate
+from fsl_core.evaluation.tasks import fixed_shots
+from fsl_core.fitting.fold import QUERIES, SHOTS, Fold, Labelled
+from fsl_core.fitting.scaling import fit_scaling
+from fsl_core.model.encoder import Encoder
+from fsl_core.model.held_out import HeldOut, choose_held_out
+from fsl_core.model.model import Model
+from fsl_core.model.trunk import Trunk
 
-RIDGE = 0.1
-"""Pulls on the parameters of shot counts, which few trials or one count alone leave open."""
-
-
-def calibrate(rehearsals: Sequence[Rehearsal], tasks: int, caveat: str = "") -> Scaling:
-    """From `tasks` tasks of each rehearsal."""
-    alone = pooled(each.alone(tasks) for each in rehearsals)
-    with_old = [each for each in rehearsals if each.old]
-    seen = _seen_scale(with_old) if with_old else 1.0
-    joint = pooled(each.with_old(tasks, seen) for each in with_old)
-    if not (joint if with_old else alone):
-        caveat = "Too few images were held out to calibrate added classes."
-    as_seen = ShotScaling(scale=[seen])
-    return Scaling(
-        seen=seen,
-        beside_seen=_shot_scaling(joint) if joint else as_seen,
-        alone=_shot_scaling(alone) if alone else as_seen,
-        caveat=caveat,
-    )
+MOST_TASKS, MOST_UNCACHED_TASKS, MOST_CLASSES = 200, 10, 40
+NO_VALIDATION_CLASSES = (
+    "The run had no validation classes to spare, so the calibration of added classes is rough."
+)
+NO_VALIDATION_IMAGES = (
+    "The run had no validation images of its seen classes, so their accuracy and probabilities "
+    "come from training images, and are too high."
+)
 
 
-def pooled(groups: Iterable[Iterable[Trials]]) -> Trials | None:
-    """The trials that have the most new classes, as one."""
-    parts = [part for group in groups for part in group]
-    ways = max((part.scores.shape[1] for part in parts), default=0)
-    return Trials.join([p for p in parts if p.scores.shape[1] == ways]) if parts else None
+def calibrate(
+    model: Model, data: Data, settings: Evaluate, draw: int, trunk: Trunk | None = None
+) -> Model:
+    """`model` with its novel classes' shots, a scaling and probes. No test query is used."""
+    method = model.method
+    # An evaluation that calibrated has left all validation features in the cache.
+    encoder = Encoder(method, model.runtime, bool(model.calibration), trunk)
+
+    def labelled(images: Images, index: Indices) -> Labelled:
+        if encoder.cache and images is not data["train"]:
+            return Labelled(encoder.features(images), images.labels).take(index)
+        return Labelled(encoder.features(images.take(index)), images.labels[index])
+
+    if model.novel_classes:
+        unseen = data[settings.split]
+        fixed = fixed_shots(unseen, settings.shots[0], settings.seed, draw)
+        shots = model.encoder.features(unseen.take(fixed.ravel())).unflatten(0, fixed.shape)
+        model = replace(model, shots=dict(zip(model.novel_classes, shots, strict=True)))
+
+    old, caveats = None, []
+    seen = data.get("seen_val", data["train"])
+    if method.is_generalized():
+        old = labelled(
+            seen, choose_held_out(seen.labels, method.backbone.output_shape(method.encode))
+        )
+        labels = model.runtime.tensor(old.labels)
+        handicap = torch.zeros(len(labels), device=labels.device)
+        model = replace(model, probes=HeldOut(old.features, labels, handicap))
+        caveats += [] if "seen_val" in data else [NO_VALIDATION_IMAGES]
+
+    most = MOST_TASKS if method.cacheable else MOST_UNCACHED_TASKS
+    if not (tasks := min(settings.calibration_tasks, most)):
+        return model
+    pretend = "val" not in data or bool(model.novel_classes and settings.split == "val")
+    caveats += [NO_VALIDATION_CLASSES] if pretend and old else []
+    source = data["val"] if not pretend else seen if seen.counts.min() > 1 else data["train"]
+    fold = Fold(method, labelled(source, _some_classes(source)), old, pretend)
+    return replace(model, scaling=fit_scaling([fold], tasks, " ".join(caveats)))
 
 
-def _seen_scale(rehearsals: Sequence[Rehearsal]) -> float:
-    scores = torch.cat([each.old_scores for each in rehearsals]).double()
-    labels = torch.cat([torch.tensor(each.old.labels) for each in rehearsals if each.old])
-    scores = scores - scores.mean(1, keepdim=True)
-    unit = 1 / _spread(scores)
-    found = _minimise(lambda x: _loss(scores * (unit * _positive(x)), labels), torch.ones(1))
-    return unit * float(_positive(found))
-
-
-def _shot_scaling(trials: Trials) -> ShotScaling:
-    """Scale and bias are each a quadratic in 1/√k, as the noise in k images shrinks by that."""
-    root = torch.arange(1, int(trials.shots.max()) + 1).double().rsqrt() - 0.5
-    basis = torch.stack([torch.ones_like(root), root, root.square()], 1)
-    ways, entry = trials.scores.shape[1], trials.shots - 1
-    centre, unit = float(trials.scores.mean()), 1 / _spread(trials.scores)
-    scores, old = (trials.scores.double() - centre) * unit, trials.old_total.double()[:, None]
-    level = float(old.mean()) if trials.n_old else 0.0
-
-    def loss(x: Tensor) -> Tensor:
-        logits = scores * _positive(basis @ x[0])[entry] + (basis @ x[1])[entry]
-        logits = torch.cat([logits, old - level], 1) if trials.n_old else logits
-        return _loss(logits, trials.targets) + RIDGE * x[:, 1:].square().sum() / len(logits)
-
-    found = _minimise(loss, torch.tensor([[1.0, 0, 0], [0, 0, 0]]))
-    scale = _positive(basis @ found[0]) * unit
-    # Half the queries were of new classes. Take out what that adds to each one's odds.
-    surplus = math.log(trials.n_old / ways) if trials.n_old else 0.0
-    bias = basis @ found[1] - scale * centre + level - surplus
-    return ShotScaling(scale=scale.tolist(), bias=bias.tolist())
-
-
-def _loss(logits: Tensor, targets: Tensor) -> Tensor:
-    """Smoothed after Platt, so that a few right answers don't make a model certain."""
-    return F.cross_entropy(logits, targets, label_smoothing=1 / (len(targets) + 2))
-
-
-def _positive(values: Tensor) -> Tensor:
-    return F.softplus(values) + 1e-3
-
-
-def _spread(scores: Tensor) -> float:
-    return max(float(scores.std(correction=0)), 1e-9)
-
-
-@torch.enable_grad()
-def _minimise(loss: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:
-    values = start.double().requires_grad_()
-    optimizer = torch.optim.LBFGS([values], max_iter=100, line_search_fn="strong_wolfe")
-
-    def evaluate() -> Tensor:
-        optimizer.zero_grad()
-        value = loss(values)
-        value.backward()
-        return value
-
-    optimizer.step(evaluate)
-    return values.detach()
+def _some_classes(images: Images) -> Indices:
+    """Enough images to calibrate on."""
+    classes = np.random.default_rng(0).permutation(len(images.classes))[:MOST_CLASSES]
+    early = rank_in_class(images.labels) < max(SHOTS) + QUERIES
+    return np.flatnonzero(early & np.isin(images.labels, classes))

@@ -11,16 +11,16 @@ import torch
 from fsl_core.console import progress
 from fsl_core.data.split import rank_in_class
 from fsl_core.errors import UserError
-from fsl_core.fitting.calibrate import calibrate, pooled
-from fsl_core.fitting.folds import FEWEST_TO_SPARE, Folds
-from fsl_core.fitting.rehearsal import SHOTS, Labelled, Rehearsal, seen_scores
+from fsl_core.fitting.cross_validation import FEWEST_TO_SPARE, CrossValidation
+from fsl_core.fitting.fold import SHOTS, Fold, Labelled, seen_scores
+from fsl_core.fitting.scaling import fit_scaling, pooled
 from fsl_core.fitting.setup import Setup
 from fsl_core.methods.method import Method
 from fsl_core.methods.task import ClassCounts
 from fsl_core.model.encoder import Encoder
+from fsl_core.model.held_out import HeldOut, choose_held_out
 from fsl_core.model.model import Model
 from fsl_core.model.photos import PathLike, Photos, embed, list_photos
-from fsl_core.model.probes import Probes, choose_probes
 from fsl_core.model.scaling import Scaling
 from fsl_core.plugins.choice import Choice
 from fsl_core.runtime import Device
@@ -104,21 +104,21 @@ def fit_features(setup: Setup, data: Labelled, classes: Sequence[str]) -> Fit:
 
 
 def _fit_seen(setup: Setup, data: Labelled, classes: tuple[str, ...]) -> Fit:
-    folds, merits = Folds(data), []
+    validation, merits = CrossValidation(data), []
     with progress("choosing a method", len(setup.methods)) as advance:
         for choice in setup.methods:
-            merits.append(_merit(list(folds.rehearsals(partial(_prepare, setup, choice)))))
+            merits.append(_merit(list(validation.folds(partial(_prepare, setup, choice)))))
             advance()
     choice = setup.methods[int(np.argmax(merits))]
     prepare = partial(_prepare, setup, choice)
-    rehearsals = list(folds.rehearsals(prepare))
-    caveat = "" if folds.spares_classes else PRETEND_CAVEAT
-    scaling = calibrate(rehearsals, TASKS_TO_CALIBRATE, caveat)
-    forecasts = (_forecast(rehearsals, scaling, [k], TASKS_TO_CALIBRATE) for k in FORECAST_SHOTS)
+    folds = list(validation.folds(prepare))
+    caveat = "" if validation.spares_classes else PRETEND_CAVEAT
+    scaling = fit_scaling(folds, TASKS_TO_CALIBRATE, caveat)
+    forecasts = (_forecast(folds, scaling, [k], TASKS_TO_CALIBRATE) for k in FORECAST_SHOTS)
 
     method = prepare(data)
-    images, own_when_held_out, right = folds.held_out_scores(prepare)
-    kept = choose_probes(data.labels[images], data.features.shape[1:])
+    images, own_when_held_out, right = validation.held_out_scores(prepare)
+    kept = choose_held_out(data.labels[images], data.features.shape[1:])
     probes = data.take(images[kept])
     labels = torch.from_numpy(probes.labels)
     own = seen_scores(method, probes.features).gather(1, labels[:, None])[:, 0]
@@ -129,7 +129,7 @@ def _fit_seen(setup: Setup, data: Labelled, classes: tuple[str, ...]) -> Fit:
         setup.runtime,
         classes,
         scaling=scaling,
-        probes=Probes(probes.features, labels.to(device), handicap.to(device)),
+        probes=HeldOut(probes.features, labels.to(device), handicap.to(device)),
     )
     return Fit(model, 100 * float(right.float().mean()), tuple(filter(None, forecasts)))
 
@@ -145,20 +145,18 @@ def _prepare(setup: Setup, choice: Choice[Method], data: Labelled) -> Method:
     return method
 
 
-def _merit(rehearsals: list[Rehearsal]) -> float:
+def _merit(folds: list[Fold]) -> float:
     """Accuracy on the old classes as they are, plus the harmonic mean after adding some."""
-    right = [
-        each.old_scores.argmax(1).numpy() == each.old.labels for each in rehearsals if each.old
-    ]
-    scaling = calibrate(rehearsals, TASKS_TO_CHOOSE)
-    forecast = _forecast(rehearsals, scaling, SHOTS, TASKS_TO_CHOOSE)
+    right = [each.old_scores.argmax(1).numpy() == each.old.labels for each in folds if each.old]
+    scaling = fit_scaling(folds, TASKS_TO_CHOOSE)
+    forecast = _forecast(folds, scaling, SHOTS, TASKS_TO_CHOOSE)
     return 100 * float(np.concatenate(right).mean()) + (forecast.harmonic_mean if forecast else 0)
 
 
 def _forecast(
-    rehearsals: list[Rehearsal], scaling: Scaling, shots: Sequence[int], tasks: int
+    folds: list[Fold], scaling: Scaling, shots: Sequence[int], tasks: int
 ) -> Forecast | None:
-    trials = pooled(each.with_old(tasks, scaling.seen, shots) for each in rehearsals if each.old)
+    trials = pooled(each.with_old(tasks, scaling.seen, shots) for each in folds if each.old)
     if trials is None:
         return None
     return Forecast(min(shots), trials.scores.shape[1], *trials.accuracies(scaling.beside_seen))

@@ -15,8 +15,8 @@ from fsl_core.model.photos import PathLike
 from fsl_core.model.weights import load_checkpoint
 from fsl_core.plugins.choice import Choice
 from fsl_core.plugins.registry import installed
-from fsl_core.recipe.layers import read_layer
 from fsl_core.recipe.library import BUILTIN
+from fsl_core.recipe.reading import read_settings_file
 from fsl_core.runtime import Device, Runtime
 
 SETTINGS = BUILTIN / "base" / "fit.yaml"
@@ -38,7 +38,7 @@ class Setup:
         weights: PathLike | None = None,
         device: Device = "auto",
     ) -> Self:
-        settings = read_layer(SETTINGS).values
+        settings = read_settings_file(SETTINGS).values
         name = name or settings["backbone"]
         component = installed().find("backbone", name)
         options: dict[str, Any] = {"weights": weights and Path(weights)}

@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from fsl_core import team
+from fsl_core import distributed
 from fsl_core.console import progress
 from fsl_core.data.images import Images
 from fsl_core.data.split import Indices
@@ -18,8 +18,8 @@ from fsl_core.methods.method import Method
 from fsl_core.methods.task import Examples
 from fsl_core.model.trunk import Trunk
 from fsl_core.model.weights import digest_tensors
-from fsl_core.rows import Rows
 from fsl_core.runtime import Runtime
+from fsl_core.tensor_buffer import TensorBuffer
 
 FEATURES_FORMAT = 1
 PROBE_IMAGES = 4
@@ -57,10 +57,10 @@ class Encoder:
         if not self.cache:
             return self._encode_all(images)
         path = cache_folder("features") / f"{self._key(images)}.safetensors"
-        if (cached := team.from_leader(lambda: _read_features(path))) is not None:
+        if (cached := distributed.from_leader(lambda: _read_features(path))) is not None:
             return cached.to(self.runtime.device, copy=True)
         features = self._encode_all(images)
-        if team.is_leader():
+        if distributed.is_leader():
             with atomic(path) as partial:
                 save_file({"features": features}, partial)
         return features
@@ -75,13 +75,15 @@ class Encoder:
     def _encode_all(self, images: Images) -> Tensor:
         """Processes share out whole batches, so the features are those that one would compute."""
         batches = np.split(np.arange(len(images)), range(0, len(images), self.batch_size)[1:])
-        mine = [batch for index, batch in enumerate(batches) if team.owns(index, len(batches))]
-        features = Rows(count := sum(map(len, mine)))
+        mine = [
+            batch for index, batch in enumerate(batches) if distributed.owns(index, len(batches))
+        ]
+        features = TensorBuffer(count := sum(map(len, mine)))
         with progress("embedding images", count) as advance:
             for batch in mine:
                 features.append(self._encode_some(images, batch))
                 advance(len(batch))
-        return team.concatenate(features.tensor()).to(self.runtime.device)
+        return distributed.concatenate(features.tensor()).to(self.runtime.device)
 
     @torch.no_grad()
     def _encode_some(self, images: Images, index: Indices) -> Tensor:

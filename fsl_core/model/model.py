@@ -19,9 +19,9 @@ from fsl_core.methods.method import Method
 from fsl_core.methods.task import ClassCounts
 from fsl_core.model.classifier import Classifier
 from fsl_core.model.encoder import Encoder
+from fsl_core.model.held_out import HeldOut
 from fsl_core.model.photos import PathLike, Photos, embed, list_photos
 from fsl_core.model.predict import OnError, Prediction, predict
-from fsl_core.model.probes import Probes
 from fsl_core.model.scaling import Scaling
 from fsl_core.model.storage import Architecture as Architecture
 from fsl_core.model.storage import Description, find_model, read_tensors, write_model
@@ -54,7 +54,7 @@ class Model:
     """The seen and novel classes that were taken out."""
     favour: float | None = None
     """How many times as common as an old class an added one is. None: by `default_favour`."""
-    probes: Probes | None = field(default=None, repr=False)
+    probes: HeldOut | None = field(default=None, repr=False)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -183,7 +183,9 @@ class Model:
             method.load_state_dict(weights)
             shots = {name: features[f"shots.{i}"] for i, name in enumerate(saved.few_shot_classes)}
             if "probes.features" in features:
-                probes = Probes(*(features[f"probes.{f.name}"] for f in dataclasses.fields(Probes)))
+                probes = HeldOut(
+                    *(features[f"probes.{f.name}"] for f in dataclasses.fields(HeldOut))
+                )
         except (RuntimeError, KeyError) as error:
             raise UserError(f"the tensors in {folder} don't fit its model.json: {error}") from error
         return cls(

@@ -13,7 +13,7 @@ from fsl_core.data.folders import class_folders, loose_images
 from fsl_core.data.split import Split
 from fsl_core.errors import UserError, counted
 from fsl_core.model.encoder import Encoder
-from fsl_core.rows import Rows
+from fsl_core.tensor_buffer import TensorBuffer
 
 PathLike = str | os.PathLike[str]
 Photos = PathLike | Mapping[str, Iterable[PathLike]]
@@ -42,7 +42,7 @@ def list_photos(photos: Photos) -> Split:
 
 def embed(photos: Split, encoder: Encoder) -> Tensor:
     """Features [M,...] of what `list_photos` gave. Unreadable images are refused together."""
-    features = Rows(len(photos))
+    features = TensorBuffer(len(photos))
     with progress("embedding images", len(photos)) as advance:
         for chunk in photos.source.decoded(encoder.method.backbone.preprocess):
             for pixels in np.array_split(chunk, -(-len(chunk) // encoder.batch_size)):

@@ -9,7 +9,7 @@ from fsl_core.methods.method import META, PRETRAIN, Method
 from fsl_core.methods.pretraining import Pretraining
 from fsl_core.plugins.options import Options
 from fsl_core.plugins.registry import Registry
-from fsl_core.recipe.layer import merge_sections
+from fsl_core.recipe.settings import merge_sections
 
 SUPPLIERS = ("dataset", "backbone", "method")
 """Where they disagree, the later wins."""

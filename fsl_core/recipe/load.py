@@ -10,34 +10,34 @@ from fsl_core.errors import UserError, suggest
 from fsl_core.methods.method import META, PRETRAIN
 from fsl_core.plugins.registry import installed
 from fsl_core.recipe.defaults import with_defaults
-from fsl_core.recipe.layer import Key, Layer, dotted
-from fsl_core.recipe.layers import Overrides, override_layer, read_with_bases
 from fsl_core.recipe.library import find_recipe
+from fsl_core.recipe.reading import Overrides, read_overrides, read_with_bases
 from fsl_core.recipe.schema import Recipe
+from fsl_core.recipe.settings import Key, Settings, dotted
 from fsl_core.training.trainer import trainee
 
 
 def load_recipe(recipe: str | Path, overrides: Overrides = ()) -> Recipe:
     """Read and validate a recipe, given by path or by a built-in's name."""
     path = find_recipe(recipe)
-    layer = override_layer(overrides).over(read_with_bases(path))
-    layer.values["name"] = layer.values.get("name") or path.stem
-    return validate(layer)
+    given = read_overrides(overrides).over(read_with_bases(path))
+    given.values["name"] = given.values.get("name") or path.stem
+    return validate(given)
 
 
-def validate(layer: Layer) -> Recipe:
-    plugins = layer.values.get("plugins") or []
+def validate(given: Settings) -> Recipe:
+    plugins = given.values.get("plugins") or []
     files = [Path(str(file)) for file in (plugins if isinstance(plugins, list) else [plugins])]
     try:
         registry = installed().with_files(file.expanduser().resolve() for file in files)
     except UserError as error:
-        raise UserError(f"{layer.origin(('plugins',))}: {error}") from error.__cause__
+        raise UserError(f"{given.origin(('plugins',))}: {error}") from error.__cause__
     try:
-        recipe = Recipe.model_validate(with_defaults(layer.values, registry), context=registry)
+        recipe = Recipe.model_validate(with_defaults(given.values, registry), context=registry)
         mistakes = list(_conflicts(recipe))
     except ValidationError as error:
         mistakes = [explain_mistake(item) for item in error.errors()]
-    if problems := layer.problems + [f"{layer.origin(key)}: {text}" for key, text in mistakes]:
+    if problems := given.problems + [f"{given.origin(key)}: {text}" for key, text in mistakes]:
         raise UserError(*problems)
     return recipe
 

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from fsl_core.errors import UserError
-from fsl_core.recipe.layer import Key, Layer, dotted
+from fsl_core.recipe.settings import Key, Settings, dotted
 
 MOST_DEPTH = 32
 MOST_VALUES = 50_000
@@ -59,8 +59,8 @@ def dump(values: dict[str, Any]) -> str:
     return yaml.dump(values, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
-def parse(text: str, where: Callable[[int], str], key: Key = ()) -> tuple[Any, Layer]:
-    """The value of `text`, and a layer with its origins below `key`. `where` names a line."""
+def parse(text: str, where: Callable[[int], str], key: Key = ()) -> tuple[Any, Settings]:
+    """The value of `text`, and its origins below `key`. `where` names a line."""
     lines = re.split(r"\r\n?|\n", text)
     for number, line in enumerate(lines, 1):
         if re.match(r" *(-|\w+:)?\xa0", line):
@@ -75,7 +75,7 @@ def parse(text: str, where: Callable[[int], str], key: Key = ()) -> tuple[Any, L
         line = text.count("\n", 0, error.position) + 1
         raise UserError(f"{where(line)}: this isn't text: it has control characters.") from None
     reader = _Reader(where)
-    return (None if node is None else reader.value(node, key)), reader.layer
+    return (None if node is None else reader.value(node, key)), reader.given
 
 
 def _without_spare_tabs(line: str) -> str:
@@ -108,7 +108,7 @@ class _Reader:
     """Turns nodes into plain values. An alias becomes a copy."""
 
     def __init__(self, where: Callable[[int], str]) -> None:
-        self.layer, self._where, self._count = Layer(), where, 0
+        self.given, self._where, self._count = Settings(), where, 0
 
     def value(self, node: yaml.Node, key: Key, depth: int = 0) -> Any:
         self._count += 1
@@ -117,7 +117,7 @@ class _Reader:
                 f"{self._at(node)}: with its aliases expanded, the recipe has over {MOST_VALUES} "
                 f"values or is nested over {MOST_DEPTH} deep."
             )
-        self.layer.origins.setdefault(key, self._at(node))
+        self.given.origins.setdefault(key, self._at(node))
         kind = node.tag.removeprefix(TAG)
         if kind == "map" and isinstance(node, yaml.MappingNode):
             return self._mapping(node, key, depth + 1)
@@ -145,11 +145,11 @@ class _Reader:
                     inherited = part | inherited
                 continue
             if name in values:
-                first = self.layer.origins[*key, name]
-                self.layer.problems.append(
+                first = self.given.origins[*key, name]
+                self.given.problems.append(
                     f"{at}: {dotted((*key, name))} is set twice, first at {first}. Remove one."
                 )
-            self.layer.origins[*key, name] = at
+            self.given.origins[*key, name] = at
             values[name] = self.value(value_node, (*key, name), depth)
         return inherited | values
 

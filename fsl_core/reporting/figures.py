@@ -28,7 +28,7 @@ def figures(rows: Sequence[Row]) -> list[Figure]:
 def _seen_unseen(rows: Sequence[Row]) -> Figure:
     panels = defaultdict(list)
     for row, key in _smallest_settings(rows):
-        if curve := row.first.evidence.get("seen_unseen", {}).get(key):
+        if curve := row.first.figure_data.get("seen_unseen", {}).get(key):
             panels[key].append(Series(row.marked_label, curve["unseen"], curve["seen"]))
     return Figure(
         "seen_unseen",
@@ -98,7 +98,7 @@ def _embedding(rows: Sequence[Row]) -> Figure:
             Series(
                 each["name"] + " (seen)" * each["seen"], each["x"], each["y"], "ox"[each["seen"]]
             )
-            for each in row.first.evidence.get("embedding", ())
+            for each in row.first.figure_data.get("embedding", ())
             if each["x"]
         ]
         if series:

@@ -8,9 +8,9 @@ from typing import Any, Self
 from fsl_core.evaluation.results import Results
 from fsl_core.files import read_json
 from fsl_core.plugins.options import flatten
-from fsl_core.recipe.layers import read_layer
+from fsl_core.recipe.reading import read_settings_file
 
-CURVES_FORMAT = EVIDENCE_FORMAT = SWEEP_FORMAT = 1
+CURVES_FORMAT = FIGURE_DATA_FORMAT = SWEEP_FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,14 +21,14 @@ class Record:
     settings: dict[str, Any]
     """Its recipe, by dotted name."""
     curves: dict[str, list[dict[str, float]]]
-    evidence: dict[str, Any]
-    """What `Evidence` gathered for the figures."""
+    figure_data: dict[str, Any]
+    """What `FigureData` gathered for the figures."""
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
         folder = Path(path)
-        results, evidence = Results.load(folder), folder / "figures.json"
-        gathered = read_json(evidence, EVIDENCE_FORMAT) if evidence.exists() else {}
+        results, figure_data = Results.load(folder), folder / "figures.json"
+        gathered = read_json(figure_data, FIGURE_DATA_FORMAT) if figure_data.exists() else {}
         return cls(str(path), results, read_settings(folder), read_curves(folder), gathered)
 
     @property
@@ -38,7 +38,7 @@ class Record:
 
 def read_settings(folder: Path) -> dict[str, Any]:
     """A run's recipe by dotted name. Its plugins needn't be installed."""
-    return flatten(read_layer(folder / "recipe.yaml").values)
+    return flatten(read_settings_file(folder / "recipe.yaml").values)
 
 
 def read_curves(folder: Path) -> dict[str, list[dict[str, float]]]:

@@ -12,8 +12,8 @@ from fsl_core.evaluation.results import Results
 from fsl_core.evaluation.scored import Scored
 from fsl_core.files import write_json
 from fsl_core.plugins.hooks import hookimpl
-from fsl_core.reporting.evidence import Evidence
-from fsl_core.reporting.records import EVIDENCE_FORMAT
+from fsl_core.reporting.figure_data import FigureData
+from fsl_core.reporting.records import FIGURE_DATA_FORMAT
 
 if TYPE_CHECKING:
     from fsl_core.runs.context import Run
@@ -23,22 +23,22 @@ class Reporter:
     """Writes figures.json and report.html. A failure here is a warning, and costs no result."""
 
     def __init__(self, run: Run) -> None:
-        self._evidence: Evidence | None = Evidence(run.data, run.recipe.evaluate.split)
+        self._figure_data: FigureData | None = FigureData(run.data, run.recipe.evaluate.split)
 
     @hookimpl
     def fsl_eval_chunk(self, protocol: Protocol, scored: Scored) -> None:
-        if self._evidence:
+        if self._figure_data:
             with self._forgiven("some of the report's figures"):
-                self._evidence.add(protocol, scored)
+                self._figure_data.add(protocol, scored)
 
     @hookimpl(tryfirst=True)  # so that trackers find the report
     def fsl_run_end(self, run: Run, results: Results | None) -> None:
         if results is None or run.model is None:
             return
-        if self._evidence:
+        if self._figure_data:
             with self._forgiven("some of the report's figures"):
-                summary = self._evidence.summary(run.model)
-                write_json(run.folder / "figures.json", summary, EVIDENCE_FORMAT)
+                summary = self._figure_data.summary(run.model)
+                write_json(run.folder / "figures.json", summary, FIGURE_DATA_FORMAT)
         with self._forgiven("report.html"):
             from fsl_core.reporting.page import write_run_page  # matplotlib is slow to import
 
@@ -49,5 +49,5 @@ class Reporter:
         try:
             yield
         except Exception as error:
-            self._evidence = None
+            self._figure_data = None
             warn(f"couldn't make {what}; no result is lost. {type(error).__name__}: {error}")

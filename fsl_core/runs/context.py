@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fsl_core import team
+from fsl_core import distributed
 from fsl_core.data.images import Data
 from fsl_core.evaluation.results import Results
 from fsl_core.model.model import Model
@@ -35,7 +35,7 @@ class Run:
         recipe = self.recipe
         chosen = [choice.build() for choice in (recipe.tracker, *recipe.callbacks)]
         everyone = [Reporter(self), *chosen, *recipe.registry().plugins, *listeners]
-        self._hooks = hook_manager(everyone if team.is_leader() else ()).hook
+        self._hooks = hook_manager(everyone if distributed.is_leader() else ()).hook
         self.emit("fsl_run_start")
         try:
             yield

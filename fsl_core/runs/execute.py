@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from fsl_core import team
+from fsl_core import distributed
 from fsl_core.console import note, warn
 from fsl_core.data.images import Data
 from fsl_core.errors import UserError
@@ -13,14 +13,14 @@ from fsl_core.evaluation.evaluator import Evaluator
 from fsl_core.evaluation.protocol import Evaluate
 from fsl_core.evaluation.results import Results, Values
 from fsl_core.files import read_json, write_json
-from fsl_core.fitting.equip import equip
+from fsl_core.fitting.calibrate import calibrate
 from fsl_core.model.encoder import Encoder
 from fsl_core.model.model import Model
 from fsl_core.model.trunk import Trunk
 from fsl_core.model.weights import digest_tensors
 from fsl_core.plugins.options import flatten
-from fsl_core.recipe.layers import Overrides
 from fsl_core.recipe.load import load_recipe
+from fsl_core.recipe.reading import Overrides
 from fsl_core.recipe.schema import Recipe
 from fsl_core.runs.context import Run
 from fsl_core.runs.folder import (
@@ -67,9 +67,9 @@ def run(
     this = _open(plan, out, resume, str(recipe.name))
     facts = _facts(this, plan) | {"backbone weights": digest_tensors(start)}
     with claimed(this.folder, recipe, facts, resume):
-        if team.from_leader((this.folder / "results.json").exists):
+        if distributed.from_leader((this.folder / "results.json").exists):
             note(f"{this.folder} is already finished.")
-            if team.is_leader():
+            if distributed.is_leader():
                 this.model = Model.load(this.folder, plan.runtime, recipe.registry())
                 this.results = Results.load(this.folder)
             return this
@@ -86,7 +86,7 @@ def run(
         )
 
         def keep(model: Model, draw: int) -> None:
-            if team.is_leader():
+            if distributed.is_leader():
                 write_json(this.folder / "curves.json", {"stages": trainer.curves}, RUN_FORMAT)
                 shutil.rmtree(_model_folder(this.folder, draw), ignore_errors=True)
                 model.save(_model_folder(this.folder, draw))
@@ -156,10 +156,10 @@ def _evaluation_recipe(source: Path, overrides: Overrides) -> Recipe:
 
 def _open(plan: Plan, out: Path | str | None, resume: bool, name: str) -> Run:
     """Decode the data, and only then make a folder, so that bad images leave none behind."""
-    if out is not None and team.is_leader():
+    if out is not None and distributed.is_leader():
         check_usable(Path(out), resume)
     data = Data(plan.splits, plan.recipe.preprocess, plan.runtime)
-    folder = team.from_leader(lambda: new_folder(name)) if out is None else Path(out)
+    folder = distributed.from_leader(lambda: new_folder(name)) if out is None else Path(out)
     this = Run(folder, plan.recipe, data, plan.smoke)
     device = plan.runtime.describe()
     note(f"{this.folder}: {plan.recipe.method.name} on {device['type']}, {device['precision']}")
@@ -199,20 +199,20 @@ def _evaluate_draws(
             values = evaluator.episodic(draw)
             model.calibration = evaluator.biases
             if keep:
-                model = _equipped(model, data, settings, draw, trunk)
+                model = _calibrated(model, data, settings, draw, trunk)
                 keep(model, draw)
                 this.model = this.model if draw else model
         draws.append(values | evaluator.all_classes(draw))
     this.results = Results.of(draws, provenance(this, this.model, time.monotonic() - started))
-    if team.is_leader():
+    if distributed.is_leader():
         this.results.save(this.folder)
 
 
-def _equipped(
+def _calibrated(
     model: Model, data: Data, settings: Evaluate, draw: int, trunk: Trunk | None
 ) -> Model:
     try:
-        return equip(model, data, settings, draw, trunk)
+        return calibrate(model, data, settings, draw, trunk)
     except Exception as error:  # a plugin may fail on uneven tasks, which mustn't cost the results
         warn(f"the model is not calibrated for `fsl add`: {type(error).__name__}: {error}")
         return model

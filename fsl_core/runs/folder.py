@@ -10,12 +10,12 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from fsl_core import team
+from fsl_core import distributed
 from fsl_core.errors import UserError
 from fsl_core.files import read_json, write_json, write_text
 from fsl_core.plugins.options import flatten
-from fsl_core.recipe.layers import read_layer
 from fsl_core.recipe.load import load_recipe
+from fsl_core.recipe.reading import read_settings_file
 from fsl_core.recipe.schema import Recipe
 
 RUN_FORMAT = 1
@@ -52,7 +52,10 @@ def with_stored_crop(recipe: Recipe, folder: Path) -> Recipe:
     default = dataset.component.recipe_defaults(dataset.options).get("preprocess", {})
     if default.get("square") != "stretch" or not (folder / "recipe.yaml").is_file():
         return recipe
-    if flatten(read_layer(folder / "recipe.yaml").values).get("preprocess.square") != "crop":
+    if (
+        flatten(read_settings_file(folder / "recipe.yaml").values).get("preprocess.square")
+        != "crop"
+    ):
         return recipe
     return recipe.changed(preprocess=recipe.preprocess.changed(square="crop"))
 
@@ -60,7 +63,7 @@ def with_stored_crop(recipe: Recipe, folder: Path) -> Recipe:
 @contextmanager
 def claimed(folder: Path, recipe: Recipe, facts: dict[str, Any], resume: bool) -> Iterator[None]:
     """Hold `folder` for one run. `facts` are what must stay the same besides the recipe."""
-    if not team.is_leader():
+    if not distributed.is_leader():
         yield
         return
     _make(folder)
@@ -100,7 +103,8 @@ def _refuse_changes(folder: Path, recipe: Recipe, facts: dict[str, Any]) -> None
         return flatten(kept | facts | {"the order of stages": list(settings.get("stages", ()))})
 
     before = compared(
-        read_layer(folder / "recipe.yaml").values, read_json(folder / "run.json", RUN_FORMAT)
+        read_settings_file(folder / "recipe.yaml").values,
+        read_json(folder / "run.json", RUN_FORMAT),
     )
     now = compared(recipe.plain(), facts | {"format": before["format"]})
     changes = [

@@ -11,8 +11,8 @@ from fsl_core.methods.method import PRETRAIN
 from fsl_core.methods.task import ClassCounts
 from fsl_core.model.weights import load_checkpoint
 from fsl_core.plugins.choice import Choice
-from fsl_core.recipe.layers import Overrides
 from fsl_core.recipe.load import load_recipe
+from fsl_core.recipe.reading import Overrides
 from fsl_core.recipe.schema import Recipe
 from fsl_core.runs.smoke import shrink
 from fsl_core.runtime import Runtime

@@ -8,11 +8,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from fsl_core import team
+from fsl_core import distributed
 from fsl_core.console import note, warn
 from fsl_core.errors import UserError
 from fsl_core.files import read_json, write_json
-from fsl_core.recipe.layers import Overrides
+from fsl_core.recipe.reading import Overrides
 from fsl_core.reporting.comparison import Comparison, compare
 from fsl_core.reporting.records import SWEEP_FORMAT, read_sweep
 from fsl_core.runs.folder import RUN_FORMAT, claimed, new_folder, with_stored_crop
@@ -48,7 +48,7 @@ def sweep(
     `grid` adds to the file's axes, `seeds` replace its seeds, and `only` names the variants to run.
     Sweeps with one `stages` folder train identical stages once. A failed run doesn't end a sweep.
     """
-    if team.is_launched():
+    if distributed.is_launched():
         raise UserError(
             "a sweep runs in one process. Use torchrun with `fsl run`, for each recipe."
         )

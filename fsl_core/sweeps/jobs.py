@@ -12,9 +12,9 @@ import torch
 from fsl_core.console import note, stderr
 from fsl_core.data.parallel import follow_parent
 from fsl_core.errors import RunError, UserError
-from fsl_core.recipe.layer import Layer
 from fsl_core.recipe.load import validate
 from fsl_core.recipe.schema import Recipe
+from fsl_core.recipe.settings import Settings
 from fsl_core.runs.execute import run
 
 PROCESS_DIED = "a process of the sweep died, perhaps for want of memory. Try fewer --jobs."
@@ -86,4 +86,4 @@ def _start_worker(threads: int) -> None:
 
 
 def _job_from_plain(recipe: dict[str, Any], folder: Path, stages: Path, smoke: bool) -> Job:
-    return Job(validate(Layer(recipe)), folder, stages, smoke)
+    return Job(validate(Settings(recipe)), folder, stages, smoke)

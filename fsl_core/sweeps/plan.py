@@ -13,11 +13,11 @@ from typing import Any
 from fsl_core.console import progress
 from fsl_core.errors import UserError, suggest
 from fsl_core.files import digest
-from fsl_core.recipe.layer import Layer
-from fsl_core.recipe.layers import Overrides
 from fsl_core.recipe.library import find_recipe
 from fsl_core.recipe.load import load_recipe
+from fsl_core.recipe.reading import Overrides
 from fsl_core.recipe.schema import Recipe
+from fsl_core.recipe.settings import Settings
 from fsl_core.runs.plan import check
 from fsl_core.sweeps.schema import Sweep, Variant, find_sweep, read_sweep_file, validate_sweep
 
@@ -47,7 +47,7 @@ def plan_sweep(
     path = find_sweep(source)
     sweep = _narrowed(read_sweep_file(path), only)
     values = {"name": sweep.name, "grid": dict(grid or {}), "seeds": list(seeds)}
-    given = validate_sweep(Layer(values, {(): "the arguments"}))
+    given = validate_sweep(Settings(values, {(): "the arguments"}))
     settings = _as_text(overrides)
     recipes = _checked(list(_points(sweep, path, given.grid, settings)), smoke)
     sets_seed = any(_name(setting) == "seed" for setting in settings)
@@ -106,8 +106,8 @@ def _points(
             # A component's name goes before its options, which renaming it would drop.
             chosen = [(name, value) for axis, value in point.items() for name in _names(axis)]
             chosen.sort(key=lambda pair: pair[0].count("."))
-            layers = (sweep.overrides, variant.overrides, dict(chosen))
-            yield label, file, [*(text for layer in layers for text in _as_text(layer)), *last]
+            sources = (sweep.overrides, variant.overrides, dict(chosen))
+            yield label, file, [*(text for each in sources for text in _as_text(each)), *last]
 
 
 def _checked(

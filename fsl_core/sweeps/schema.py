@@ -8,10 +8,10 @@ from pydantic import Field, NonNegativeInt, ValidationError
 from fsl_core.errors import UserError, suggest
 from fsl_core.plugins.options import Options, Several
 from fsl_core.recipe.catalogue import builtin_sweeps
-from fsl_core.recipe.layer import Layer
-from fsl_core.recipe.layers import read_with_bases
 from fsl_core.recipe.library import builtin_recipes, find_recipe
 from fsl_core.recipe.load import explain_mistake
+from fsl_core.recipe.reading import read_with_bases
+from fsl_core.recipe.settings import Settings
 
 Grid = dict[str, Annotated[Several[Any], Field(min_length=1)]]
 
@@ -60,20 +60,20 @@ def find_sweep(source: str | Path) -> Path:
 
 def read_sweep_file(path: Path) -> Sweep:
     """A recipe stands for a sweep that has only that recipe."""
-    layer = read_with_bases(path)
-    if not layer.values.keys() & (Sweep.model_fields.keys() - {"name"}):
+    given = read_with_bases(path)
+    if not given.values.keys() & (Sweep.model_fields.keys() - {"name"}):
         return Sweep(name=path.stem, recipe=path.name)
-    layer.values.setdefault("name", path.stem)
-    return validate_sweep(layer)
+    given.values.setdefault("name", path.stem)
+    return validate_sweep(given)
 
 
-def validate_sweep(layer: Layer) -> Sweep:
+def validate_sweep(given: Settings) -> Sweep:
     try:
-        sweep = Sweep.model_validate(layer.values)
+        sweep = Sweep.model_validate(given.values)
     except ValidationError as error:
         mistakes = [explain_mistake(item) for item in error.errors()]
-        problems = [f"{layer.origin(key)}: {text}" for key, text in mistakes]
-        raise UserError(*layer.problems, *problems) from None
-    if layer.problems:
-        raise UserError(*layer.problems)
+        problems = [f"{given.origin(key)}: {text}" for key, text in mistakes]
+        raise UserError(*given.problems, *problems) from None
+    if given.problems:
+        raise UserError(*given.problems)
     return sweep

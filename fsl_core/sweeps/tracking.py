@@ -7,8 +7,8 @@ from fsl_core.console import note
 from fsl_core.errors import UserError
 from fsl_core.plugins.component import Tracker
 from fsl_core.plugins.registry import installed
-from fsl_core.recipe.layers import Overrides
 from fsl_core.recipe.load import load_recipe
+from fsl_core.recipe.reading import Overrides
 from fsl_core.recipe.schema import Recipe
 from fsl_core.reporting.records import read_sweep, run_folders
 

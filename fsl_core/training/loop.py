@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from fsl_core import team
+from fsl_core import distributed
 from fsl_core.console import progress
 from fsl_core.data.images import Images
 from fsl_core.errors import RunError
@@ -70,7 +70,7 @@ class StageLoop:
         if compiles and not step.trunk:
             step.encode, self._untried = compiled(method.encode), step
         self.loss: torch.nn.Module = step
-        if team.size() > 1:  # a stage may leave some of its method's parameters unused
+        if distributed.size() > 1:  # a stage may leave some of its method's parameters unused
             self.loss = DistributedDataParallel(step, find_unused_parameters=True)
         trained = {name: p for name, p in method.named_parameters() if p.requires_grad}
         self.parameters = list(trained.values())
@@ -96,14 +96,16 @@ class StageLoop:
                     status, losses = f"loss {self._report_loss(losses):.3f}", []
                 if select and (step % select.every == 0 or step == steps):
                     self._validate()
-                stop = team.anyone(bool(signals))
-                if team.is_leader() and (stop or time.monotonic() - saved_at > seconds_between):
+                stop = distributed.anyone(bool(signals))
+                if distributed.is_leader() and (
+                    stop or time.monotonic() - saved_at > seconds_between
+                ):
                     self._save(checkpoints)
                     saved_at = time.monotonic()
                 bar(status=status)
         if stop:  # another process had the signal, or this one's handler ignored it
             raise KeyboardInterrupt
-        team.share_buffers(self.method)
+        distributed.share_buffers(self.method)
         return self.progress.best_weights or snapshot(self.method)
 
     def step(self) -> Tensor:
@@ -115,7 +117,7 @@ class StageLoop:
             group["lr"] = stage.learning_rate(step) * group["lr_scale"]
         self.optimizer.zero_grad()
         for part in range(step * stage.accumulate, (step + 1) * stage.accumulate):
-            draw = part * team.size() + team.rank()
+            draw = part * distributed.size() + distributed.rank()
             self.images.runtime.seed(*self.seed, draw)
             loss = self.loss(self.sampler.draw(draw)) / stage.accumulate
             loss.backward()
@@ -159,7 +161,7 @@ class StageLoop:
     def _validate(self) -> None:
         assert self.validator is not None
         self._require_finite(*self.parameters)
-        team.share_buffers(self.method)
+        distributed.share_buffers(self.method)
         value, metric = self.validator.measure(self.method, self.trunk), self.validator.metric
         self._report(**{f"val_{metric.name}": value})
         value = value if metric.higher_is_better else -value
@@ -181,7 +183,7 @@ class StageLoop:
         checkpoints.save(self.progress.step, state)
 
     def _restore(self, checkpoints: Checkpoints) -> None:
-        if state := team.from_leader(checkpoints.newest):
+        if state := distributed.from_leader(checkpoints.newest):
             self.method.load_state_dict(state["method"])
             self.optimizer.load_state_dict(state["optimizer"])
             self.progress = Progress(**state["progress"])

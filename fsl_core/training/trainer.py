@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from filelock import FileLock
 
-from fsl_core import team
+from fsl_core import distributed
 from fsl_core.console import note, warn
 from fsl_core.data.images import Data, Images
 from fsl_core.errors import UserError, counted, suggest
@@ -151,8 +151,8 @@ class Trainer:
             validator and [repr(validator.protocol), self.evaluate.sampler.plain()],
         )
         path = self.finished / f"{name}-{key}.safetensors"
-        with FileLock(path.with_suffix(".lock")) if team.is_leader() else nullcontext():
-            if saved := team.from_leader(lambda: self._saved(name, path)):
+        with FileLock(path.with_suffix(".lock")) if distributed.is_leader() else nullcontext():
+            if saved := distributed.from_leader(lambda: self._saved(name, path)):
                 return saved
             method, trunk = self._build(choice, weights, counts, stage, stage.objective != PRETRAIN)
             encoder = Encoder(method, images.runtime, trunk is not None, trunk)
@@ -164,7 +164,7 @@ class Trainer:
             weights = weights | loop.run(checkpoints, self.checkpoint_seconds)
             self.curves[name] = loop.progress.curve
             note(f"{name}: trained for {counted(stage.steps, 'step')}")
-            if team.is_leader():
+            if distributed.is_leader():
                 write_json(path.with_suffix(".json"), {"curve": loop.progress.curve}, STAGE_FORMAT)
                 save_weights(path, weights)
                 checkpoints.clear()

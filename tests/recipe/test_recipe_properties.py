@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fsl_core import UserError, load_recipe
 from fsl_core.plugins.options import flatten
-from fsl_core.recipe.layers import MOST_BYTES
+from fsl_core.recipe.reading import MOST_BYTES
 from fsl_core.recipe.yaml_text import dump, parse
 
 seeded = settings(

@@ -9,7 +9,7 @@ import pytest
 
 from fsl_core import Results, evaluate, hookimpl, run
 from fsl_core.reporting import page
-from fsl_core.reporting.evidence import Evidence
+from fsl_core.reporting.figure_data import FigureData
 from support import write_classes
 
 FIGURES = {"seen_unseen", "tail_classes", "calibration", "learning", "embedding"}
@@ -102,11 +102,11 @@ def test_class_names_stay_text(tiny_recipe, photos, recwarn):
 
 
 @pytest.mark.parametrize(
-    ("owner", "name"), [(Evidence, "add"), (Evidence, "summary"), (page, "write_page")]
+    ("owner", "name"), [(FigureData, "add"), (FigureData, "summary"), (page, "write_page")]
 )
 def test_a_failure_in_the_report_loses_no_result(fsl, tiny_run, monkeypatch, owner, name):
     monkeypatch.setattr(owner, name, lambda *_: 1 / 0)
     code, _, err = fsl("eval", tiny_run.folder, "--out", "run")
     assert (code, err.count("ZeroDivisionError")) == (0, 1)
     assert Results.load("run").metrics == tiny_run.results.metrics
-    assert Path("run/report.html").exists() == (owner is Evidence)
+    assert Path("run/report.html").exists() == (owner is FigureData)

@@ -71,7 +71,7 @@ def test_every_method_trains_is_tested_and_takes_classes(gpu, succeeds, tiny_rec
 
 
 def test_an_error_in_calibration_fails_those_tests(gpu, succeeds, tiny_recipe, monkeypatch):
-    monkeypatch.setattr("fsl_core.fitting.equip.calibrate", lambda *_: 1 / 0)
+    monkeypatch.setattr("fsl_core.fitting.calibrate.fit_scaling", lambda *_: 1 / 0)
     with pytest.raises(AssertionError, match="ZeroDivisionError"):
         succeeds("run", tiny_recipe, *BRIEF)
 

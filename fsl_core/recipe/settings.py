@@ -7,17 +7,17 @@ Key = tuple[str | int, ...]
 
 
 @dataclass
-class Layer:
+class Settings:
     values: dict[str, Any] = field(default_factory=dict)
     origins: dict[Key, str] = field(default_factory=dict)
     """Such as `mine.yaml, line 3`, by the path of keys to a value."""
     problems: list[str] = field(default_factory=list)
     """Mistakes that didn't stop the reading, to be reported with any others."""
 
-    def over(self, base: "Layer") -> "Layer":
+    def over(self, base: "Settings") -> "Settings":
         values = merge_sections(base.values, self.values)
         kept = {key: origin for key, origin in base.origins.items() if not self._sets(key)}
-        return Layer(values, kept | self.origins, base.problems + self.problems)
+        return Settings(values, kept | self.origins, base.problems + self.problems)
 
     def origin(self, key: Key) -> str:
         """Where `key` was written or, if it is missing, the section that lacks it."""
@@ -30,7 +30,7 @@ class Layer:
         return self.origins.get((), "the recipe") if len(key) < 2 else next(inside, "the recipe")
 
     def _sets(self, key: Key) -> bool:
-        """Whether this layer gives the value at `key`, as a bare name does for `name`."""
+        """Whether these settings give the value at `key`, as a bare name does for `name`."""
         value: Any = self.values
         for place, part in enumerate(key):
             if not isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""A recipe's files and overrides as layers of settings."""
+"""A recipe's files and overrides as settings."""
 
 import codecs
 from collections.abc import Mapping, Sequence
@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from fsl_core.errors import UserError
-from fsl_core.recipe.layer import Layer, merge_sections
 from fsl_core.recipe.library import find_recipe
+from fsl_core.recipe.settings import Settings, merge_sections
 from fsl_core.recipe.yaml_text import MOST_DEPTH, parse
 
 MOST_BYTES = 1 << 20
@@ -16,7 +16,7 @@ Overrides = Sequence[str] | Mapping[str, Any]
 """`["a.b=1"]` as on the command line, or `{"a.b": 1}`."""
 
 
-def read_layer(path: Path) -> Layer:
+def read_settings_file(path: Path) -> Settings:
     """One YAML file of settings."""
     try:
         with path.open("rb") as file:
@@ -30,21 +30,21 @@ def read_layer(path: Path) -> Layer:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}, line {line}: this isn't UTF-8. Save it as UTF-8.") from error
-    values, layer = parse(text, lambda line: f"{path}, line {line}")
+    values, given = parse(text, lambda line: f"{path}, line {line}")
     if not isinstance(values, dict):
         raise UserError(f"{path}, line 1: a recipe is a mapping, such as `method: castle`.")
-    layer.values, layer.origins[()] = values, str(path)
-    return layer
+    given.values, given.origins[()] = values, str(path)
+    return given
 
 
-def read_with_bases(path: Path, children: tuple[Path, ...] = ()) -> Layer:
+def read_with_bases(path: Path, children: tuple[Path, ...] = ()) -> Settings:
     """A recipe over all that it `extends`."""
-    layer, chain = read_layer(path), (*children, path)
-    if plugins := layer.values.get("plugins"):
+    given, chain = read_settings_file(path), (*children, path)
+    if plugins := given.values.get("plugins"):
         files = plugins if isinstance(plugins, list) else [plugins]
-        layer.values["plugins"] = [str(path.parent / Path(str(f)).expanduser()) for f in files]
-    extends, at = layer.values.pop("extends", None) or [], layer.origin(("extends",))
-    merged = Layer()
+        given.values["plugins"] = [str(path.parent / Path(str(f)).expanduser()) for f in files]
+    extends, at = given.values.pop("extends", None) or [], given.origin(("extends",))
+    merged = Settings()
     for name in extends if isinstance(extends, list) else [extends]:
         try:
             base = find_recipe(str(name), path.parent)
@@ -54,12 +54,12 @@ def read_with_bases(path: Path, children: tuple[Path, ...] = ()) -> Layer:
             circle = " → ".join(file.name for file in (*chain, base))
             raise UserError(f"{at}: extends goes in a cycle: {circle}.")
         merged = read_with_bases(base, chain).over(merged)
-    return layer.over(merged)
+    return given.over(merged)
 
 
-def override_layer(overrides: Overrides) -> Layer:
-    """All overrides as one layer, so that renaming a component keeps the options given with it."""
-    layer = Layer()
+def read_overrides(overrides: Overrides) -> Settings:
+    """All overrides together, so that renaming a component keeps the options given with it."""
+    given = Settings()
     for override in overrides:
         name, equals, text = override.partition("=")
         key, where = tuple(name.strip().split(".")), f"override {override}"
@@ -68,19 +68,19 @@ def override_layer(overrides: Overrides) -> Layer:
                 raise UserError(f"{where}: write it as name=value, such as stages.meta.lr=0.01.")
             value = _value(text, where)
         except UserError as error:
-            layer.problems += error.problems
+            given.problems += error.problems
             continue
         if isinstance(overrides, Mapping):
             value = overrides[override]
         for part in reversed(key):
             value = {part: value}
-        layer.values = merge_sections(layer.values, value)
-        layer.origins[key] = where
-    return layer
+        given.values = merge_sections(given.values, value)
+        given.origins[key] = where
+    return given
 
 
 def _value(text: str, where: str) -> Any:
-    value, layer = parse(text, lambda line: where)
-    if layer.problems:
-        raise UserError(*layer.problems)
+    value, given = parse(text, lambda line: where)
+    if given.problems:
+        raise UserError(*given.problems)
     return value

@@ -14,7 +14,7 @@ MOST_NUMBERS, MOST_IN_CLASS = 2**21, 20
 
 
 @dataclass(frozen=True)
-class Probes:
+class HeldOut:
     features: Tensor
     """[M,...]"""
     labels: Tensor
@@ -34,7 +34,7 @@ class Probes:
         return [classifier.classes[place] for place in places]
 
 
-def choose_probes(labels: Indices, feature_shape: torch.Size) -> Indices:
+def choose_held_out(labels: Indices, feature_shape: torch.Size) -> Indices:
     """Which images to keep: the first of each class, within 8 MB if one of each fits."""
     affordable = MOST_NUMBERS // (math.prod(feature_shape) * len(np.unique(labels)))
     return np.flatnonzero(rank_in_class(labels) < min(max(affordable, 1), MOST_IN_CLASS))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fsl_core.data.split import Indices, rank_in_class
-from fsl_core.fitting.rehearsal import Labelled, Rehearsal, seen_scores
+from fsl_core.fitting.fold import Fold, Labelled, seen_scores
 from fsl_core.methods.method import Method
 
 FOLDS = 5
@@ -22,7 +22,7 @@ Prepare = Callable[[Labelled], Method]
 
 
 @dataclass(frozen=True)
-class Folds:
+class CrossValidation:
     data: Labelled
 
     @cached_property
@@ -33,13 +33,13 @@ class Folds:
     def spares_classes(self) -> bool:
         return self.n_classes >= FEWEST_TO_SPARE
 
-    def rehearsals(self, prepare: Prepare) -> Iterator[Rehearsal]:
+    def folds(self, prepare: Prepare) -> Iterator[Fold]:
         """Each holds out a fifth of the classes, and a fifth of the others' images."""
         labels, random = self.data.labels, np.random.default_rng(0)
         if not self.spares_classes:
             for held in self._held_out(2):
                 method, unused = prepare(self._where(~held)), self._where(held)
-                yield Rehearsal(method, unused, unused, pretend=True)
+                yield Fold(method, unused, unused, pretend=True)
             return
         order, count = random.permutation(self.n_classes), max(self.n_classes // FOLDS, 2)
         for fold, held in enumerate(self._held_out(FOLDS)):
@@ -47,9 +47,7 @@ class Folds:
             kept = Labelled(self.data.features, ((~spared).cumsum() - 1)[labels])
             old = random.permutation(np.flatnonzero(held & ~spared[labels]))[:MOST_OLD_QUERIES]
             method = prepare(kept.take(np.flatnonzero(~held & ~spared[labels])))
-            yield Rehearsal(
-                method, self._where(spared[labels]), kept.take(old) if len(old) else None
-            )
+            yield Fold(method, self._where(spared[labels]), kept.take(old) if len(old) else None)
 
     def held_out_scores(self, prepare: Prepare) -> tuple[Indices, Tensor, Tensor]:
         """Images [M], each one's score for its own class [M], and whether that was best [M].

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, nn
+from torch import distributed as dist
 
 T = TypeVar("T")
 
@@ -21,16 +22,16 @@ def join(on_gpu: bool) -> None:
     if is_launched() and not _joined():
         if on_gpu:
             torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-        distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
-        atexit.register(distributed.destroy_process_group)
+        dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
+        atexit.register(dist.destroy_process_group)
 
 
 def size() -> int:
-    return distributed.get_world_size() if _joined() else 1
+    return dist.get_world_size() if _joined() else 1
 
 
 def rank() -> int:
-    return distributed.get_rank() if _joined() else 0
+    return dist.get_rank() if _joined() else 0
 
 
 def is_leader() -> bool:
@@ -48,7 +49,7 @@ def from_leader(find: Callable[[], T]) -> T:
     if size() == 1:
         return find()
     box: list[Any] = [find() if is_leader() else None]
-    distributed.broadcast_object_list(box)
+    dist.broadcast_object_list(box)
     result: T = box[0]
     return result
 
@@ -58,7 +59,7 @@ def gather(value: T) -> list[T]:
     if size() == 1:
         return [value]
     values = [value] * size()
-    distributed.all_gather_object(values, value)
+    dist.all_gather_object(values, value)
     return values
 
 
@@ -74,15 +75,15 @@ def anyone(condition: bool) -> bool:
     if size() == 1:
         return condition
     count = torch.tensor(int(condition))
-    distributed.all_reduce(count)
+    dist.all_reduce(count)
     return bool(count)
 
 
 def share_buffers(module: nn.Module) -> None:
     """Give every process the leader's batch-norm statistics."""
     for buffer in module.buffers() if size() > 1 else ():
-        distributed.broadcast(buffer, 0)
+        dist.broadcast(buffer, 0)
 
 
 def _joined() -> bool:
-    return distributed.is_available() and distributed.is_initialized()
+    return dist.is_available() and dist.is_initialized()

@@ -23,7 +23,7 @@ PAIRS, EXAMPLES, THUMBNAIL = 6, 3, 64
 UNSEEN_PLOTTED, SEEN_PLOTTED, IMAGES_PLOTTED = 5, 3, 20
 
 
-class Evidence:
+class FigureData:
     """Keeps a summary of the first tasks of each protocol. It scores nothing of its own."""
 
     def __init__(self, data: Data, split: str) -> None:

@@ -73,7 +73,7 @@ class Trials:
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class Fold:
     """A method, and features that it was not fitted on."""
 
     method: Method

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 
-class Rows:
+class TensorBuffer:
     """Like a list that is concatenated at the end, but in one block that doubles as it fills.
 
     Small tensors that outlive the large ones around them fragment the heap: thousands of chunks
