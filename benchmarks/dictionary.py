@@ -14,14 +14,13 @@ import torch
 
 from fsl_core import Model, Protocol, Results, Support, check
 from fsl_core.data.images import Data
-from fsl_core.evaluation.evaluator import measure
 from fsl_core.evaluation.scorer import Scorer
-from fsl_core.model.encoder import Encoder
+from fsl_core.evaluation.tasks import draw_tasks
 from fsl_core.reporting.records import run_folders
-from fsl_plugins.metrics.accuracy import UnseenToUnseen
+from fsl_core.runs.measure import encoder_for
 
 FAKE_NOVEL = Protocol("val", ways=5, shots=1, queries=10, tasks=2000, seed=0)
-"""Tasks like those of meta-training, once they are drawn from the training images."""
+"""Tasks like those of meta-training, once they are drawn from its images."""
 COLUMNS = ("Run", "Residual's length", "Shared part", "Bases in use", "Fake-novel U→U")
 
 
@@ -29,20 +28,24 @@ COLUMNS = ("Run", "Residual's length", "Shared part", "Bases in use", "Fake-nove
 def row(folder: Path) -> str | None:
     """None for a run that has no bases."""
     plan = check(folder / "recipe.yaml")
-    method = Model.load(folder, plan.runtime).method
+    model = Model.load(folder, plan.runtime)
+    method = model.method
     dictionary = getattr(method, "synthesizer", None)
     if not (hasattr(dictionary, "bases") and hasattr(dictionary, "key")):
         return None
     data = Data(plan.splits, plan.recipe.preprocess, plan.runtime)
-    encoder = Encoder(method, plan.runtime, cache=True)
+    encoder = encoder_for(plan.recipe, model)
     shots = encoder.features(data["val"])
     residuals = method.adapt(Support.of(shots[:, None, None])).weights[:, 0] - shots
     attention = (shots @ dictionary.key(dictionary.bases).T).softmax(-1)
     length = (residuals.norm(dim=1) / shots.norm(dim=1)).mean()
     shared = residuals.mean(0).square().sum() / residuals.square().sum(1).mean()
     in_use = torch.special.entr(attention).sum(1).exp().mean()
-    tasks = Scorer(encoder, data["train"]).tasks(FAKE_NOVEL, plan.recipe.evaluate.sampler)
-    accuracy = measure(tasks, [UnseenToUnseen(UnseenToUnseen.Options())])["u_to_u"].mean()
+    held_out = plan.recipe.held_out
+    trained_on = data["seen_val"].first(held_out) if held_out else data["train"]
+    tasks = draw_tasks(FAKE_NOVEL, plan.recipe.evaluate.sampler, trained_on.labels, 0, None)
+    chunks = Scorer(encoder, trained_on).score(tasks)
+    accuracy = 100 * torch.cat([scored.right for scored in chunks]).float().mean()
     name = Results.load(folder).provenance["name"]
     return f"| `{name}` | {length:.2%} | {shared:.1%} | {in_use:.1f} | {accuracy:.1f} |"
 

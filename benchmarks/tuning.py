@@ -10,13 +10,16 @@ import tempfile
 from pathlib import Path
 
 from fsl_core import check
-from fsl_core.data.images import Data
-from fsl_core.evaluation.evaluator import Evaluator
-from fsl_core.model.encoder import Encoder
-from fsl_core.training.freezing import frozen_trunk
+from fsl_core.runs.context import decoded_run
+from fsl_core.runs.measure import measure, novel_shots
 from fsl_core.training.trainer import Trainer, starting_weights
 
-VALIDATION = ["evaluate.split=val", "evaluate.tasks=1000", "evaluate.calibration_tasks=500"]
+VALIDATION = [
+    "evaluate.split=val",
+    "evaluate.tasks=1000",
+    "evaluate.calibration_tasks=500",
+    "evaluate.draws=1",
+]
 SHOWN = ("u_to_u", "s_to_s", "hm", "hm_calibrated", "acc_a", "acc_b", "acc_n")
 
 
@@ -30,26 +33,24 @@ def main() -> None:
     arguments.stages.mkdir(parents=True, exist_ok=True)
     for trial in arguments.trials or [""]:
         settings = [*VALIDATION, *arguments.overrides, *filter(None, trial.split("; "))]
-        found = measure(arguments.recipe, settings, arguments.stages)
+        found = tried(arguments.recipe, settings, arguments.stages)
         print(f"{trial}\n    {', '.join(f'{k} {v:.1f}' for k, v in found.items())}", flush=True)
 
 
-def measure(name: str, settings: list[str], stages: Path) -> dict[str, float]:
+def tried(name: str, settings: list[str], stages: Path) -> dict[str, float]:
     plan = check(name, settings)
     recipe, runtime = plan.recipe, plan.runtime
     if recipe.evaluate.split != "val":
         raise SystemExit("settings are chosen on the validation classes alone.")
-    data = Data(plan.splits, recipe.preprocess, runtime)
+    run = decoded_run(plan)
     runtime.seed(recipe.seed)
-    start = starting_weights(recipe.architecture, len(data["train"].classes))
+    start = starting_weights(recipe.architecture, len(plan.splits.train.classes))
     with tempfile.TemporaryDirectory() as scratch:
-        parts = recipe.architecture, recipe.stages, recipe.evaluate, data, recipe.seed
-        method = Trainer(*parts, Path(scratch), stages).train(start).method
-    encoder = Encoder(method, runtime, True, frozen_trunk(recipe.last_stage, method, runtime))
-    evaluator = Evaluator(encoder, data.without_held_out(recipe.held_out), recipe.evaluate)
-    values = evaluator.episodic() | evaluator.all_classes()
-    kept = {key: each for key, each in values.items() if key.rpartition("/")[2] in SHOWN}
-    return {key.removeprefix("val/"): float(each.mean()) for key, each in kept.items()}
+        parts = recipe.architecture, recipe.stages, recipe.evaluate, run.data, recipe.seed
+        model = Trainer(*parts, Path(scratch), stages).train(start, 0, novel_shots(run, 0))
+    results = measure(run, [model])
+    shown = (key for key, each in results.descriptions.items() if each.name in SHOWN)
+    return {key.removeprefix("val/"): results.metrics[key]["mean"] for key in shown}
 
 
 if __name__ == "__main__":

@@ -67,8 +67,11 @@ class Runtime:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
 
     def place(self, module: M) -> M:
-        """Move `module` to the device, with its convolutions channels-last."""
-        for layer in module.to(self.device).modules():
+        """Move `module` to the device, with its convolutions channels-last if they take that."""
+        layers = list(module.to(self.device).modules())
+        if any(getattr(layer, "takes_channels_last", True) is False for layer in layers):
+            return module
+        for layer in layers:
             if isinstance(layer, nn.Conv2d):
                 layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
         return module

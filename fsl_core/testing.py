@@ -21,13 +21,14 @@ from fsl_core.model.encoder import Encoder
 from fsl_core.model.model import Model
 from fsl_core.model.weights import snapshot
 from fsl_core.plugins.hooks import emit_nothing
-from fsl_core.recipe.load import validate
+from fsl_core.recipe.load import load_recipe
 from fsl_core.recipe.schema import Recipe
-from fsl_core.recipe.settings import Settings
 from fsl_core.runtime import Runtime
 from fsl_core.training.loop import StageLoop
 from fsl_core.training.stage import Stage
 from fsl_core.training.trainer import trainee
+
+__all__ = ["MethodContract"]
 
 SEEN, UNSEEN, IMAGES, SIDE = 8, 4, 12, 16
 TASKS, WAYS, SHOTS, QUERIES = 3, 4, 2, 8
@@ -37,7 +38,7 @@ CPU = Runtime(torch.device("cpu"))
 class MethodContract:
     """Set `method` as in a recipe. A test for a synthesizer names it inside `castle`."""
 
-    method: str | dict[str, Any]
+    method: str | dict[str, Any] | type[Method]
     backbone: dict[str, Any] = {"name": "conv4", "width": 16, "pools": 3}
     plugins: list[str] = []
     """Python files to load, for a method that isn't installed."""
@@ -48,11 +49,13 @@ class MethodContract:
     def test_shapes(self) -> None:
         method = self.trained(steps=2)
         support, query = self.tasks(method)
-        seen = SEEN if method.is_generalized() else 0
+        seen = SEEN if method.tags.generalized else 0
         scores = all_scores(method, support, query)
         assert scores.shape == (TASKS, QUERIES, seen + WAYS)
         assert scores.isfinite().all()
         assert method.score(method.adapt(support), query).shape == (TASKS, QUERIES, WAYS)
+        if method.tags.scores_unknowns:
+            assert method.score_unknown(method.adapt(support), query).shape == (TASKS, QUERIES)
 
     def test_a_task_scores_the_same_alone_and_in_a_batch(self) -> None:
         method = self.trained(steps=2)
@@ -71,6 +74,9 @@ class MethodContract:
         method = self.trained(steps=2)
         support, query = self.tasks(method)
         together = all_scores(method, support, query)
+        if method.tags.transductive:  # it may depend on them, but not on their order
+            assert_same(all_scores(method, support, query.flip(1)), together.flip(1))
+            return
         assert_same(all_scores(method, support, query[:, 3:4]), together[:, 3:4])
 
     def test_padding_among_the_shots_changes_nothing(self) -> None:
@@ -89,7 +95,7 @@ class MethodContract:
         method.adapt(Support.of(support.features.roll(1, 1)))
         assert_same(method.score(state, query), scores)
         torch.testing.assert_close(snapshot(method), before, rtol=0, atol=0)
-        if method.is_generalized() and not method.seen_scores_depend_on_task:
+        if method.tags.generalized and not method.seen_scores_depend_on_task:
             other = method.adapt(Support.of(support.features.roll(1, 0)))
             assert_same(method.score_seen(other, query), method.score_seen(state, query))
 
@@ -142,12 +148,12 @@ class MethodContract:
             "backbone": self.backbone,
             "method": self.method,
         }
-        method = validate(Settings(values)).method.component
+        method = load_recipe(values).method.component
         common = {"steps": steps, "optimizer": "adam", "lr": self.lr}
         stages = {PRETRAIN: common | {"sampler": {"size": 32}}}
         small = {"ways": WAYS, "shots": SHOTS, "queries": 3, "tasks": 1}
         stages |= {name: common | {"sampler": small} for name in method.stages if name != PRETRAIN}
-        return validate(Settings(values | {"stages": stages}))
+        return load_recipe(values | {"stages": stages})
 
     def loops(self, recipe: Recipe) -> Iterator[StageLoop]:
         """Yields each stage's loop, started from the weights that the last was left with."""
@@ -198,7 +204,7 @@ def all_scores(method: Method, support: Support, query: Tensor) -> Tensor:
     """[T,Q,S+N] of a generalized method, or [T,Q,N]."""
     with torch.no_grad():
         state = method.adapt(support)
-        seen = [method.score_seen(state, query)] if method.is_generalized() else []
+        seen = [method.score_seen(state, query)] if method.tags.generalized else []
         return torch.cat([*seen, method.score(state, query)], -1)
 
 

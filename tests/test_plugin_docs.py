@@ -58,6 +58,7 @@ def test_the_python_examples_run(photos):
     for code in re.findall(r"^```python\n(.*?)^```", text_of("python.md"), re.M | re.S):
         exec(code, names)
     assert "test/10w1s/hm" in names["wider"].results.metrics
+    assert names["found"].metrics["test/5w5s/u_to_u"]["mean"] > 40
     assert len(names["losses"]) == 4 and names["report"].is_file()
     assert "class08" in Model.load("with-photos").classes
     assert len(names["sizes"].finished) == 2
@@ -65,7 +66,11 @@ def test_the_python_examples_run(photos):
 
 def test_every_public_name_is_documented():
     pages = text_of("plugins.md") + text_of("python.md")
-    assert [name for name in fsl_core.__all__ if not re.search(rf"`{name}\b", pages)] == []
+    assert [
+        name
+        for name in (*fsl_core.__all__, *fsl_core.data.__all__)
+        if not re.search(rf"`{name}\b", pages)
+    ] == []
 
 
 def test_the_reference_is_current():

@@ -16,8 +16,9 @@ from fsl_core import ClassCounts, Protocol, Recipe, Split, load_recipe
 from fsl_core.data.folders import class_folders
 from fsl_core.data.images import Images
 from fsl_core.data.store import open_store
-from fsl_core.evaluation.evaluator import measure
+from fsl_core.evaluation.bench import measure
 from fsl_core.evaluation.scorer import Scorer
+from fsl_core.evaluation.tasks import draw_tasks
 from fsl_core.model.encoder import Encoder
 from fsl_core.plugins.hooks import emit_nothing
 from fsl_core.runtime import Runtime
@@ -33,7 +34,7 @@ class GivenFeatures(Encoder):
     given: dict[Images, torch.Tensor] = field(default_factory=dict)
 
     def features(self, images: Images) -> torch.Tensor:
-        return self.given[images]
+        return super().features(images) if images.parts else self.given[images]
 
 
 def scaled(count: int, scale: float, least: int = 2) -> int:
@@ -50,8 +51,11 @@ def run_tasks(
     recipe: Recipe, encoder: Encoder, unseen: Images, seen: Images | None, ways: int, tasks: int
 ) -> None:
     protocol, settings = Protocol("test", ways, 1, 15, tasks, 0), recipe.evaluate
-    chunks = Scorer(encoder, unseen, seen).tasks(protocol, settings.sampler)
-    measure(chunks, [metric.build() for metric in settings.metrics], 1.0 if seen else None)
+    draws = draw_tasks(protocol, settings.sampler, unseen.labels, len(seen or ()), None)
+    chunks = Scorer(encoder, unseen, seen).score(draws)
+    measure(
+        chunks, protocol, [metric.build() for metric in settings.metrics], 1.0 if seen else None
+    )
 
 
 def step_seconds(recipe: Recipe, name: str, images: Images, steps: int) -> float:

@@ -17,9 +17,9 @@ def command(
         typer.Option(metavar="FILE.npz", help="Save the scores of the first way and shot count."),
     ] = None,
 ) -> None:
-    """Evaluate a run again, with no training."""
+    """Evaluate a run again, with no training. method=NAME puts another on its backbone."""
     from fsl_core.evaluation.score_file import ScoreFile
-    from fsl_core.runs.execute import evaluate
+    from fsl_core.runs.evaluate import evaluate
 
     listeners = [ScoreFile(save_scores)] if save_scores else []
     print_results(evaluate(run, overrides or (), out=out, listeners=listeners))

@@ -1,1 +1,42 @@
-"""Data sets, image decoding, the image store, splits and batched augmentation."""
+"""Images, from files to batches. These names are public, for data sets and evaluations."""
+
+from fsl_core.data.archives import DAMAGE, check_expansion, is_archive, unpacked
+from fsl_core.data.damage import impostor, unreadable
+from fsl_core.data.dataset import small_classes
+from fsl_core.data.decode import MOST_PIXELS, Pixels
+from fsl_core.data.download import Download
+from fsl_core.data.folders import (
+    IMAGE_SUFFIXES,
+    class_folders,
+    image_files,
+    loose_images,
+    subfolders,
+    unwrapped,
+)
+from fsl_core.data.images import Images
+from fsl_core.data.sources import Files, file_stamp
+from fsl_core.data.split import Indices, rank_in_class
+
+__all__ = [
+    "DAMAGE",
+    "IMAGE_SUFFIXES",
+    "MOST_PIXELS",
+    "Download",
+    "Files",
+    "Images",
+    "Indices",
+    "Pixels",
+    "check_expansion",
+    "class_folders",
+    "file_stamp",
+    "image_files",
+    "impostor",
+    "is_archive",
+    "loose_images",
+    "rank_in_class",
+    "small_classes",
+    "subfolders",
+    "unpacked",
+    "unreadable",
+    "unwrapped",
+]

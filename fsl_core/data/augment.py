@@ -1,13 +1,19 @@
 """Random augmentation of a whole batch on its device. All geometry is one resampling."""
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from pydantic import Field, NonNegativeInt
 from torch import Tensor
 from torch.nn import functional as F
 
-from fsl_core.data.preprocess import channel_values
+from fsl_core.data.preprocess import Preprocess, channel_values
+from fsl_core.errors import UserError
+from fsl_core.plugins.choice import Choice
+from fsl_core.plugins.component import Component
 from fsl_core.plugins.options import Fraction, Options
 
 LUMA = (0.299, 0.587, 0.114)
@@ -71,6 +77,41 @@ class Augment(Options):
         images = (images * brightness).clamp(0, 1)
         images = _grey(images).mean((2, 3), keepdim=True).lerp(images, contrast).clamp(0, 1)
         return _grey(images).lerp(images, saturation).clamp(0, 1)
+
+
+class Augmentation(Component, ABC):
+    """A further distortion of training images. It draws from torch's generator, so runs resume."""
+
+    kind = "augmentation"
+
+    @abstractmethod
+    def apply(self, images: Tensor) -> Tensor:
+        """[B,C,H,W] in [0, 1] → the same shape."""
+
+
+class Distortion:
+    """A stage's `augment`, and then its `augmentations`."""
+
+    def __init__(
+        self, augment: Augment | None, further: Sequence[Choice[Augmentation]] = ()
+    ) -> None:
+        self.augment, self.further = augment, [choice.build() for choice in further]
+
+    def apply(self, stored: Tensor, preprocess: Preprocess) -> Tensor:
+        """[B,C,side,side] in [0, 1] → [B,C,size,size]."""
+        augment = self.augment
+        images = (
+            augment.apply(stored, preprocess.size) if augment else preprocess.centre(stored).clone()
+        )
+        for each in self.further:
+            shape, images = images.shape, each.apply(images)
+            if not torch.is_tensor(images) or images.shape != shape:
+                raise UserError(f"the augmentation {each.name} must give images {list(shape)}.")
+        return images
+
+    def plain(self) -> list[Any]:
+        further = [[each.name, each.options.plain()] for each in self.further]
+        return [self.augment and self.augment.plain(), *further]
 
 
 def _grey(images: Tensor) -> Tensor:

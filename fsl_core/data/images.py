@@ -33,6 +33,8 @@ class Images:
     labels: Indices
     classes: tuple[str, ...]
     runtime: Runtime
+    parts: tuple["Images", ...] = ()
+    """What it was joined from, whose features are cached apart."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -50,15 +52,18 @@ class Images:
         kept = rank_in_class(self.labels) < (per_class or len(self))
         return self if kept.all() else self.take(np.flatnonzero(kept))
 
-    def joined(self, other: "Images") -> "Images":
-        """These images, then `other`'s, whose classes come after ours."""
+    def joined(self, other: "Images", same_classes: bool = False) -> "Images":
+        """These images, then `other`'s, whose classes come after ours or are the same."""
         first_row = sum(len(store.pixels) for store in self.stores)
         return Images(
             [*self.stores, *other.stores],
             np.concatenate([self.rows, other.rows + first_row]),
-            np.concatenate([self.labels, other.labels + len(self.classes)]),
-            self.classes + other.classes,
+            np.concatenate(
+                [self.labels, other.labels + (0 if same_classes else len(self.classes))]
+            ),
+            self.classes if same_classes else self.classes + other.classes,
             self.runtime,
+            (self, other),
         )
 
     def read(self, index: Indices) -> Pixels:

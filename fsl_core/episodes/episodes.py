@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from fsl_core.data.dataset import small_classes
 from fsl_core.data.split import Indices, Split
 from fsl_core.episodes.sampler import Draw, Sampler
-from fsl_core.errors import counted
+from fsl_core.errors import UserError, counted
 
 MOST_VECTORISED_PICKS = 48
 
@@ -35,12 +35,16 @@ class Episodes(Sampler):
 
     def __init__(self, options: Options, labels: Indices, seed: Sequence[int]) -> None:
         super().__init__(options, labels, seed)
-        self._counts = np.bincount(labels)
+        self._classes, self._counts = np.unique(labels, return_counts=True)
         self._starts = self._counts.cumsum() - self._counts
         self._by_class = np.argsort(labels, kind="stable")
 
     def draw(self, step: int) -> Draw:
-        options, generator = self.options, self.generator(step)
+        return self.episodes(self.generator(step), self.options)
+
+    def episodes(self, generator: np.random.Generator, options: Options) -> Draw:
+        """For a subclass to call with other options, such as ways that vary by step."""
+        self._refuse_too_few(options)
         classes = distinct(generator, np.full(options.tasks, len(self._counts)), options.ways)
         picks = distinct(generator, self._counts[classes], options.shots + options.queries)
         images = self._by_class[self._starts[classes, None] + picks]
@@ -48,7 +52,21 @@ class Episodes(Sampler):
         further = distinct(
             generator, np.full(options.tasks, len(self.labels)), options.seen_queries
         )
-        return Draw(classes, images[..., : options.shots], np.concatenate([query, further], 1))
+        query = np.concatenate([query, further], 1)
+        return Draw(self._classes[classes].astype(np.int64), images[..., : options.shots], query)
+
+    def _refuse_too_few(self, options: Options) -> None:
+        if options.ways > len(self._classes):
+            raise UserError(
+                f"the sampler {self.name} can't draw {options.ways}-way tasks from "
+                f"{counted(len(self._classes), 'class')}."
+            )
+        needed, smallest = options.shots + options.queries, self._counts.argmin()
+        if needed > self._counts[smallest] and not self.may_repeat:
+            raise UserError(
+                f"the sampler {self.name} needs {needed} images of each class, for the shots and "
+                f"queries, but class {self._classes[smallest]} has {self._counts[smallest]}."
+            )
 
     @classmethod
     def problems(cls, options: Options, split: Split, setting: str) -> list[str]:

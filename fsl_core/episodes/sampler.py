@@ -8,12 +8,19 @@ from typing import Any
 import numpy as np
 
 from fsl_core.data.split import Indices, Split
+from fsl_core.errors import UserError
 from fsl_core.plugins.component import Component
+
+PADDING = -1
+"""In place of an image, where classes have uneven shots or test tasks uneven queries."""
 
 
 @dataclass(frozen=True)
 class Draw:
-    """T tasks as indices of images. A plain batch is one task with no classes and no support."""
+    """T tasks as indices of images. A plain batch is one task with no classes and no support.
+
+    An index of -1 is padding.
+    """
 
     classes: Indices
     """[T,N] labels."""
@@ -33,6 +40,8 @@ class Sampler(Component, ABC):
     """Draws training batches or test tasks from labels."""
 
     kind = "sampler"
+    may_repeat = False
+    """Set in a stage that trains on novel shots, whose few images must fill whole episodes."""
 
     def __init__(self, options: Any, labels: Indices, seed: Sequence[int]) -> None:
         super().__init__(options)
@@ -55,3 +64,31 @@ class Sampler(Component, ABC):
     def smoke_options(cls, options: Any, split: Split) -> dict[str, Any]:
         """The options to change for steps that are tiny and fit `split`."""
         return {}
+
+
+def check_draw(draw: Draw, images: int, classes: int, who: str) -> None:
+    """Refuse shapes and numbers that would fail obscurely, or pick wrong images in silence."""
+    if not isinstance(draw, Draw):
+        raise UserError(f"{who} gave a {type(draw).__name__}. It must give a Draw.")
+    parts = {
+        "classes": (draw.classes, "TN", 0, classes),
+        "support": (draw.support, "TNK", PADDING, images),
+        "query": (draw.query, "TQ", PADDING, images),
+    }
+    sizes: dict[str, int] = {}
+    for name, (array, axes, least, limit) in parts.items():
+        if not isinstance(array, np.ndarray) or (array.size and array.dtype.kind != "i"):
+            raise UserError(f"{who}: Draw.{name} must be a NumPy array of signed integers.")
+        named = zip(axes, array.shape, strict=False)
+        if array.ndim != len(axes) or any(sizes.setdefault(a, size) != size for a, size in named):
+            raise UserError(
+                f"{who}: Draw.{name} has shape {list(array.shape)}. The shapes must be classes "
+                "[T,N], support [T,N,K] and query [T,Q]."
+            )
+        if array.size and not least <= array.min() <= array.max() < limit:
+            raise UserError(
+                f"{who}: Draw.{name} has numbers from {array.min()} to {array.max()}, but there "
+                f"are {limit} {'classes' if name == 'classes' else 'images'}."
+            )
+    if draw.support.size and (draw.support == PADDING).all(2).any():
+        raise UserError(f"{who}: a class of Draw.support has only padding, and no shot.")

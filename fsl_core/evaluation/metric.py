@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-import torch
 from torch import Tensor
 
 from fsl_core.evaluation.scored import Scored
@@ -11,7 +10,7 @@ from fsl_core.plugins.component import Component
 
 
 class Metric(Component, ABC):
-    """One number for each task. The evaluator averages them, and gives the interval."""
+    """One number for each task. Their mean is reported, with its interval."""
 
     kind = "metric"
     needs_seen: ClassVar[bool] = True
@@ -21,12 +20,15 @@ class Metric(Component, ABC):
     standard: ClassVar[bool] = False
     """If true, it is among the metrics of a recipe that lists none."""
     higher_is_better: ClassVar[bool] = True
+    title: ClassVar[str] = ""
+    """In figures. By default, its name."""
+    headline: ClassVar[bool] = True
+    """If false, comparison tables leave it out unless asked, to stay narrow."""
+    plotted: ClassVar[bool] = False
+    """If true, reports plot it against the first part of its setting, and show its calibration."""
+    selects: ClassVar[bool] = False
+    """If true, it is the default by which a stage selects weights, where it can be measured."""
 
     @abstractmethod
     def measure(self, scored: Scored) -> Tensor:
         """[T] fractions, which are reported as percentages."""
-
-
-def harmonic_mean(first: Tensor, second: Tensor) -> Tensor:
-    """Of two rates; 0 where both are."""
-    return 2 * first * second / (first + second).clamp(min=torch.finfo(torch.float32).tiny)

@@ -1,10 +1,11 @@
-"""What is tested: the recipe's `evaluate` section, and one setting of it."""
+"""What is tested: the settings of tasks, and one of their combinations."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
+from fsl_core.data.split import Split
 from fsl_core.episodes.episodes import Episodes
 from fsl_core.episodes.sampler import Sampler
 from fsl_core.evaluation.metric import Metric
@@ -37,11 +38,11 @@ class Protocol:
         return f"{self.split}/{self.setting}"
 
 
-CALIBRATION_STREAM, VALIDATION_STREAM = 1_000_000, 1_000_001
+VALIDATION_STREAM = 1_000_001
 
 
-class Evaluate(Options):
-    """The tasks that a trained model is tested on."""
+class TaskSettings(Options):
+    """The part of a recipe's `evaluate` section that all evaluations share."""
 
     split: SplitName = "test"
     """The unseen classes to test on. Use `val` while choosing settings."""
@@ -61,12 +62,6 @@ class Evaluate(Options):
     """Validation tasks on which the bias is chosen. 0 turns calibration off."""
     sampler: Choice[Sampler] = named(Episodes.name)
     """A subclass of `episodes`. Its ways, shots, queries and tasks are set from this section."""
-    all_classes: bool = False
-    """Also test against all seen and unseen classes at once, with fixed shots: GCR's protocol."""
-    later_classes: bool = False
-    """Also do so with the validation classes added after training: GCR's Table 4."""
-    seen_from_shots: NonNegativeInt = 0
-    """Tasks in which every seen class is learned anew from its shots: CASTLE's Figure A9."""
     draws: PositiveInt = 1
     """Draws of the fixed shots. Stages that train on them are repeated for each."""
 
@@ -82,11 +77,12 @@ class Evaluate(Options):
             raise ValueError(f"must draw episodes, which {sampler.name} doesn't.")
         return sampler
 
-    @property
-    def seen_class_tests(self) -> list[str]:
-        """The options that are on and can't do without the seen classes."""
-        options = ("all_classes", "later_classes", "seen_from_shots")
-        return [option for option in options if getattr(self, option)]
+    def task_problems(self, split: Split, ways: int, shots: int | None = None) -> list[str]:
+        """Why `split` is too small for such tasks. By default they have the most shots."""
+        sampler = self.sampler.changed(
+            ways=ways, shots=shots or max(self.shots), queries=self.queries
+        )
+        return sampler.component.problems(sampler.options, split, "evaluate")
 
     def protocols(self) -> list[Protocol]:
         return [

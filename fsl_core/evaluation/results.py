@@ -1,18 +1,17 @@
 """Results: means with intervals in results.json, and the values behind them in values.npz."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fsl_core.errors import UserError
+from fsl_core.evaluation.measurement import Description, Values
+from fsl_core.evaluation.migration import described_by_key
 from fsl_core.files import atomic, read_json, write_json
-
-RESULTS_FORMAT = 1
-Values = NDArray[np.float32]
 
 
 def summarise(values: NDArray[Any]) -> dict[str, float]:
@@ -24,14 +23,30 @@ def summarise(values: NDArray[Any]) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class Results:
+    FORMAT: ClassVar[int] = 2
     metrics: dict[str, dict[str, Any]]
     """`mean` and `ci95` in percent, by key, such as `test/5w1s/hm`."""
     provenance: dict[str, Any]
     values: dict[str, Values]
     """By key, [draws, tasks]. Runs with the same data and protocol can be compared task by task."""
+    descriptions: dict[str, Description] = field(default_factory=dict)
+    """By key: the split, setting and metric, and how it is shown."""
+
+    def __post_init__(self) -> None:
+        for key in self.metrics.keys() - self.descriptions.keys():
+            self.descriptions[key] = described_by_key(key, self.provenance)
+
+    def __str__(self) -> str:
+        lines = (f"{k}: {v['mean']:.2f} ± {v['ci95']:.2f}" for k, v in self.metrics.items())
+        return "\n".join(lines)
 
     @classmethod
-    def of(cls, draws: Sequence[Mapping[str, Values]], provenance: dict[str, Any]) -> Self:
+    def of(
+        cls,
+        draws: Sequence[Mapping[str, Values]],
+        provenance: dict[str, Any],
+        descriptions: Mapping[str, Description] | None = None,
+    ) -> Self:
         """From each draw's values. With several draws, the interval is over their means."""
         values = {key: np.stack([draw[key] for draw in draws if key in draw]) for key in draws[0]}
         metrics: dict[str, dict[str, Any]] = {}
@@ -40,23 +55,25 @@ class Results:
             several = len(rows) > 1
             metrics[key] = summarise(means if several else rows[0])
             metrics[key] |= {"draws": means.tolist()} if several else {}
-        return cls(metrics, provenance, values)
+        return cls(metrics, provenance, values, dict(descriptions or {}))
 
     def save(self, folder: Path) -> None:
         """results.json comes last, since it marks the run as finished."""
         with atomic(folder / "values.npz") as partial:
             np.savez_compressed(partial, allow_pickle=False, **self.values)
         content = {"metrics": self.metrics, "provenance": self.provenance}
-        write_json(folder / "results.json", content, RESULTS_FORMAT)
+        content["descriptions"] = {key: asdict(self.descriptions[key]) for key in self.metrics}
+        write_json(folder / "results.json", content, self.FORMAT)
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
         folder = Path(folder)
         if not (folder / "results.json").is_file():
             raise UserError(f"{folder} is not a finished run: it has no results.json.")
-        content = read_json(folder / "results.json", RESULTS_FORMAT)
+        content = read_json(folder / "results.json", cls.FORMAT)
+        descriptions = {k: Description(**v) for k, v in content.get("descriptions", {}).items()}
         try:
             with np.load(folder / "values.npz") as values:
-                return cls(content["metrics"], content["provenance"], dict(values))
+                return cls(content["metrics"], content["provenance"], dict(values), descriptions)
         except Exception as error:  # a damaged zip raises many kinds
             raise UserError(f"{folder / 'values.npz'} is missing or damaged.") from error

@@ -39,6 +39,8 @@ class ScoreFile:
                 shape = (protocol.tasks, *scores.shape[1:])
                 self._scores = np.memmap(file, np.float32, "w+", shape=shape)
             self._n_seen, self._filled = scored.n_seen, 0
+        if scores.shape[1:] != self._scores.shape[1:]:
+            raise UserError("--save-scores needs tasks that all have as many queries and classes.")
         self._scores[self._filled : self._filled + len(scores)] = scores
         self._filled += len(scores)
         self._labels.append(scored.labels.cpu().numpy())

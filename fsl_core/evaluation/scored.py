@@ -12,6 +12,9 @@ from fsl_core.episodes.sampler import Draw
 from fsl_core.evaluation import reductions
 from fsl_core.evaluation.seen_scores import SeenScores
 
+UNKNOWN = -1
+"""The label of a query that is of none of its task's classes."""
+
 
 @dataclass
 class Scored:
@@ -21,12 +24,14 @@ class Scored:
     """[T,Q,N]"""
     seen: SeenScores | None
     labels: Tensor
-    """[T,Q], below S+N."""
+    """[T,Q], below S+N, or -1 for a query of none of the classes."""
     tasks: Draw | None = None
     """Which classes and images these were. Image indices count the unseen split, then the seen."""
     diagnostics: dict[str, Tensor] = field(default_factory=dict)
     bias: float = 0.0
     """Calibration, subtracted from the seen scores. Nothing cached depends on it."""
+    unknown_scores: Tensor | None = None
+    """[T,Q], from a method that has `score_unknown`."""
 
     @classmethod
     def of(cls, scores: Tensor, labels: Tensor, n_seen: int) -> Self:
@@ -53,7 +58,24 @@ class Scored:
     @cached_property
     def is_seen(self) -> Tensor:
         """[T,Q]: whether the query is of a seen class."""
-        return self.labels < self.n_seen
+        return (self.labels < self.n_seen) & (self.labels != UNKNOWN)
+
+    @cached_property
+    def is_unseen(self) -> Tensor:
+        """[T,Q]: whether the query is of one of the task's N classes."""
+        return self.labels >= self.n_seen
+
+    @property
+    def is_unknown(self) -> Tensor:
+        """[T,Q]: whether the query is of neither kind."""
+        return self.labels == UNKNOWN
+
+    @property
+    def unknownness(self) -> Tensor:
+        """[T,Q], higher for a likelier unknown: the method's own score, or minus its best one."""
+        if self.unknown_scores is not None:
+            return self.unknown_scores
+        return -torch.maximum(self._best_seen[0] - self.bias, self._best_unseen[0])
 
     @property
     def margin(self) -> Tensor:
@@ -81,7 +103,7 @@ class Scored:
         own = self.unseen.gather(-1, (self.labels - self.n_seen).clamp(min=0)[..., None])[..., 0]
         if self.seen is None:
             return reductions.count_at_least(self.unseen, own)
-        own_seen = self.seen.at(self.labels.clamp(max=self.n_seen - 1))
+        own_seen = self.seen.at(self.labels.clamp(0, self.n_seen - 1))
         on_seen_scale = torch.where(self.is_seen, own_seen, own + self.bias)
         on_unseen_scale = torch.where(self.is_seen, own_seen - self.bias, own)
         unseen_above = reductions.count_at_least(self.unseen, on_unseen_scale)
@@ -93,7 +115,7 @@ class Scored:
 
     def unseen_mean(self, values: Tensor) -> Tensor:
         """The mean of `values` [T,Q] over each task's unseen queries: [T]."""
-        return (values * ~self.is_seen).sum(-1) / (~self.is_seen).sum(-1)
+        return (values * self.is_unseen).sum(-1) / self.is_unseen.sum(-1)
 
     @cached_property
     def _best_seen(self) -> tuple[Tensor, Tensor]:

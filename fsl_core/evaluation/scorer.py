@@ -1,6 +1,6 @@
-"""Scores tasks in batches, on features that are computed once."""
+"""The one scoring loop: tasks in batches, on features that are computed once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -11,24 +11,24 @@ from torch import Tensor
 from fsl_core import distributed
 from fsl_core.data.images import Images
 from fsl_core.data.split import Indices
-from fsl_core.episodes.sampler import Draw, Sampler
+from fsl_core.episodes.sampler import PADDING, Draw
 from fsl_core.errors import RunError
-from fsl_core.evaluation.protocol import Protocol
-from fsl_core.evaluation.scored import Scored
+from fsl_core.evaluation.scored import UNKNOWN, Scored
 from fsl_core.evaluation.seen_scores import SeenScores, SeenTable, SharedSeenScores
-from fsl_core.evaluation.tasks import draw_tasks
+from fsl_core.evaluation.tasks import check_test_tasks, evenly_long
+from fsl_core.evaluation.transduction import notice_transduction, tried
 from fsl_core.methods.task import Support
 from fsl_core.model.encoder import Encoder
-from fsl_core.plugins.choice import Choice
 
 CPU_CHUNK, GPU_CHUNK = 2**21, 2**27
 """Numbers in a chunk's features and scores. On a CPU, chunks that fit its cache are fastest."""
 CPU_PIECES = 4
 """A task that overflows a chunk is cut this much finer, to keep its queries in a core's cache."""
+PROBED_QUERIES = 64
 
 
 class Scorer:
-    """A method on one split of unseen images and, for generalized tasks, one of seen images.
+    """A method on one set of unseen images and, for generalized tasks, one of seen images.
 
     Image indices count the unseen images, then the seen ones.
     """
@@ -40,26 +40,30 @@ class Scorer:
         self.n_seen = self.method.counts.seen if seen else 0
         self._table: SeenTable | None = None
         if self.method.cacheable:
-            self._features = torch.cat([encoder.features(part) for part in (unseen, seen) if part])
+            self._features = encoder.features(self.images)
         self._feature_size = self.features(np.zeros(1, np.int64)).numel()
 
-    def tasks(
-        self, protocol: Protocol, sampler: Choice[Sampler], fixed: Indices | None = None
+    def score(
+        self,
+        blocks: Iterable[Draw],
+        trained_as: Indices | None = None,
+        jointly: bool = False,
+        share_of: int | None = None,
     ) -> Iterator[Scored]:
-        """This process's share of a protocol's tasks, in chunks.
-
-        `fixed` gives the shots that the method was trained on, if it was.
-        """
+        """Chunks of all tasks or, of `share_of` tasks, this process's share."""
         self.method.eval()
-        n_seen_images = len(self.seen or ())
         done = 0
-        for block in draw_tasks(protocol, sampler, self.unseen.labels, n_seen_images, fixed):
-            images = block.query.shape[1] + block.support[0].size
-            step = max(self._images_in_chunk(protocol.ways) // images, 1)
-            for start in range(0, len(block), step):
-                if distributed.owns(done + start, protocol.tasks):
-                    yield self._score(block[start : start + step], trained=fixed is not None)
-            done += len(block)
+        for block in blocks:
+            check_test_tasks(block, len(self.images), len(self.unseen.classes))
+            for even in evenly_long(block):
+                ways, images = even.classes.shape[1], even.query.shape[1] + even.support[0].size
+                step = max(self._images_in_chunk(ways + self.n_seen * jointly) // images, 1)
+                for start in range(0, len(even), step):
+                    tasks = even[start : start + step]
+                    self._probe(tasks, trained_as)
+                    if share_of is None or distributed.owns(done + start, share_of):
+                        yield self._score(tasks, trained_as=trained_as, jointly=jointly)
+                done += len(even)
 
     def features(self, index: Indices) -> Tensor:
         """Images [...] → features [...,D]."""
@@ -69,57 +73,93 @@ class Scorer:
             flat = self.encoder.encode(self.images.gather(index.ravel()))
         return flat.view(*index.shape, *flat.shape[1:])
 
-    def in_pieces(self, score: Callable[[Tensor], Tensor], query: Indices, width: int) -> Tensor:
-        """`score` of queries [T,Q] → [T,Q,width], taking no more queries at once than fit."""
-        step = self._images_in_chunk(width) // len(query)
-        finer = step < query.shape[1] and not self.runtime.on_gpu and self.method.cacheable
-        step = max(step // CPU_PIECES if finer else step, 1)
-        for start in range(0, query.shape[1], step):
-            index = query[:, start : start + step]
-            piece = score(self.features(index))
-            if piece.shape != (*index.shape, width):
-                raise RunError(
-                    f"{self.method.name} gave scores of shape {list(piece.shape)}, "
-                    f"not {[*index.shape, width]}."
+    @torch.no_grad()
+    def _probe(self, tasks: Draw, trained_as: Indices | None) -> None:
+        if not (self.method in tried or self.method.tags.transductive):
+            query = self.features(tasks.query[:1, :PROBED_QUERIES])
+            notice_transduction(self.method, self._support(tasks[:1], trained_as), query)
+
+    @torch.no_grad()
+    def _score(self, tasks: Draw, trained_as: Indices | None, jointly: bool) -> Scored:
+        method, support = self.method, self._support(tasks, trained_as)
+        state, labels = method.adapt(support), self.runtime.tensor(self._labels(tasks))
+
+        def ask(score: Callable[[Any, Tensor], Tensor], width: int) -> Tensor:
+            return self._in_pieces(partial(score, state), tasks.query, width)
+
+        if jointly and self.seen:
+            scored = Scored.of(
+                ask(method.score_all, self.n_seen + support.ways), labels, self.n_seen
+            )
+        else:
+            scored = Scored(ask(method.score, support.ways), None, labels)
+            if self.seen and self._seen_scores_vary:
+                scored.seen = SeenScores(ask(method.score_seen, self.n_seen))
+            elif self.seen:
+                scored.seen = SharedSeenScores(
+                    self._seen_table(tasks), self.runtime.tensor(tasks.query)
                 )
-            if start == 0:
-                scores = piece.new_empty(*query.shape, width)
-            scores[:, start : start + step] = piece
+        if method.tags.scores_unknowns:
+            scored.unknown_scores = ask(lambda *a: method.score_unknown(*a)[..., None], 1)[..., 0]
+        scored.tasks, scored.diagnostics = tasks, method.diagnose(state, support)
+        return scored
+
+    def _support(self, tasks: Draw, trained_as: Indices | None) -> Support:
+        classes = None if trained_as is None else self.runtime.tensor(trained_as[tasks.classes])
+        if tasks.support.min() > PADDING:
+            return Support.of(self.features(tasks.support), classes)
+        mask = self.runtime.tensor(tasks.support != PADDING)
+        return Support.padded(self.features(tasks.support.clip(0)), mask, classes)
+
+    def _in_pieces(self, score: Callable[[Tensor], Tensor], query: Indices, width: int) -> Tensor:
+        """`score` of queries [T,Q] → [T,Q,width], taking no more queries at once than fit."""
+        if self.method.tags.transductive:
+            # All at once, and shuffled, since samplers list the queries class by class.
+            order = np.random.default_rng(0).permutation(query.shape[1])
+            scores = self._checked(score, query[:, order], width)
+            scores = scores.index_select(1, self.runtime.tensor(order.argsort()))
+        elif (step := self._images_in_chunk(width) // len(query)) >= query.shape[1]:
+            scores = self._checked(score, query, width)
+        else:
+            finer = self.method.cacheable and not self.runtime.on_gpu
+            step = max(step // CPU_PIECES if finer else step, 1)
+            for start in range(0, query.shape[1], step):
+                piece = self._checked(score, query[:, start : start + step], width)
+                if start == 0:
+                    scores = piece.new_empty(*query.shape, width)
+                scores[:, start : start + step] = piece
         if not scores.sum().isfinite() and scores.isnan().any():
             raise RunError(f"{self.method.name} gave scores that are not numbers (NaN).")
         return scores
 
-    @torch.no_grad()
-    def _score(self, tasks: Draw, trained: bool) -> Scored:
-        classes = self.runtime.tensor(tasks.classes + self.method.counts.seen) if trained else None
-        support = Support.of(self.features(tasks.support), classes)
-        state = self.method.adapt(support)
-        return Scored(
-            self.in_pieces(partial(self.method.score, state), tasks.query, support.ways),
-            self._score_seen(state, tasks) if self.seen else None,
-            self.runtime.tensor(self._labels(tasks)),
-            tasks,
-            self.method.diagnose(state, support),
-        )
+    def _checked(self, score: Callable[[Tensor], Tensor], query: Indices, width: int) -> Tensor:
+        scores = score(self.features(query))
+        if scores.shape != (*query.shape, width):
+            raise RunError(
+                f"{self.method.name} gave scores of shape {list(scores.shape)}, "
+                f"not {[*query.shape, width]}."
+            )
+        return scores
 
-    def _score_seen(self, state: Any, tasks: Draw) -> SeenScores:
-        if self.method.seen_scores_depend_on_task:
-            score = partial(self.method.score_seen, state)
-            return SeenScores(self.in_pieces(score, tasks.query, self.n_seen))
+    @property
+    def _seen_scores_vary(self) -> bool:
+        return self.method.seen_scores_depend_on_task or self.method.tags.transductive
+
+    def _seen_table(self, tasks: Draw) -> SeenTable:
         if self._table is None:
-            one_task = self.method.adapt(Support.of(self.features(tasks.support[:1])))
+            one_task = self.method.adapt(self._support(tasks[:1], None))
             score, every = partial(self.method.score_seen, one_task), np.arange(len(self.images))
-            self._table = SeenTable(self.in_pieces(score, every[None], self.n_seen)[0])
-        return SharedSeenScores(self._table, self.runtime.tensor(tasks.query))
+            self._table = SeenTable(self._in_pieces(score, every[None], self.n_seen)[0])
+        return self._table
 
     def _labels(self, tasks: Draw) -> Indices:
-        """[T,Q]: a seen query's class, or S plus an unseen query's place in its task."""
+        """[T,Q]: a seen query's class, S plus an unseen query's place in its task, or `UNKNOWN`."""
         count, ways = tasks.classes.shape
         n_unseen = len(self.unseen.classes)
-        relabel = np.tile(np.arange(-n_unseen, self.n_seen), (count, 1))
+        relabel = np.tile(np.arange(-n_unseen, self.n_seen).clip(UNKNOWN), (count, 1))
         np.put_along_axis(relabel, tasks.classes, self.n_seen + np.arange(ways), 1)
         return np.take_along_axis(relabel, self.images.labels[tasks.query], 1)
 
     def _images_in_chunk(self, width: int) -> int:
-        width += self.n_seen if self.method.seen_scores_depend_on_task else 0
+        width += self.n_seen if self._seen_scores_vary else 0
         return (GPU_CHUNK if self.runtime.on_gpu else CPU_CHUNK) // (self._feature_size + width)

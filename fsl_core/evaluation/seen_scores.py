@@ -5,6 +5,7 @@ from functools import cached_property
 from torch import Tensor
 
 from fsl_core.evaluation import reductions
+from fsl_core.methods.ops import ascending
 
 
 class SeenScores:
@@ -43,7 +44,7 @@ class SeenTable:
         """Sorted a block at a time, since a sort may need three times the memory of its values."""
         ordered = self.scores.clone()
         for block in ordered.split(4096):
-            block.copy_(reductions.ascending(block))
+            block.copy_(ascending(block))
         return ordered
 
 

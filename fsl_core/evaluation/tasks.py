@@ -1,26 +1,19 @@
-"""Test tasks and fixed shots, as indices."""
+"""Test tasks, as indices."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from fsl_core.data.images import Images
-from fsl_core.data.split import Indices, rank_in_class
+from fsl_core.data.split import Indices
 from fsl_core.episodes.episodes import distinct
-from fsl_core.episodes.sampler import Draw, Sampler
+from fsl_core.episodes.sampler import PADDING, Draw, Sampler, check_draw
+from fsl_core.errors import UserError
 from fsl_core.evaluation.protocol import Protocol
 from fsl_core.plugins.choice import Choice
 
 BLOCK = 500
 """Tasks are drawn this many at a time, so task t is the same however many are asked for."""
-UNSEEN, SEEN, FIXED = range(3)
-
-
-def fixed_shots(images: Images, shots: int, seed: int, draw: int) -> Indices:
-    """[classes, shots]: one draw of the images that stand for each class."""
-    order = np.random.default_rng([seed, FIXED, draw]).permutation(len(images))
-    chosen = order[rank_in_class(images.labels[order]) < shots]
-    return chosen[np.argsort(images.labels[chosen], kind="stable")].reshape(-1, shots)
+UNSEEN, SEEN = range(2)
 
 
 def draw_tasks(
@@ -32,7 +25,7 @@ def draw_tasks(
 ) -> Iterator[Draw]:
     """Blocks of tasks on unseen images with `labels`, and `n_seen` seen images that follow them.
 
-    With `fixed` shots those are every task's support, and never a query.
+    With `fixed` shots [classes,K] those are every task's support, and never a query.
     """
     pool = np.arange(len(labels))
     pool = pool if fixed is None else np.setdiff1d(pool, fixed)
@@ -44,12 +37,43 @@ def draw_tasks(
         seen_queries=0,
         tasks=BLOCK,
     ).build(labels[pool], [*seed, UNSEEN])
+    images, who = np.append(pool, PADDING), f"the sampler {sampler.name}"
     for block, start in enumerate(range(0, protocol.tasks, BLOCK)):
         tasks = episodes.draw(block)
-        support = pool[tasks.support] if fixed is None else fixed[tasks.classes]
-        query = pool[tasks.query]
+        check_draw(tasks, len(pool), labels.max() + 1, who)
+        if len(tasks) != BLOCK:
+            raise UserError(f"{who} drew {len(tasks)} tasks, where its options.tasks is {BLOCK}.")
+        support = images[tasks.support] if fixed is None else fixed[tasks.classes]
+        query = images[tasks.query]
         if n_seen:
             generator = np.random.default_rng([*seed, SEEN, block])
-            seen = distinct(generator, np.full(BLOCK, n_seen), query.shape[1])
-            query = np.concatenate([query, len(labels) + seen], 1)
+            seen = len(labels) + distinct(generator, np.full(BLOCK, n_seen), query.shape[1])
+            query = np.concatenate([query, np.where(query == PADDING, PADDING, seen)], 1)
         yield Draw(tasks.classes, support, query)[: protocol.tasks - start]
+
+
+def check_test_tasks(tasks: Draw, images: int, classes: int) -> None:
+    """Besides what holds for any draw: there is something to learn from, and it isn't asked."""
+    check_draw(tasks, images, classes, "the evaluation")
+    if not (tasks.support.size and (tasks.query != PADDING).any(1).all()):
+        raise UserError("a test task has no shots or no queries. Mend its sampler or evaluation.")
+    # Shots get even numbers and queries odd ones, so an image that is both ends up in a pair.
+    marked = np.sort(np.hstack([2 * tasks.support.reshape(len(tasks), -1), 2 * tasks.query + 1]))
+    both = (marked[:, :-1] ^ marked[:, 1:] == 1) & (marked[:, :-1] >= 0)
+    if both.any():
+        raise UserError(
+            f"a test task has image {marked[:, 1:][both][0] // 2} both as a shot and as a query, "
+            "which would flatter every method. Mend its sampler or evaluation."
+        )
+
+
+def evenly_long(tasks: Draw) -> Iterator[Draw]:
+    """Runs of tasks with as many queries, so that no method or metric sees a padded one."""
+    kept = tasks.query != PADDING
+    if kept.all():
+        yield tasks
+        return
+    ends = [*np.flatnonzero(np.diff(kept.sum(1))) + 1, len(tasks)]
+    for start, end in zip([0, *ends], ends, strict=False):
+        run = tasks[start:end]
+        yield Draw(run.classes, run.support, run.query[kept[start:end]].reshape(len(run), -1))

@@ -7,14 +7,12 @@ import torch
 
 from fsl_core.data.images import Data, Images
 from fsl_core.data.split import Indices, rank_in_class
-from fsl_core.evaluation.protocol import Evaluate
-from fsl_core.evaluation.tasks import fixed_shots
+from fsl_core.evaluation.protocol import TaskSettings
 from fsl_core.fitting.fold import QUERIES, SHOTS, Fold, Labelled
 from fsl_core.fitting.scaling import fit_scaling
 from fsl_core.model.encoder import Encoder
 from fsl_core.model.held_out import HeldOut, choose_held_out
 from fsl_core.model.model import Model
-from fsl_core.model.trunk import Trunk
 
 MOST_TASKS, MOST_UNCACHED_TASKS, MOST_CLASSES = 200, 10, 40
 NO_VALIDATION_CLASSES = (
@@ -27,27 +25,30 @@ NO_VALIDATION_IMAGES = (
 
 
 def calibrate(
-    model: Model, data: Data, settings: Evaluate, draw: int, trunk: Trunk | None = None
+    model: Model, encoder: Encoder, data: Data, settings: TaskSettings, novel: Images | None
 ) -> Model:
-    """`model` with its novel classes' shots, a scaling and probes. No test query is used."""
+    """`model` with the `novel` shots it trained on, a scaling, and held-out features.
+
+    No test query is used.
+    """
     method = model.method
     # An evaluation that calibrated has left all validation features in the cache.
-    encoder = Encoder(method, model.runtime, bool(model.calibration), trunk)
+    encoder = replace(encoder, cache=bool(model.calibration))
 
     def labelled(images: Images, index: Indices) -> Labelled:
         if encoder.cache and images is not data["train"]:
             return Labelled(encoder.features(images), images.labels).take(index)
         return Labelled(encoder.features(images.take(index)), images.labels[index])
 
-    if model.novel_classes:
-        unseen = data[settings.split]
-        fixed = fixed_shots(unseen, settings.shots[0], settings.seed, draw)
-        shots = model.encoder.features(unseen.take(fixed.ravel())).unflatten(0, fixed.shape)
+    if novel:
+        features = model.encoder.features(novel)
+        places = (np.flatnonzero(novel.labels == label) for label in range(len(novel.classes)))
+        shots = [features[model.runtime.tensor(each)] for each in places]
         model = replace(model, shots=dict(zip(model.novel_classes, shots, strict=True)))
 
     old, caveats = None, []
     seen = data.get("seen_val", data["train"])
-    if method.is_generalized():
+    if method.tags.generalized:
         old = labelled(
             seen, choose_held_out(seen.labels, method.backbone.output_shape(method.encode))
         )

@@ -1,7 +1,7 @@
-"""Adding classes for practice, with held-out ones whose answers are known."""
+"""One fold of a validation: adding held-out classes, whose answers are known."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Self
@@ -9,9 +9,11 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from fsl_core.data.split import Indices
 from fsl_core.methods.method import Method
+from fsl_core.methods.task import Support
 from fsl_core.model.classifier import blank_support, queries_at_once, uneven_support
 from fsl_core.model.scaling import ShotScaling, default_favour
 
@@ -97,13 +99,15 @@ class Fold:
         assert self.old
         n_seen, random = self.method.counts.seen, np.random.default_rng(0)
         ways = min(WAYS, n_seen // 2) if self.pretend else WAYS
+        drawn = []
         for classes, support, query in self._draw(tasks, ways, shots, random):
             hidden = classes if self.pretend else classes[:0]
-            others = np.flatnonzero(~np.isin(self.old.labels, hidden))
-            if not len(others):
-                continue
-            old = self.old.take(random.choice(others, len(query.labels)))
-            scores = self._score(support, torch.cat([query.features, old.features]), True)
+            if len(others := np.flatnonzero(~np.isin(self.old.labels, hidden))):
+                old = self.old.take(random.choice(others, len(query.labels)))
+                drawn.append((classes, hidden, support, query, old))
+        asked = [(s, torch.cat([query.features, old.features])) for _, _, s, query, old in drawn]
+        for task, scores in zip(drawn, self._scores(asked, True), strict=True):
+            classes, hidden, support, query, old = task
             logits = scores[:, :n_seen] * seen_scale
             logits[:, hidden] = -torch.inf
             best, places = logits.max(1)
@@ -121,13 +125,12 @@ class Fold:
 
     def alone(self, tasks: int) -> Iterator[Trials]:
         """Tasks of new classes only."""
-        for classes, support, query in self._draw(tasks, WAYS, SHOTS, np.random.default_rng(0)):
-            if len(classes) > 1:
-                scores = self._score(support, query.features, False)
-                none, targets = torch.full([len(scores)], -torch.inf), torch.tensor(query.labels)
-                yield Trials(
-                    scores, _counts(support, len(scores)), targets, none, none, none > 0, 0
-                )
+        every = self._draw(tasks, WAYS, SHOTS, np.random.default_rng(0))
+        drawn = [(support, query) for classes, support, query in every if len(classes) > 1]
+        found = self._scores([(support, query.features) for support, query in drawn], False)
+        for (support, query), scores in zip(drawn, found, strict=True):
+            none, targets = torch.full([len(scores)], -torch.inf), torch.tensor(query.labels)
+            yield Trials(scores, _counts(support, len(scores)), targets, none, none, none > 0, 0)
 
     def _draw(
         self, tasks: int, ways: int, shots: Sequence[int], random: np.random.Generator
@@ -148,13 +151,32 @@ class Fold:
                 Labelled(self.new.take(np.concatenate(queries)).features, places),
             )
 
+    def _scores(
+        self, tasks: list[tuple[list[Tensor], Tensor]], with_seen: bool
+    ) -> Iterator[Tensor]:
+        """For each task's shots and queries, [Q,S+N] or [Q,N] on the CPU. They go in batches."""
+        if not tasks:
+            return
+        method, (shots, queries) = self.method, tasks[0]
+        room = queries_at_once(queries, method.counts.seen * with_seen + len(shots))
+        together = method.cacheable and not method.tags.transductive
+        step = max(room // (2 * WAYS * QUERIES), 1) if together else 1
+        for start in range(0, len(tasks), step):
+            batch = tasks[start : start + step]
+            scores = self._score(batch, method.score_all if with_seen else method.score, room)
+            yield from (each[: len(asked)] for each, (_, asked) in zip(scores, batch, strict=True))
+
     @torch.no_grad()
-    def _score(self, shots: list[Tensor], queries: Tensor, with_seen: bool) -> Tensor:
-        """[Q,S+N] or [Q,N], on the CPU."""
-        score = self.method.score_all if with_seen else self.method.score
-        state = self.method.adapt(uneven_support(shots))
-        step = queries_at_once(queries, self.method.counts.seen * with_seen + len(shots))
-        return torch.cat([score(state, piece[None])[0].cpu() for piece in queries.split(step)])
+    def _score(
+        self, tasks: list[tuple[list[Tensor], Tensor]], score: Callable[..., Tensor], room: int
+    ) -> Tensor:
+        one = uneven_support([each for shots, _ in tasks for each in shots])
+        parts = (
+            part[0].unflatten(0, (len(tasks), -1)) for part in (one.features, one.mask, one.classes)
+        )
+        state = self.method.adapt(Support(*parts))
+        queries = pad_sequence([each for _, each in tasks], batch_first=True)
+        return torch.cat([score(state, piece).cpu() for piece in queries.split(room, 1)], 1)
 
 
 @torch.no_grad()

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +17,8 @@ class Backbone(Component, nn.Module, ABC):
     """Images to features. The constructor builds the network, and loads nothing into it."""
 
     kind = "backbone"
+    takes_channels_last: ClassVar[bool] = True
+    """False keeps its convolutions in the plain layout, which is slower."""
 
     class Options(Component.Options):
         weights: FilePath | None = None

@@ -1,6 +1,7 @@
 """The method interface."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from fsl_core.methods.backbone import Backbone
 from fsl_core.methods.ops import cross_entropy
+from fsl_core.methods.tags import Tags
 from fsl_core.methods.task import Batch, ClassCounts, Examples, Support
 from fsl_core.plugins.component import Component
 
@@ -19,8 +21,9 @@ class Method(Component, nn.Module, ABC):
     """A few-shot classifier. `adapt` and `score` are all that a new one must define.
 
     A task's state is the value that `adapt` returns, never an attribute. A query's scores must
-    not depend on the other queries or tasks. A method that has many-shot weights keeps them as
-    `self.head = self.new_head()`, which then starts from the head of pre-training.
+    not depend on other tasks, nor on other queries unless it is tagged transductive. A method
+    that has many-shot weights keeps them as `self.head = self.new_head()`, which then starts from
+    the head of pre-training.
     """
 
     kind = "method"
@@ -31,8 +34,25 @@ class Method(Component, nn.Module, ABC):
 
     Unless `pretrain` is among them, that stage trains a linear head, the same for every method.
     """
+    tags = Tags(generalized=False, scores_unknowns=False)
+    """Declare what differs from `Tags()`. What is left open is filled in."""
     cacheable: ClassVar[bool] = True
-    """False if the backbone adapts to each task. `encode` then passes the images on."""
+    """Another spelling of that tag."""
+    _declared: ClassVar[Tags] = Tags()
+
+    def __init_subclass__(cls, **arguments: Any) -> None:
+        super().__init_subclass__(**arguments)
+        if isinstance(declared := vars(cls).get("tags"), Tags):
+            cls._declared, cls.cacheable = declared, vars(cls).get("cacheable", declared.cacheable)
+        unknowns = cls._declared.scores_unknowns
+        cls.tags = replace(
+            cls._declared,
+            generalized=cls.is_generalized(),
+            cacheable=bool(cls.cacheable),
+            scores_unknowns=cls.score_unknown is not Method.score_unknown
+            if unknowns is None
+            else unknowns,
+        )
 
     def __init__(self, options: Any, backbone: Backbone, counts: ClassCounts) -> None:
         super().__init__(options)
@@ -57,15 +77,25 @@ class Method(Component, nn.Module, ABC):
         raise NotImplementedError(f"{self.name} has no classifier for seen classes")
 
     def score_all(self, state: Any, query: Tensor) -> Tensor:
-        """Scores [T,Q,S+N] for the protocol that tests all classes at once."""
+        """Scores [T,Q,S+N] where all classes compete at once, as in a saved classifier."""
         return torch.cat([self.score_seen(state, query), self.score(state, query)], -1)
 
-    def loss(self, batch: Batch) -> Tensor:
-        """By default, the cross-entropy of each task's queries among its N classes."""
+    def score_unknown(self, state: Any, query: Tensor) -> Tensor:
+        """Features [T,Q,...] → [T,Q], higher for a query likelier to be of none of the classes."""
+        raise NotImplementedError(f"{self.name} has no score for unknown queries")
+
+    def loss(self, batch: Batch) -> Any:
+        """By default, the cross-entropy of each task's queries among its N classes.
+
+        Return one number as a tensor, or a mapping of names to those, which are added and logged.
+        """
         return cross_entropy(self.score(self.adapt(batch.support), batch.query), batch.targets)
 
     def begin(self, objective: str, examples: Examples) -> None:
         """Called before each stage that trains this method, to initialise from data."""
+
+    def after_step(self, step: int) -> None:
+        """Called after each optimiser step, counted from 1, with no gradient being recorded."""
 
     def prepare(self, examples: Examples) -> None:
         """Called after training, and before validation that scores seen classes, to fit buffers."""
@@ -90,7 +120,8 @@ class Method(Component, nn.Module, ABC):
 
     @classmethod
     def is_generalized(cls) -> bool:
-        return cls.score_seen is not Method.score_seen
+        declared = cls._declared.generalized
+        return cls.score_seen is not Method.score_seen if declared is None else declared
 
     def new_head(self) -> nn.Linear:
         return nn.Linear(self.backbone.dim, self.counts.seen, bias=False)

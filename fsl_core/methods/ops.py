@@ -1,5 +1,6 @@
 """Arithmetic that many methods share."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -41,3 +42,15 @@ def class_means(features: Tensor, labels: Tensor, classes: int) -> Tensor:
     sums = features.new_zeros(classes, *features.shape[1:]).index_add(0, labels, features)
     counts = labels.bincount(minlength=classes).clamp(min=1)
     return sums / counts.view(-1, *[1] * (features.ndim - 1))
+
+
+def harmonic_mean(first: Tensor, second: Tensor) -> Tensor:
+    """Of two rates; 0 where both are."""
+    return 2 * first * second / (first + second).clamp(min=torch.finfo(torch.float32).tiny)
+
+
+def ascending(values: Tensor) -> Tensor:
+    """[...,C] sorted along the last axis, with no gradient. On a CPU, NumPy is far faster."""
+    if values.is_cpu and values.dtype == torch.float32:
+        return torch.from_numpy(np.sort(values.detach().numpy()))
+    return values.detach().sort(-1).values

@@ -1,11 +1,13 @@
 """What a method is given: a task's support set, or a training batch. Both hold features."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self
 
 import torch
 from torch import Tensor
+
+from fsl_core.episodes.sampler import Draw
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,12 @@ class Support:
         new = features.new_full(features.shape[:2], -1, dtype=torch.long)
         return cls(features, mask, new if classes is None else classes)
 
+    @classmethod
+    def padded(cls, features: Tensor, mask: Tensor, classes: Tensor | None = None) -> Self:
+        """A support set with the shots that `mask` [T,N,K] allows, and zeros for the others."""
+        kept = features * mask.view(*mask.shape, *[1] * (features.ndim - 3))
+        return replace(cls.of(kept, classes), mask=mask)
+
     @property
     def ways(self) -> int:
         return self.features.shape[1]
@@ -43,6 +51,19 @@ class Support:
         return self.features.flatten(1, 2), targets, self.mask.flatten(1)
 
 
+class Views(Protocol):
+    """A training step's images, as `Method.encode` takes them. They are made on demand."""
+
+    def drawn(self) -> tuple[Tensor, Tensor]:
+        """The shots [T,N,K,C,H,W] and the queries [T,Q,C,H,W]."""
+
+    def again(self) -> Tensor:
+        """The queries, augmented anew."""
+
+    def encode(self, images: Tensor) -> Tensor:
+        """[B,C,H,W] → [B,...]"""
+
+
 @dataclass(frozen=True)
 class Batch:
     """One training step."""
@@ -54,6 +75,33 @@ class Batch:
     """[T,Q,...]"""
     labels: Tensor
     """[T,Q] among all training classes."""
+    draw: Draw | None = None
+    """Which of the stage's images these are."""
+    views: Views | None = field(default=None, repr=False)
+
+    @property
+    def images(self) -> Tensor:
+        """[T,Q,C,H,W]: the queries as the backbone saw them."""
+        return self._views.drawn()[1]
+
+    @property
+    def support_images(self) -> Tensor:
+        """[T,N,K,C,H,W]"""
+        return self._views.drawn()[0]
+
+    def another_view(self) -> Tensor:
+        """[T,Q,C,H,W]: the queries under another draw of the stage's augmentation."""
+        return self._views.again()
+
+    def encode(self, images: Tensor) -> Tensor:
+        """Images [...,C,H,W] → features [...,D], at the run's precision."""
+        return self._views.encode(images.flatten(0, -4)).unflatten(0, images.shape[:-3])
+
+    @property
+    def _views(self) -> Views:
+        if self.views is None:
+            raise ValueError("this batch was made from features, and has no images")
+        return self.views
 
     @property
     def targets(self) -> Tensor:

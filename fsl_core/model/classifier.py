@@ -1,8 +1,8 @@
 """A model adapted to its classes: features in, one logit a class out."""
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -12,15 +12,36 @@ from fsl_core.console import warn
 from fsl_core.errors import RunError, UserError
 from fsl_core.methods.method import Method
 from fsl_core.methods.task import Support
-from fsl_core.model.scaling import default_favour
-
-if TYPE_CHECKING:
-    from fsl_core.model.model import Model
+from fsl_core.model.scaling import Scaling, default_favour
 
 CHUNK = 2**25
 """Numbers at once, if a method pairs every query's features with every class's."""
 MOST_SUPPORT = 2**27
 """Numbers in a support set, in which every class is padded to the largest."""
+
+
+@dataclass(frozen=True)
+class Classes:
+    """A model's classes. `Model` explains the fields."""
+
+    seen: tuple[str, ...]
+    novel: tuple[str, ...]
+    shots: Mapping[str, Tensor]
+    removed: frozenset[str]
+    scores_seen: bool
+
+    @property
+    def kept_seen(self) -> tuple[str, ...]:
+        return tuple(name for name in self.seen if self.scores_seen and name not in self.removed)
+
+    @property
+    def answered(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.kept_seen, *self.shots]))
+
+    @property
+    def added(self) -> tuple[str, ...]:
+        trained = {*self.seen, *self.novel} - self.removed
+        return tuple(name for name in self.shots if name not in trained)
 
 
 class Classifier(nn.Module):
@@ -29,24 +50,28 @@ class Classifier(nn.Module):
     A seen class that was given more images has a column of each kind, and takes the higher.
     """
 
-    def __init__(self, model: "Model") -> None:
+    def __init__(
+        self, method: Method, classes: Classes, scaling: Scaling, favour: float | None
+    ) -> None:
         super().__init__()
-        if not model.classes:
+        if not classes.answered:
             raise UserError(
-                f"{model.method.name} has no classifier for its seen classes, so this model has "
+                f"{method.name} has no classifier for its seen classes, so this model has "
                 "no classes yet. Give it some with `fsl add MODEL FOLDER --replace`."
             )
-        self.method, self.classes = model.method, model.classes
-        self.has_seen = bool(model.kept_seen_classes)
-        support = _support(model)
+        self.method, self.classes = method, classes.answered
+        if method.tags.transductive:
+            warn(f"{method.name} is transductive: an answer depends on the images given with it.")
+        self.has_seen = bool(classes.kept_seen)
+        support = _support(method, classes)
         with torch.no_grad():
             self.state = self.method.adapt(support)
-        self.scale, self.bias = _scale_and_bias(model, support)
+        self.scale, self.bias = _scale_and_bias(classes, scaling, favour, support)
 
-        n_seen = len(model.seen_classes) if self.has_seen else 0
-        kept = set(model.kept_seen_classes)
-        seen = {name: column for column, name in enumerate(model.seen_classes) if name in kept}
-        few_shot = {name: n_seen + place for place, name in enumerate(model.shots)}
+        n_seen = len(classes.seen) if self.has_seen else 0
+        kept = set(classes.kept_seen)
+        seen = {name: column for column, name in enumerate(classes.seen) if name in kept}
+        few_shot = {name: n_seen + place for place, name in enumerate(classes.shots)}
         self.columns = [
             support.classes.new_tensor([columns[name] for name in self.classes])
             for columns in (few_shot | seen, seen | few_shot)
@@ -91,33 +116,35 @@ def blank_support(method: Method) -> Support:
     return Support.of(torch.zeros(1, 1, 1, *shape, device=device))
 
 
-def _support(model: "Model") -> Support:
-    if not model.shots:
-        return blank_support(model.method)
-    shots = list(model.shots.values())
+def _support(method: Method, classes: Classes) -> Support:
+    if not classes.shots:
+        return blank_support(method)
+    shots = list(classes.shots.values())
     most = max(MOST_SUPPORT // (len(shots) * shots[0][0].numel()), 1)
     if any(len(each) > most for each in shots):
         warn(f"to fit in memory, at most {most} images of each added class are used.")
         shots = [each[:: math.ceil(len(each) / most)] for each in shots]
     trained = {
-        name: len(model.seen_classes) + place
-        for place, name in enumerate(model.novel_classes)
-        if name not in model.removed
+        name: len(classes.seen) + place
+        for place, name in enumerate(classes.novel)
+        if name not in classes.removed
     }
-    return uneven_support(shots, [trained.get(name, -1) for name in model.shots])
+    return uneven_support(shots, [trained.get(name, -1) for name in classes.shots])
 
 
-def _scale_and_bias(model: "Model", support: Support) -> tuple[Tensor, Tensor]:
+def _scale_and_bias(
+    classes: Classes, scaling: Scaling, favour: float | None, support: Support
+) -> tuple[Tensor, Tensor]:
     """Each [columns]."""
-    scaling, counts, trained = model.scaling, support.mask[0].sum(1), support.classes[0] >= 0
-    if not model.kept_seen_classes:
+    counts, trained = support.mask[0].sum(1), support.classes[0] >= 0
+    if not classes.kept_seen:
         return scaling.alone.at(counts)
     scale, bias = scaling.beside_seen.at(counts)
-    added = set(model.added_classes)
-    favour = model.favour or default_favour(len(model.classes) - len(added), len(added))
+    added = set(classes.added)
+    favour = favour or default_favour(len(classes.answered) - len(added), len(added))
     if added:
-        bias += math.log(favour) * bias.new_tensor([name in added for name in model.shots])
+        bias += math.log(favour) * bias.new_tensor([name in added for name in classes.shots])
     # Training has already set its own novel classes against the seen ones.
     scale, bias = scale.masked_fill(trained, scaling.seen), bias.masked_fill(trained, 0)
-    ones = scale.new_ones(len(model.seen_classes))
+    ones = scale.new_ones(len(classes.seen))
     return torch.cat([ones * scaling.seen, scale]), torch.cat([ones * 0, bias])

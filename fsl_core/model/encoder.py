@@ -54,6 +54,8 @@ class Encoder:
 
     def features(self, images: Images) -> Tensor:
         """[M,...] for every image."""
+        if images.parts:
+            return torch.cat([self.features(part) for part in images.parts])
         if not self.cache:
             return self._encode_all(images)
         path = cache_folder("features") / f"{self._key(images)}.safetensors"

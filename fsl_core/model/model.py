@@ -17,7 +17,7 @@ from fsl_core.console import note
 from fsl_core.errors import UserError, counted, suggest
 from fsl_core.methods.method import Method
 from fsl_core.methods.task import ClassCounts
-from fsl_core.model.classifier import Classifier
+from fsl_core.model.classifier import Classes, Classifier
 from fsl_core.model.encoder import Encoder
 from fsl_core.model.held_out import HeldOut
 from fsl_core.model.photos import PathLike, Photos, embed, list_photos
@@ -59,17 +59,20 @@ class Model:
     @property
     def classes(self) -> tuple[str, ...]:
         """Those that it answers with."""
-        return tuple(dict.fromkeys([*self.kept_seen_classes, *self.shots]))
+        return self._classes.answered
 
     @property
     def kept_seen_classes(self) -> tuple[str, ...]:
-        seen = self.seen_classes if self.method.is_generalized() else ()
-        return tuple(name for name in seen if name not in self.removed)
+        return self._classes.kept_seen
 
     @property
     def added_classes(self) -> tuple[str, ...]:
-        trained = {*self.seen_classes, *self.novel_classes} - self.removed
-        return tuple(name for name in self.shots if name not in trained)
+        return self._classes.added
+
+    @property
+    def _classes(self) -> Classes:
+        scores_seen = bool(self.method.tags.generalized)
+        return Classes(self.seen_classes, self.novel_classes, self.shots, self.removed, scores_seen)
 
     @property
     def encoder(self) -> Encoder:
@@ -78,7 +81,7 @@ class Model:
 
     @cached_property
     def classifier(self) -> Classifier:
-        return Classifier(self)
+        return Classifier(self.method, self._classes, self.scaling, self.favour)
 
     def predict(
         self,
@@ -104,7 +107,7 @@ class Model:
 
         Images of a class that it already has join that class.
         """
-        if not (replace or self.method.is_generalized() or self.shots):
+        if not (replace or self.method.tags.generalized or self.shots):
             raise UserError(
                 f"{self.method.name} has no classifier for its seen classes, so new ones can't "
                 "join them. Use --replace for a model of the new classes alone."

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsl_core.data.augment import Augment
+from fsl_core.data.augment import Distortion
 from fsl_core.data.images import Images
 from fsl_core.data.preprocess import to_unit
 from fsl_core.data.records import Records
@@ -58,7 +58,7 @@ class Trunk:
         images: Images,
         index: Indices,
         views: Indices | None = None,
-        augment: Augment | None = None,
+        augment: Distortion | None = None,
     ) -> Tensor:
         """[n,...] of some images, each in one of its numbered `views`, or else plain."""
         views = np.full(len(index), PLAIN) if views is None else views
@@ -77,7 +77,7 @@ class Trunk:
         return features.float().contiguous()
 
     def _outputs(
-        self, store: Store, rows: Indices, view: int, augment: Augment | None
+        self, store: Store, rows: Indices, view: int, augment: Distortion | None
     ) -> np.ndarray:
         """float16 [n,size], computed for the rows that the cache lacks."""
         distortion = augment.plain() if augment and view != PLAIN else None
@@ -93,7 +93,7 @@ class Trunk:
             records.write(rows[places], outputs[places])
         return outputs
 
-    def _view(self, store: Store, rows: Indices, view: int, augment: Augment | None) -> Tensor:
+    def _view(self, store: Store, rows: Indices, view: int, augment: Distortion | None) -> Tensor:
         """[n,C,size,size]. A view depends on the image and its number alone."""
         images = to_unit(torch.from_numpy(store.pixels[rows]))
         if view == PLAIN or augment is None:
@@ -102,7 +102,7 @@ class Trunk:
         with torch.random.fork_rng([]):
             for image, pixels in zip(images, store.hashes[rows].tolist(), strict=True):
                 torch.default_generator.manual_seed((pixels + view) % 2**63)
-                distorted.append(augment.apply(image[None], self.preprocess.size))
+                distorted.append(augment.apply(image[None], self.preprocess))
         return torch.cat(distorted)
 
     @torch.no_grad()

@@ -13,6 +13,8 @@ class Component:
 
     kind: ClassVar[str]
     name: ClassVar[str]
+    written_by_name: ClassVar[bool] = False
+    """Saved as its name alone while it has no options, as it was before it was a component."""
 
     class Options(base.Options):
         pass
@@ -24,6 +26,11 @@ class Component:
     @classmethod
     def variant(cls, name: str) -> type[Self] | None:
         """For a family with too many members to register: the one called `name`, if any."""
+        return None
+
+    @classmethod
+    def wrapping(cls, value: object) -> type[Self] | None:
+        """For a backbone or data set: a named subclass for a Python object, if it fits."""
         return None
 
     @classmethod

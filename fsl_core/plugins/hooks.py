@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 import pluggy
 
-if TYPE_CHECKING:
-    from fsl_core.evaluation.protocol import Protocol
-    from fsl_core.evaluation.results import Results
-    from fsl_core.evaluation.scored import Scored
-    from fsl_core.plugins.component import Component
-    from fsl_core.runs.context import Run
+from fsl_core.plugins.component import Component
+
+# The public classes of these names. They are built on the plugins, so they can't be imported here.
+Protocol: TypeAlias = Any
+Results: TypeAlias = Any
+Run: TypeAlias = Any
+Scored: TypeAlias = Any
 
 hookspec = pluggy.HookspecMarker("fsl")
 hookimpl = pluggy.HookimplMarker("fsl")
@@ -43,7 +44,7 @@ def fsl_stage_start(run: Run, stage: str) -> None:
 
 @hookspec
 def fsl_train_metrics(run: Run, stage: str, step: int, metrics: dict[str, float]) -> None:
-    """Training has new figures: `loss` and `lr`, or a validation result such as `val_hm`."""
+    """Training has new figures: `loss`, any `loss_NAME` and `lr`, or a validation's `val_NAME`."""
 
 
 @hookspec

@@ -1,26 +1,38 @@
 """Finds plugins, and components by kind and name."""
 
 import functools
-import importlib.util
 import inspect
-import sys
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import pluggy
 
 from fsl_core.console import warn
 from fsl_core.errors import UserError, suggest
-from fsl_core.files import digest
 from fsl_core.plugins import hooks
 from fsl_core.plugins.component import Component
+from fsl_core.plugins.local import import_file
 from fsl_core.plugins.options import Options
 
-KINDS = ("backbone", "callback", "dataset", "method", "metric", "sampler", "synthesizer", "tracker")
+KINDS = (
+    "augmentation",
+    "backbone",
+    "callback",
+    "dataset",
+    "evaluation",
+    "method",
+    "metric",
+    "optimizer",
+    "sampler",
+    "schedule",
+    "synthesizer",
+    "tracker",
+)
+THIS_PROCESS = "this process"
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,26 @@ class Registry:
         self.plugins.append(plugin)
         self._entries += [Entry(component, provider) for component in components]
 
+    def put(self, component: type[Any]) -> None:
+        """Take a class that was defined here, in place of an earlier one of its name."""
+        if any(entry.component is component for entry in self._entries):
+            return
+        if inspect.isclass(component) and "name" not in vars(component):
+            component.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", component.__name__).lower()
+        try:
+            _check_component(component)
+        except TypeError as error:
+            raise UserError(f"{error}.") from error
+        for entry in self.entries(component.kind):
+            if entry.component.name == component.name:
+                if entry.provider != THIS_PROCESS:
+                    raise UserError(
+                        f'{entry.provider} already has a {component.kind} "{component.name}". '
+                        f"Give {component.__name__} another `name`."
+                    )
+                self._entries.remove(entry)
+        self._entries.append(Entry(component, THIS_PROCESS))
+
     def with_files(self, files: Iterable[Path]) -> "Registry":
         """A registry that also has the plugins in some .py files."""
         registry = Registry(self.plugins, self._entries)
@@ -56,7 +88,7 @@ class Registry:
             if not file.is_file():
                 raise UserError(f"the plugin {file} doesn't exist.")
             try:
-                registry.add(_import_file(file), file.name)
+                registry.add(import_file(file), file.name)
             except (Exception, SystemExit) as error:
                 raise UserError(f"the plugin {file} is broken: {_describe(error)}") from error
         return registry
@@ -93,6 +125,12 @@ def installed() -> Registry:
     return registry
 
 
+def register(*components: type[Component]) -> None:
+    """Let recipes and saved models name these classes, for the rest of this process."""
+    for component in components:
+        installed().put(component)
+
+
 def hook_manager(plugins: Iterable[object]) -> pluggy.PluginManager:
     """A manager that calls `plugins`. It refuses a misspelt hook, which would never be called."""
     manager = pluggy.PluginManager("fsl")
@@ -119,21 +157,6 @@ def _check_component(component: Any) -> None:
         raise TypeError(f"{component.__name__}.Options must subclass the Options of its base class")
     if missing := sorted(getattr(component, "__abstractmethods__", ())):
         raise TypeError(f"{component.__name__} must define {', '.join(missing)}")
-
-
-def _import_file(file: Path) -> ModuleType:
-    name = f"fsl_local_{file.stem}_{digest(str(file), file.read_bytes())}"
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, file)
-        if spec is None or spec.loader is None:
-            raise ImportError("it is not a .py file")
-        sys.modules[name] = module = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(module)
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
 
 
 def _describe(error: BaseException) -> str:

@@ -41,6 +41,8 @@ def _stage_defaults(
     method = _component("method", stage.get("method"), registry) or method
     common = Pretraining.stages[PRETRAIN] if objective == PRETRAIN else Method.stages[META]
     own = method.stages.get(objective, {})
+    if objective == META and method.tags.trains_on_novel:
+        own = {"novel": True} | own
     return {"objective": objective, "sampler": common["sampler"], **own}
 
 

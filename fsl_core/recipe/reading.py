@@ -7,6 +7,7 @@ from typing import Any
 
 from fsl_core.errors import UserError
 from fsl_core.recipe.library import find_recipe
+from fsl_core.recipe.objects import by_name
 from fsl_core.recipe.settings import Settings, merge_sections
 from fsl_core.recipe.yaml_text import MOST_DEPTH, parse
 
@@ -39,15 +40,19 @@ def read_settings_file(path: Path) -> Settings:
 
 def read_with_bases(path: Path, children: tuple[Path, ...] = ()) -> Settings:
     """A recipe over all that it `extends`."""
-    given, chain = read_settings_file(path), (*children, path)
+    return with_bases(read_settings_file(path), path.parent, (*children, path))
+
+
+def with_bases(given: Settings, folder: Path, chain: tuple[Path, ...] = ()) -> Settings:
+    """`folder` is where its files are looked for, and `chain` has the files that led to it."""
     if plugins := given.values.get("plugins"):
         files = plugins if isinstance(plugins, list) else [plugins]
-        given.values["plugins"] = [str(path.parent / Path(str(f)).expanduser()) for f in files]
+        given.values["plugins"] = [str(folder / Path(str(f)).expanduser()) for f in files]
     extends, at = given.values.pop("extends", None) or [], given.origin(("extends",))
     merged = Settings()
     for name in extends if isinstance(extends, list) else [extends]:
         try:
-            base = find_recipe(str(name), path.parent)
+            base = find_recipe(str(name), folder)
         except UserError as error:
             raise UserError(f"{at}: {error}") from None
         if any(base.samefile(earlier) for earlier in chain) or len(chain) > MOST_DEPTH:
@@ -74,6 +79,7 @@ def read_overrides(overrides: Overrides) -> Settings:
             value = overrides[override]
         for part in reversed(key):
             value = {part: value}
+        value = by_name(value)
         given.values = merge_sections(given.values, value)
         given.origins[key] = where
     return given

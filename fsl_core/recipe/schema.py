@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from fsl_core.data.dataset import Dataset
 from fsl_core.data.preprocess import Preprocess
-from fsl_core.evaluation.protocol import Evaluate
+from fsl_core.evaluation.evaluation import Evaluate, Evaluation
 from fsl_core.methods.backbone import Backbone
 from fsl_core.methods.method import Method
 from fsl_core.model.model import Architecture
@@ -73,6 +73,9 @@ class Recipe(Options):
     def held_out(self) -> int:
         """How many validation images of each seen class are trained on."""
         return max((stage.held_out for stage in self.active_stages.values()), default=0)
+
+    def evaluations(self) -> list[Evaluation]:
+        return self.evaluate.build(self.registry())
 
     def registry(self) -> Registry:
         return installed().with_files(self.plugins)

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -10,19 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from fsl_core.errors import UserError, suggest
+from fsl_core.evaluation.measurement import Description
 from fsl_core.files import write_text
 from fsl_core.reporting import formats
 from fsl_core.reporting.difference import difference
 from fsl_core.reporting.formats import Table
 from fsl_core.reporting.notes import notes_on
 from fsl_core.reporting.page import write_page
-from fsl_core.reporting.records import Record, read_sweep, run_folders
+from fsl_core.reporting.records import MARKS, Record, read_sweep, run_folders
 from fsl_core.reporting.rows import Row, rows_of
 from fsl_core.reporting.table import with_interval
 
 COMPARISON_FORMAT = 1
-DETAIL = ("s_to_s", "s_to_su", "u_to_su", "acc", "delta", "hm_map", "ausuc")
-"""Metrics that tables leave out unless asked, to stay narrow. CSV and JSON have them."""
 LEGEND = (
     "Percent, ± the 95% interval over tasks (over draws, where there are several). "
     "A diff is a row minus the baseline, paired task by task."
@@ -40,16 +39,13 @@ def compare(*runs: Path | str, metrics: Sequence[str] = ()) -> "Comparison":
     if not finished:
         raise UserError("there is no finished run to compare. Give run or sweep folders.")
     records = [Record.load(folder) for folder in finished]
-    keys = list(dict.fromkeys(key for record in records for key in record.results.metrics))
+    found = {k: r.results.descriptions[k] for r in records for k in r.results.metrics}
     for pattern in metrics:
-        if not _matching(keys, [pattern]):
-            names = {key.rpartition("/")[2] for key in keys}
+        if not _matching(found, [pattern]):
+            names = {each.name for each in found.values()}
             raise UserError(f'no run has the metric "{pattern}". {suggest(pattern, names)}')
-    if metrics:
-        keys = shown = _matching(keys, metrics)
-    else:
-        detail = _matching(keys, [*DETAIL, *(f"{name}_calibrated" for name in DETAIL)])
-        shown = [key for key in keys if key not in detail] or keys
+    keys = _matching(found, metrics) if metrics else list(found)
+    shown = [key for key in keys if metrics or found[key].headline] or keys
     return Comparison(records, keys, shown, unfinished)
 
 
@@ -89,7 +85,7 @@ class Comparison:
                     | row.summary(key)
                     | {"against": rows[0].label if gap else None, "diff": gap.get("mean")}
                     | {"diff_ci95": gap.get("ci95"), "paired": gap.get("paired")}
-                    | {"trained_on_novel": row.first.about["trained_on_novel"]}
+                    | {fact: bool(row.first.about.get(fact)) for fact in MARKS}
                 )
         return lines
 
@@ -110,7 +106,7 @@ class Comparison:
         """One for each setting, such as `test/5w1s`; or more, of at most `across` metrics."""
         settings, step = defaultdict(list), across or len(self.shown)
         for key in self.shown:
-            settings[key.rpartition("/")[0]].append(key)
+            settings[self._described(key).group].append(key)
         return [
             self._table(setting, keys[start : start + step])
             for setting, keys in settings.items()
@@ -144,6 +140,9 @@ class Comparison:
         except OSError as error:
             raise UserError(f"can't write the report to {folder}: {error.strerror}.") from error
 
+    def _described(self, key: str) -> Description:
+        return next(r.results.descriptions[key] for r in self.records if key in r.results.metrics)
+
     def _table(self, setting: str, keys: list[str]) -> Table:
         lines = {(line["name"], line["metric"]): line for line in self.summary}
         rows = [row for row in self.rows if set(keys) & set(row.keys)]
@@ -155,7 +154,7 @@ class Comparison:
         for key in keys:
             cells = [_cells(lines.get((row.label, key))) for row in rows]
             for name in ["value", *["seed sd"] * seeds, *["diff"] * (len(rows) > 1)]:
-                header.append(key.rpartition("/")[2] if name == "value" else name)
+                header.append(self._described(key).name if name == "value" else name)
                 grid.append([cell.get(name, "") for cell in cells])
         return Table(setting, header, [list(row) for row in zip(*grid, strict=True)])
 
@@ -171,6 +170,10 @@ def _cells(line: dict[str, Any] | None) -> dict[str, str]:
     return {"value": with_interval(line), "seed sd": spread, "diff": gap}
 
 
-def _matching(keys: list[str], patterns: Iterable[str]) -> list[str]:
-    patterns = [pattern if "/" in pattern else f"*/{pattern}" for pattern in patterns]
-    return [key for key in keys if any(fnmatchcase(key, pattern) for pattern in patterns)]
+def _matching(found: dict[str, Description], patterns: Sequence[str]) -> list[str]:
+    """A pattern with a slash is for keys, and any other for metrics' names."""
+    return [
+        key
+        for key, each in found.items()
+        if any(fnmatchcase(key if "/" in pattern else each.name, pattern) for pattern in patterns)
+    ]

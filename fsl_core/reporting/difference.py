@@ -1,6 +1,5 @@
 """The difference between two rows, task by task wherever they met the same tasks."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -24,13 +23,13 @@ def difference(row: Row, against: Row, key: str) -> dict[str, Any]:
 
 
 def _tasks(record: Record, key: str) -> list[Any]:
-    """All that decides the tasks behind `key`, besides the split, ways and shots that it names."""
-    about, protocol = record.about, record.about["protocol"]
-    facts = [about["data"]["fingerprint"], protocol["seed"]]
-    if re.fullmatch(r"\d+w\d+s", key.split("/")[1]):
-        # A method that trained on novel shots has those as every task's support.
-        facts += [protocol["queries"], protocol["sampler"], about["trained_on_novel"]]
-    return facts
+    """All that decides the tasks behind `key`, besides its split and setting."""
+    about = record.about
+    return [
+        about["data"]["fingerprint"],
+        about["protocol"]["seed"],
+        record.results.descriptions[key].tasks,
+    ]
 
 
 def _half_width(*groups: NDArray[np.float64]) -> float | None:

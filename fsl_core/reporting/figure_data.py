@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fsl_core.data.images import Data, Images
 from fsl_core.data.split import Indices, rank_in_class
-from fsl_core.evaluation.calibration import joint_accuracies
+from fsl_core.evaluation.margins import Margins
 from fsl_core.evaluation.protocol import Protocol
 from fsl_core.evaluation.scored import Scored
 from fsl_core.methods.ops import unit
@@ -27,20 +27,19 @@ class FigureData:
     """Keeps a summary of the first tasks of each protocol. It scores nothing of its own."""
 
     def __init__(self, data: Data, split: str) -> None:
-        self.unseen, self.seen = data[split], data.get(f"seen_{split}")
+        self.split, self.unseen, self.seen = split, data[split], data.get(f"seen_{split}")
         self.images = self.unseen.joined(self.seen) if self.seen else self.unseen
         self._tasks: dict[str, int] = defaultdict(int)
-        self._margins: dict[str, list[tuple[Tensor, Tensor, Tensor]]] = defaultdict(list)
+        self._margins: dict[str, Margins] = defaultdict(Margins)
         self._answers: list[Indices] = []
 
     def add(self, protocol: Protocol, scored: Scored) -> None:
         key, room = protocol.key, MOST_TASKS - self._tasks[protocol.key]
-        if protocol.stream or room <= 0:
+        if protocol.stream or protocol.split != self.split or room <= 0:
             return
         self._tasks[key] += min(len(scored.labels), room)
         if scored.n_seen:
-            margin, right, is_seen = scored.margin, scored.right_in_group, scored.is_seen
-            self._margins[key].append((margin[:room], right[:room], is_seen[:room]))
+            self._margins[key].add(scored, room)
         if key == next(iter(self._tasks)) and scored.tasks is not None:
             # Both as labels of `self.images`, which has the unseen classes first.
             seen = len(self.unseen.classes) + np.arange(scored.n_seen)
@@ -58,11 +57,10 @@ class FigureData:
 
     def _curve(self, key: str) -> dict[str, list[float]]:
         """S→S∪U and U→S∪U in percent, as the bias goes from below all margins to above them."""
-        margin, right, is_seen = (torch.cat(part) for part in zip(*self._margins[key], strict=True))
-        ranked = margin.flatten().sort().values
+        ranked = self._margins[key].values().sort().values
         biases = ranked[torch.arange(CURVE_POINTS) * len(ranked) // CURVE_POINTS]
         biases = torch.cat([biases, biases.new_tensor([torch.inf])])
-        seen, unseen = joint_accuracies(margin, right, is_seen, biases)
+        seen, unseen = self._margins[key].accuracies(biases)
         return {"seen": _rounded(100 * seen.mean(0)), "unseen": _rounded(100 * unseen.mean(0))}
 
     def _confusions(self) -> dict[str, Any]:

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from fsl_core.errors import counted
 from fsl_core.reporting.drawing import Panel, Series
@@ -21,8 +22,14 @@ class Figure:
 
 
 def figures(rows: Sequence[Row]) -> list[Figure]:
-    every = [_seen_unseen, _tail_classes, _calibration, _embedding, _learning]
-    return [figure for figure in (make(rows) for make in every) if figure.panels]
+    every = (
+        _seen_unseen(rows),
+        *_curves(rows),
+        _calibration(rows),
+        _embedding(rows),
+        _learning(rows),
+    )
+    return [figure for figure in every if figure.panels]
 
 
 def _seen_unseen(rows: Sequence[Row]) -> Figure:
@@ -39,36 +46,62 @@ def _seen_unseen(rows: Sequence[Row]) -> Figure:
     )
 
 
-def _tail_classes(rows: Sequence[Row]) -> Figure:
-    panels = defaultdict(list)
-    for row in rows:
-        for (split, shots), ways in _ways(row).items():
-            keys = [f"{split}/{count}w{shots}s/hm" for count in ways]
-            if set(keys) <= set(row.keys):
-                title = f"{split}, {counted(shots, 'shot')}"
-                panels[title].append(_measured(row, ways, keys))
-    return Figure(
-        "tail_classes",
-        "Harmonic mean against the number of tail classes",
-        "Uncalibrated, with a point for each of evaluate.ways. Give it several for a curve.",
-        [
-            Panel(title, "unseen classes", "hm, %", s, sorted({x for each in s for x in each.x}))
-            for title, s in panels.items()
-        ],
+def _curves(rows: Sequence[Row]) -> Iterator[Figure]:
+    """Each plotted metric against the first part of its setting, such as ways or session."""
+    found: dict[tuple[str, str, str], dict[str, list[Series]]] = defaultdict(
+        lambda: defaultdict(list)
     )
+    for row in rows:
+        lines: dict[tuple[str, str, str, str], dict[Any, str]] = defaultdict(dict)
+        for each in row.descriptions:
+            axis, *rest = each.setting or [""]
+            if (
+                each.plotted
+                and not each.calibrated
+                and isinstance(each.setting.get(axis), int | float)
+            ):
+                panel = ", ".join(
+                    [each.split, *(_worded(name, each.setting[name]) for name in rest)]
+                )
+                lines[each.metric, each.title, axis, panel][each.setting[axis]] = each.key
+        for (metric, title, axis, panel), keys in lines.items():
+            x = sorted(keys)
+            found[metric, title, axis][panel].append(_measured(row, x, [keys[each] for each in x]))
+    for place, ((metric, title, axis), panels) in enumerate(found.items()):
+        label, caption = axis, f"Uncalibrated, with a point for each {axis}."
+        name = re.sub(r"\W+", "_", f"{metric}_by_{axis}")
+        if axis == "ways":
+            label, axis = "unseen classes", "the number of tail classes"
+            caption = (
+                "Uncalibrated, with a point for each of evaluate.ways. Give it several for a curve."
+            )
+            name = name if place else "tail_classes"
+        ticks = {panel: sorted({x for each in s for x in each.x}) for panel, s in panels.items()}
+        drawn = [
+            Panel(panel, label, f"{metric}, %", s, ticks[panel]) for panel, s in panels.items()
+        ]
+        yield Figure(name, f"{title} against {axis}", caption, drawn)
+
+
+def _worded(name: str, value: object) -> str:
+    if isinstance(value, int) and name.endswith("s"):
+        return counted(value, name[:-1])
+    return f"{name} {value}"
 
 
 def _calibration(rows: Sequence[Row]) -> Figure:
     panels = defaultdict(list)
-    for row, key in _smallest_settings(rows):
-        keys = [f"{key}/hm", f"{key}/hm_calibrated"]
-        if set(keys) <= set(row.keys):
-            panels[key].append(_measured(row, ["without", "with"], keys))
+    for row, group in _smallest_settings(rows):
+        for each in row.descriptions:
+            plain = replace(each, calibrated=False).key
+            if each.group == group and each.plotted and each.calibrated and plain in row.keys:
+                series = _measured(row, ["without", "with"], [plain, each.key])
+                panels[group, each.metric].append(series)
     return Figure(
         "calibration",
         "The effect of calibration",
         "The bias was chosen on validation classes.",
-        [Panel(key, "calibration", "hm, %", series) for key, series in panels.items()],
+        [Panel(group, "calibration", f"{metric}, %", s) for (group, metric), s in panels.items()],
     )
 
 
@@ -113,17 +146,11 @@ def _measured(row: Row, x: Sequence[object], keys: list[str]) -> Series:
     return Series(row.marked_label, x, means, "o-", errors)
 
 
-def _ways(row: Row) -> dict[tuple[str, int], list[int]]:
-    """The way counts that were tested, in order, by split and shots."""
-    found = defaultdict(set)
-    for key in row.keys:
-        if match := re.match(r"(\w+)/(\d+)w(\d+)s/", key):
-            found[match[1], int(match[3])].add(int(match[2]))
-    return {setting: sorted(ways) for setting, ways in found.items()}
-
-
 def _smallest_settings(rows: Sequence[Row]) -> Iterator[tuple[Row, str]]:
     """For each row and shot count, the setting with the fewest ways."""
     for row in rows:
-        for (split, shots), ways in _ways(row).items():
-            yield row, f"{split}/{ways[0]}w{shots}s"
+        groups = defaultdict(list)
+        for each in row.descriptions:
+            if each.setting.keys() == {"ways", "shots"}:
+                groups[each.split, each.setting["shots"]].append((each.setting["ways"], each.group))
+        yield from ((row, min(each)[1]) for each in groups.values())

@@ -12,7 +12,7 @@ LATEX = str.maketrans(
     | {character: f"{{{character}}}" for character in "[]*"}  # else `\\` would take them
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " ", "\r": " "}
-    | {"±": r"$\pm$", "†": r"\dag{}", "‡": r"\ddag{}"}
+    | {"±": r"$\pm$", "†": r"\dag{}", "‡": r"\ddag{}", "§": r"\S{}"}
 )
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fsl_core.plugins.options import flatten
+from fsl_core.reporting.records import MARKS
 from fsl_core.reporting.rows import Row
 
 
@@ -19,8 +20,9 @@ def notes_on(rows: Sequence[Row]) -> list[str]:
         if len(holders) > 1:
             values = "; ".join(f"{value} in {_listed(labels)}" for value, labels in holders.items())
             notes.append(f"The runs differ in {name}: {values}.")
-    if marked := [row.label for row in rows if row.first.about["trained_on_novel"]]:
-        notes.append(f"† Trained on the novel shots: {_listed(marked)}.")
+    for sign, meaning in MARKS.values():
+        if marked := [row.label for row in rows if sign in row.first.marks]:
+            notes.append(f"{sign} {meaning.capitalize()}: {_listed(marked)}.")
     for caveat in dict.fromkeys(each for row in rows for each in row.first.about["caveats"]):
         labels = [row.label for row in rows if caveat in row.first.about["caveats"]]
         notes.append(caveat if len(labels) == len(rows) else f"{_listed(labels)}: {caveat}")

@@ -11,6 +11,16 @@ from fsl_core.plugins.options import flatten
 from fsl_core.recipe.reading import read_settings_file
 
 CURVES_FORMAT = FIGURE_DATA_FORMAT = SWEEP_FORMAT = 1
+MARKS = {
+    "trained_on_novel": ("†", "trained on the novel shots"),
+    "transductive": ("§", "transductive"),
+}
+"""The facts that make a run incomparable with inductive ones, each with its sign and meaning."""
+
+
+def marks_of(provenance: dict[str, Any]) -> dict[str, str]:
+    """Each sign that a run gets in tables, with its meaning."""
+    return dict(mark for fact, mark in MARKS.items() if provenance.get(fact))
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +40,10 @@ class Record:
         results, figure_data = Results.load(folder), folder / "figures.json"
         gathered = read_json(figure_data, FIGURE_DATA_FORMAT) if figure_data.exists() else {}
         return cls(str(path), results, read_settings(folder), read_curves(folder), gathered)
+
+    @property
+    def marks(self) -> dict[str, str]:
+        return marks_of(self.about)
 
     @property
     def about(self) -> dict[str, Any]:

@@ -1,29 +1,26 @@
-"""The listener that writes a run's report."""
-
-from __future__ import annotations
+"""Listens to a run's evaluation, and then writes its report."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from pathlib import Path
 
+from fsl_core import distributed
 from fsl_core.console import warn
+from fsl_core.data.images import Data
 from fsl_core.evaluation.protocol import Protocol
-from fsl_core.evaluation.results import Results
 from fsl_core.evaluation.scored import Scored
 from fsl_core.files import write_json
+from fsl_core.model.model import Model
 from fsl_core.plugins.hooks import hookimpl
 from fsl_core.reporting.figure_data import FigureData
 from fsl_core.reporting.records import FIGURE_DATA_FORMAT
-
-if TYPE_CHECKING:
-    from fsl_core.runs.context import Run
 
 
 class Reporter:
     """Writes figures.json and report.html. A failure here is a warning, and costs no result."""
 
-    def __init__(self, run: Run) -> None:
-        self._figure_data: FigureData | None = FigureData(run.data, run.recipe.evaluate.split)
+    def __init__(self, data: Data, split: str) -> None:
+        self._figure_data: FigureData | None = FigureData(data, split)
 
     @hookimpl
     def fsl_eval_chunk(self, protocol: Protocol, scored: Scored) -> None:
@@ -31,18 +28,18 @@ class Reporter:
             with self._forgiven("some of the report's figures"):
                 self._figure_data.add(protocol, scored)
 
-    @hookimpl(tryfirst=True)  # so that trackers find the report
-    def fsl_run_end(self, run: Run, results: Results | None) -> None:
-        if results is None or run.model is None:
+    def write(self, folder: Path, model: Model) -> None:
+        """For the finished run in `folder`."""
+        if not distributed.is_leader():
             return
         if self._figure_data:
             with self._forgiven("some of the report's figures"):
-                summary = self._figure_data.summary(run.model)
-                write_json(run.folder / "figures.json", summary, FIGURE_DATA_FORMAT)
+                summary = self._figure_data.summary(model)
+                write_json(folder / "figures.json", summary, FIGURE_DATA_FORMAT)
         with self._forgiven("report.html"):
             from fsl_core.reporting.page import write_run_page  # matplotlib is slow to import
 
-            write_run_page(run.folder)
+            write_run_page(folder)
 
     @contextmanager
     def _forgiven(self, what: str) -> Iterator[None]:

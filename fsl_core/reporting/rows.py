@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fsl_core.evaluation.measurement import Description
 from fsl_core.evaluation.results import summarise
 from fsl_core.reporting.records import Record
 
@@ -35,12 +36,16 @@ class Row:
 
     @property
     def marked_label(self) -> str:
-        return self.label + (" †" if self.first.about["trained_on_novel"] else "")
+        return " ".join([self.label, *self.first.marks])
 
     @cached_property
     def keys(self) -> list[str]:
         own = self.first.results.metrics
         return [key for key in own if all(key in each.results.values for each in self.records)]
+
+    @cached_property
+    def descriptions(self) -> list[Description]:
+        return [self.first.results.descriptions[key] for key in self.keys]
 
     def values(self, key: str) -> NDArray[np.float64]:
         """[seeds, draws, tasks]"""

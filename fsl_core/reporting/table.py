@@ -9,20 +9,21 @@ from rich.text import Text
 
 from fsl_core.evaluation.results import Results
 from fsl_core.reporting.formats import Table
+from fsl_core.reporting.records import marks_of
 
 
 def results_grid(results: Results) -> Table:
     """A row for each metric, and a column for each setting."""
-    cells = {tuple(key.rsplit("/", 1)): with_interval(v) for key, v in results.metrics.items()}
+    described = ((results.descriptions[key], value) for key, value in results.metrics.items())
+    cells = {(each.group, each.name): with_interval(value) for each, value in described}
     settings = list(dict.fromkeys(setting for setting, _ in cells))
     rows = [
         [metric, *(cells.get((setting, metric), "") for setting in settings)]
         for metric in dict.fromkeys(metric for _, metric in cells)
     ]
     about = results.provenance
-    marks = {"trained_on_novel": ", trained on the novel shots", "smoke": ", smoke run"}
-    title = f"{about['method']} on {about['data']['name']}"
-    title += "".join(mark for fact, mark in marks.items() if about[fact])
+    marks = [*marks_of(about).values(), *["smoke run"] * about["smoke"]]
+    title = ", ".join([f"{about['method']} on {about['data']['name']}", *marks])
     return Table(title, ["%, with 95% interval", *settings], rows)
 
 

@@ -1,5 +1,6 @@
 """A run as its listeners see it."""
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -7,12 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from fsl_core import distributed
+from fsl_core.console import note, warn
 from fsl_core.data.images import Data
+from fsl_core.data.leaks import duplicate_warnings, shared_class_warnings
 from fsl_core.evaluation.results import Results
 from fsl_core.model.model import Model
 from fsl_core.plugins.registry import hook_manager
 from fsl_core.recipe.schema import Recipe
-from fsl_core.reporting.reporter import Reporter
+from fsl_core.runs.folder import check_usable, new_folder
+from fsl_core.runs.plan import Plan
+from fsl_core.runtime import Runtime
 
 
 @dataclass
@@ -29,12 +34,37 @@ class Run:
     results: Results | None = None
     """Set once evaluation is over."""
 
+    def __post_init__(self) -> None:
+        self.tested = self.data.without_held_out(self.recipe.held_out)
+        """What the evaluations see: `data`, or with `evaluate.dataset` another's unseen classes."""
+        self.started, self._hooks = time.monotonic(), hook_manager(()).hook
+
+    @property
+    def runtime(self) -> Runtime:
+        return self.data["train"].runtime
+
+    def add_caveats(self, caveats: Iterable[str]) -> None:
+        for caveat in caveats:
+            self.caveats.append(caveat)
+            warn(caveat)
+
+    def facts(self) -> dict[str, Any]:
+        """What a resumed run must have in common with this one, besides the recipe."""
+        facts = {
+            "smoke": self.smoke,
+            "precision": self.runtime.describe()["precision"],
+            "data": {name: images.fingerprint for name, images in self.data.items()},
+        }
+        return facts | (
+            {"tested data": self.tested.fingerprint} if self.recipe.evaluate.dataset else {}
+        )
+
     @contextmanager
     def listened_to(self, listeners: Iterable[object] = ()) -> Iterator[None]:
         """Announce the run's start and end to its tracker, callbacks, plugins and `listeners`."""
         recipe = self.recipe
         chosen = [choice.build() for choice in (recipe.tracker, *recipe.callbacks)]
-        everyone = [Reporter(self), *chosen, *recipe.registry().plugins, *listeners]
+        everyone = [*chosen, *recipe.registry().plugins, *listeners]
         self._hooks = hook_manager(everyone if distributed.is_leader() else ()).hook
         self.emit("fsl_run_start")
         try:
@@ -46,3 +76,29 @@ class Run:
 
     def emit(self, hook: str, **arguments: Any) -> None:
         getattr(self._hooks, hook)(run=self, **arguments)
+
+
+def decoded_run(plan: Plan) -> Run:
+    """A run with its images decoded, and no folder yet."""
+    data = Data(plan.splits, plan.recipe.preprocess, plan.runtime)
+    this = Run(Path(), plan.recipe, data, plan.smoke)
+    if plan.recipe.evaluate.dataset:
+        tested = Data(plan.tested, plan.recipe.preprocess, plan.runtime)
+        this.tested = tested.without_held_out(plan.recipe.held_out)
+    return this
+
+
+def open_run(plan: Plan, out: Path | str | None, resume: bool, name: str | None = None) -> Run:
+    """Decode the data, and only then make a folder, so that bad images leave none behind."""
+    if out is not None and distributed.is_leader():
+        check_usable(Path(out), resume)
+    this, stem = decoded_run(plan), name or str(plan.recipe.name)
+    this.folder = distributed.from_leader(lambda: new_folder(stem)) if out is None else Path(out)
+    device = plan.runtime.describe()
+    note(f"{this.folder}: {plan.recipe.method.name} on {device['type']}, {device['precision']}")
+    this.add_caveats([*plan.caveats, *data_caveats(this.tested)])
+    return this
+
+
+def data_caveats(data: Data) -> list[str]:
+    return [*data.splits.caveats, *shared_class_warnings(data), *duplicate_warnings(data)]

@@ -46,18 +46,26 @@ def check_usable(folder: Path, resume: bool) -> None:
         raise UserError(f"{folder} already holds a run. Add --resume, or give --out a new folder.")
 
 
-def with_stored_crop(recipe: Recipe, folder: Path) -> Recipe:
-    """A run that began by cropping goes on so, though its data set stretches by default."""
-    dataset = recipe.dataset
+def model_folder(run_folder: Path, draw: int) -> Path:
+    return run_folder / (f"model_draw{draw + 1}" if draw else "model")
+
+
+def as_stored(recipe: Recipe, folder: Path) -> Recipe:
+    """`recipe` with any old defaults that the run in `folder` began with."""
+    if not (folder / "recipe.yaml").is_file():
+        return recipe
+    stored = flatten(read_settings_file(folder / "recipe.yaml").values)
+    dataset, backbone = recipe.dataset, recipe.backbone
     default = dataset.component.recipe_defaults(dataset.options).get("preprocess", {})
-    if default.get("square") != "stretch" or not (folder / "recipe.yaml").is_file():
-        return recipe
-    if (
-        flatten(read_settings_file(folder / "recipe.yaml").values).get("preprocess.square")
-        != "crop"
-    ):
-        return recipe
-    return recipe.changed(preprocess=recipe.preprocess.changed(square="crop"))
+    if default.get("square") == "stretch" and stored.get("preprocess.square") == "crop":
+        recipe = recipe.changed(preprocess=recipe.preprocess.changed(square="crop"))
+    # Options that the backbone now turns on by default, and that the run never had.
+    supplied = backbone.component.recipe_defaults(backbone.options).get("backbone", {})
+    fields = backbone.component.Options.model_fields
+    old = {name: fields[name].default for name in supplied if f"backbone.{name}" not in stored}
+    if old and stored.get("backbone.name") == backbone.name:
+        recipe = recipe.changed(backbone=backbone.changed(**old))
+    return recipe
 
 
 @contextmanager

@@ -5,16 +5,12 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from fsl_core.data.images import Data
-from fsl_core.data.leaks import duplicate_warnings, leaks, shared_class_warnings
+from fsl_core.data.leaks import leaks
 from fsl_core.errors import counted
 from fsl_core.model.model import Model
 from fsl_core.runs.context import Run
 
 PACKAGES = ("fsl-core", "torch", "torchvision", "timm", "numpy", "pillow")
-
-
-def data_caveats(data: Data) -> list[str]:
-    return [*data.splits.caveats, *shared_class_warnings(data), *duplicate_warnings(data)]
 
 
 def model_caveats(model: Model, tested_shots: list[int]) -> list[str]:
@@ -23,6 +19,11 @@ def model_caveats(model: Model, tested_shots: list[int]) -> list[str]:
     if model.novel_classes:
         caveats.append(
             "The model was trained on the shots of the unseen classes, "
+            "so it isn't comparable with inductive methods."
+        )
+    if model.method.tags.transductive:
+        caveats.append(
+            "The method is transductive: it sees all of a task's queries at once, "
             "so it isn't comparable with inductive methods."
         )
     if trained and (others := [str(shots) for shots in tested_shots if shots != trained]):
@@ -35,6 +36,8 @@ def model_caveats(model: Model, tested_shots: list[int]) -> list[str]:
 
 def provenance(run: Run, model: Model, seconds: float) -> dict[str, Any]:
     recipe, backbone = run.recipe, run.recipe.backbone
+    other = recipe.evaluate.dataset
+    name = f"{recipe.dataset.name} to {other.name}" if other else recipe.dataset.name
     return {
         "versions": {"python": platform.python_version(), **{p: _version(p) for p in PACKAGES}},
         "device": model.runtime.describe(),
@@ -47,7 +50,8 @@ def provenance(run: Run, model: Model, seconds: float) -> dict[str, Any]:
         "pretrained": backbone.component.is_pretrained(backbone.options),
         "trained_shots": model.trained_shots,
         "trained_on_novel": bool(model.novel_classes),
-        "data": {"name": recipe.dataset.name, **_about(run.data)},
+        "transductive": model.method.tags.transductive,
+        "data": {"name": name, **_about(run.tested if other else run.data)},
         "protocol": recipe.evaluate.plain(),
         "calibration": model.calibration,
         "caveats": run.caveats,

@@ -1,5 +1,7 @@
 """A recipe cut down to a few steps and tasks of every stage."""
 
+from dataclasses import replace
+
 from fsl_core.data.dataset import Splits
 from fsl_core.data.split import rank_in_class
 from fsl_core.errors import UserError
@@ -22,6 +24,9 @@ def shrink(recipe: Recipe) -> tuple[Recipe, list[str]]:
         notes.append(f"--smoke lowered dataset.holdout from {list(holdout or ())} to [1, 1].")
 
     evaluate = recipe.evaluate
+    if evaluate.dataset:
+        other = evaluate.dataset.changed(holdout=(0, 0)).build().splits()
+        splits = replace(splits, val=other.val, test=other.test)
     images = min(int(split.counts.min()) for split in (splits.val, splits.test) if split)
     classes = len((splits.named().get(evaluate.split) or splits.test).classes)
     shots = list(dict.fromkeys(min(count, max(images - 1, 1)) for count in evaluate.shots))
@@ -42,7 +47,12 @@ def shrink(recipe: Recipe) -> tuple[Recipe, list[str]]:
         seen_from_shots=min(evaluate.seen_from_shots, TASKS),
         draws=min(evaluate.draws, DRAWS),
     )
-    recipe = _with_dataset(recipe, limit=max(shots) + evaluate.queries)
+    limit, chosen = max(shots) + evaluate.queries, evaluate.evaluations
+    evaluate = evaluate.changed(
+        dataset=evaluate.dataset and evaluate.dataset.changed(limit=limit),
+        evaluations=chosen and [e.changed(**e.component.smoke_options(e.options)) for e in chosen],
+    )
+    recipe = _with_dataset(recipe, limit=limit)
     splits = recipe.dataset.build().splits()
     stages = {name: _shrink(stage, splits, max(shots)) for name, stage in recipe.stages.items()}
     return recipe.changed(stages=stages, evaluate=evaluate), notes

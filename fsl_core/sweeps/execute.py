@@ -15,7 +15,7 @@ from fsl_core.files import read_json, write_json
 from fsl_core.recipe.reading import Overrides
 from fsl_core.reporting.comparison import Comparison, compare
 from fsl_core.reporting.records import SWEEP_FORMAT, read_sweep
-from fsl_core.runs.folder import RUN_FORMAT, claimed, new_folder, with_stored_crop
+from fsl_core.runs.folder import RUN_FORMAT, as_stored, claimed, new_folder
 from fsl_core.sweeps.jobs import Job, attempt_all
 from fsl_core.sweeps.plan import PlannedRun, command_line, plan_sweep
 
@@ -93,14 +93,14 @@ def _stages_folder(folder: Path) -> Path:
 
 
 def _like_stored(folder: Path, runs: list[PlannedRun]) -> list[PlannedRun]:
-    """A sweep whose every run has cropped its images crops them in its new runs too."""
+    """A sweep whose every run began with an old default keeps it in its new runs too."""
     stored = [path.parent for path in folder.glob("*/recipe.yaml")]
 
     def like(run: PlannedRun) -> PlannedRun:
         sources = [folder / run.folder] if folder / run.folder in stored else stored
-        if not sources or any(with_stored_crop(run.recipe, s) == run.recipe for s in sources):
+        if not sources or any(as_stored(run.recipe, s) == run.recipe for s in sources):
             return run
-        recipes = (with_stored_crop(each, sources[0]) for each in (run.recipe, run.resolved))
+        recipes = (as_stored(each, sources[0]) for each in (run.recipe, run.resolved))
         return PlannedRun(run.folder, *recipes)
 
     return [like(run) for run in runs]

@@ -3,6 +3,7 @@
 import math
 import time
 import zlib
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import torch
@@ -12,7 +13,8 @@ from torch.nn.parallel import DistributedDataParallel
 from fsl_core import distributed
 from fsl_core.console import progress
 from fsl_core.data.images import Images
-from fsl_core.errors import RunError
+from fsl_core.episodes.sampler import PADDING, Draw, check_draw
+from fsl_core.errors import RunError, UserError
 from fsl_core.methods.method import Method
 from fsl_core.model.trunk import Trunk
 from fsl_core.model.weights import Weights, snapshot
@@ -27,6 +29,7 @@ from fsl_core.training.step import TrainingStep
 REPORTS = 100
 """How many times in a stage the loss is read, which makes the host wait for the device."""
 MOST_STEPS_UNREPORTED = 100
+CHECKED_DRAWS = 20
 LIGHTER_RECIPES = (
     "This is on a CPU. The recipes castle_omniglot, castle_cifar_fs and castle_conv4_mini are "
     "sized for one, and castle_last_block_mini trains part of a checkpoint."
@@ -65,7 +68,10 @@ class StageLoop:
         self.validator, self.emit, self.trunk = validator, emit, trunk
         self.seed = [seed, zlib.crc32(name.encode())]
         self.sampler = stage.sampler.build(images.labels, self.seed)
+        self.sampler.may_repeat, self._checked = stage.novel, 0
+        self._named: dict[str, list[Tensor]] = defaultdict(list)
         step, self._untried = TrainingStep(method, stage, images, trunk), None
+        self._step = step
         compiles = self._repays_compiling() if stage.compile is None else stage.compile
         if compiles and not step.trunk:
             step.encode, self._untried = compiled(method.encode), step
@@ -119,20 +125,33 @@ class StageLoop:
         for part in range(step * stage.accumulate, (step + 1) * stage.accumulate):
             draw = part * distributed.size() + distributed.rank()
             self.images.runtime.seed(*self.seed, draw)
-            loss = self.loss(self.sampler.draw(draw)) / stage.accumulate
+            loss = self.loss(self._draw(draw)) / stage.accumulate
             loss.backward()
             losses.append(loss.detach())
+            for name, value in self._step.named_losses.items():
+                self._named[name].append(value)
         if stage.clip:
             torch.nn.utils.clip_grad_norm_(self.parameters, stage.clip)
         self.optimizer.step()
         self.progress.step += 1
+        with torch.no_grad():
+            self.method.after_step(self.progress.step)
         return torch.stack(losses).sum()
+
+    def _draw(self, number: int) -> Draw:
+        draw, who = self.sampler.draw(number), f"the sampler {self.sampler.name}"
+        if self._checked < CHECKED_DRAWS:
+            self._checked += 1
+            check_draw(draw, len(self.images), len(self.images.classes), who)
+        if draw.query.size and draw.query.min() == PADDING:
+            raise UserError(f"{who} padded its queries, which only test tasks may do.")
+        return draw
 
     def _try_compiled(self, step: TrainingStep) -> None:
         """The backward pass is compiled only when it first runs, so try a step and undo it."""
-        self._untried, before = None, snapshot(self.method)
+        self._untried, before, draw = None, snapshot(self.method), self._draw(0)
         try:
-            step(self.sampler.draw(0)).backward()
+            step(draw).backward()
         except Exception as error:  # if compiling isn't the cause, the plain step fails as well
             warn_of_failure(error)
             step.encode = self.method.encode
@@ -141,7 +160,7 @@ class StageLoop:
     def _repays_compiling(self) -> bool:
         if not self.images.runtime.on_cuda:
             return False
-        draw = self.sampler.draw(0)
+        draw = self._draw(0)
         images = self.stage.steps * self.stage.accumulate * (draw.support.size + draw.query.size)
         return images >= LEAST_IMAGES_TO_REPAY
 
@@ -155,7 +174,9 @@ class StageLoop:
     def _report_loss(self, losses: list[Tensor]) -> float:
         loss = torch.stack(losses).mean()
         self._require_finite(loss, *self.parameters)
-        self._report(loss=float(loss), lr=self.stage.learning_rate(self.progress.step - 1))
+        named = {name: float(torch.stack(each).mean()) for name, each in self._named.items()}
+        self._named.clear()
+        self._report(loss=float(loss), **named, lr=self.stage.learning_rate(self.progress.step - 1))
         return float(loss)
 
     def _validate(self) -> None:

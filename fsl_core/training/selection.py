@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from fsl_core.data.images import Data, Images
-from fsl_core.evaluation.evaluator import measure
+from fsl_core.evaluation.bench import measure
 from fsl_core.evaluation.metric import Metric
-from fsl_core.evaluation.protocol import VALIDATION_STREAM, Evaluate, Protocol
+from fsl_core.evaluation.protocol import VALIDATION_STREAM, Protocol, TaskSettings
 from fsl_core.evaluation.scorer import Scorer
+from fsl_core.evaluation.tasks import draw_tasks
 from fsl_core.methods.method import Method
 from fsl_core.model.encoder import Encoder
 from fsl_core.model.trunk import Trunk
@@ -17,7 +18,7 @@ from fsl_core.training.stage import Stage
 class Validator:
     metric: Metric
     protocol: Protocol
-    settings: Evaluate
+    settings: TaskSettings
     data: Data
     train: Images
     """What a method is prepared on."""
@@ -25,7 +26,9 @@ class Validator:
     """Whether the backbone is frozen, so that one validation's features serve the next."""
 
     @classmethod
-    def of(cls, stage: Stage, settings: Evaluate, data: Data, train: Images) -> "Validator | None":
+    def of(
+        cls, stage: Stage, settings: TaskSettings, data: Data, train: Images
+    ) -> "Validator | None":
         if stage.select is None or stage.select.metric is None:
             return None
         select = stage.select
@@ -41,5 +44,7 @@ class Validator:
         if self.metric.needs_seen:
             method.prepare(encoder.examples(self.train))
             seen = self.data["seen_val"]
-        chunks = Scorer(encoder, self.data["val"], seen).tasks(self.protocol, self.settings.sampler)
-        return float(measure(chunks, [self.metric])[self.metric.name].mean())
+        val, protocol = self.data["val"], self.protocol
+        tasks = draw_tasks(protocol, self.settings.sampler, val.labels, len(seen or ()), None)
+        chunks = Scorer(encoder, val, seen).score(tasks, share_of=protocol.tasks)
+        return float(measure(chunks, protocol, [self.metric])[0].values.mean())

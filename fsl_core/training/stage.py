@@ -1,19 +1,41 @@
 """A training stage, as a recipe describes it."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any
 
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from fsl_core.data.augment import Augment
+from fsl_core.data.augment import Augment, Augmentation, Distortion
 from fsl_core.episodes.sampler import Sampler
 from fsl_core.evaluation.metric import Metric
 from fsl_core.methods.method import Method
 from fsl_core.model.cut import is_within
-from fsl_core.plugins.choice import Choice
+from fsl_core.plugins.choice import Choice, named
+from fsl_core.plugins.component import Component
 from fsl_core.plugins.options import Fraction, Options, Several, added
+
+
+class Optimizer(Component, ABC):
+    """Makes a stage's torch optimiser."""
+
+    kind, written_by_name = "optimizer", True
+
+    @abstractmethod
+    def build(self, groups: list[dict[str, Any]], stage: "Stage") -> torch.optim.Optimizer:
+        """For torch's parameter groups. Their `lr` is set anew before each step."""
+
+
+class Schedule(Component, ABC):
+    """How a stage's learning rate changes."""
+
+    kind, written_by_name = "schedule", True
+
+    @abstractmethod
+    def factor(self, step: int, stage: "Stage") -> float:
+        """On the stage's `lr`, at a step counted from 0. Any warm-up multiplies it."""
 
 
 class Select(Options):
@@ -22,7 +44,7 @@ class Select(Options):
     every: PositiveInt = 500
     """Steps between validations. The last step is always validated."""
     metric: Choice[Metric] | None = None
-    """By default `hm` in a generalized method's meta-training, and `u_to_u` elsewhere."""
+    """By default the harmonic mean in generalized meta-training, and else few-shot accuracy."""
     tasks: PositiveInt = 500
     """Validation tasks, the same each time."""
     ways: int = Field(5, ge=2)
@@ -44,6 +66,8 @@ class Stage(Options):
     """What each step draws. The method supplies the defaults."""
     augment: Augment | None = None
     """Random distortions of the training images."""
+    augmentations: Several[Choice[Augmentation]] = added([])
+    """Further ones, which follow those."""
     freeze: Several[str] = []
     """Parts of the method to keep fixed, such as `backbone` or `head`."""
     last_blocks: PositiveInt | None = added(None)
@@ -58,8 +82,8 @@ class Stage(Options):
     """Train instead on so many validation images of each seen class. The rest go on validating."""
     novel: bool = False
     """Add fixed shots of the unseen classes to the training set, as GCR does."""
-    optimizer: Literal["sgd", "adam", "muon"] = "sgd"
-    """SGD with Nesterov momentum; Adam with decoupled weight decay; or Muon, at Adam's scale."""
+    optimizer: Choice[Optimizer] = named("sgd")
+    """`sgd`; `adam`, which is AdamW; `muon`; or any of timm's, such as `lamb`."""
     lr: PositiveFloat = 0.01
     """The learning rate."""
     lr_scale: dict[str, PositiveFloat] = {}
@@ -70,8 +94,8 @@ class Stage(Options):
     """Applies to every trained parameter."""
     clip: PositiveFloat | None = None
     """The largest norm of the gradient."""
-    schedule: Literal["cosine", "step", "constant"] = "cosine"
-    """Cosine decay to 0; multiplying by `decay` every `decay_every` steps; or neither."""
+    schedule: Choice[Schedule] = named("cosine")
+    """`cosine` decay to 0; `step`, by `decay` every `decay_every` steps; or `constant`."""
     decay: Fraction = 0.5
     """The factor of the `step` schedule."""
     decay_every: PositiveInt = 2000
@@ -91,13 +115,16 @@ class Stage(Options):
         shots: int | None = getattr(self.sampler.options, "shots", None)
         return shots
 
+    def distortion(self) -> Distortion | None:
+        return (
+            Distortion(self.augment, self.augmentations)
+            if self.augment or self.augmentations
+            else None
+        )
+
     def learning_rate(self, step: int) -> float:
-        factor = min((step + 1) / (self.warmup + 1), 1.0)
-        if self.schedule == "cosine":
-            factor *= (1 + math.cos(math.pi * step / self.steps)) / 2
-        elif self.schedule == "step":
-            factor *= self.decay ** (step // self.decay_every)
-        return self.lr * factor
+        warmth = min((step + 1) / (self.warmup + 1), 1.0)
+        return self.lr * (warmth * float(self.schedule.build().factor(step, self)))
 
     def build_optimizer(
         self, parameters: Iterable[tuple[str, torch.nn.Parameter]]
@@ -108,11 +135,4 @@ class Stage(Options):
             scales = [scale for part, scale in self.lr_scale.items() if is_within(name, part)]
             by_scale.setdefault(math.prod(scales), []).append(parameter)
         groups = [{"params": group, "lr_scale": scale} for scale, group in by_scale.items()]
-        decay, momentum = self.weight_decay, self.momentum
-        if self.optimizer == "adam":
-            return torch.optim.AdamW(groups, betas=(momentum, 0.999), weight_decay=decay)
-        if self.optimizer == "muon":
-            from timm.optim import Muon  # timm is slow to import; torch's Muon takes no convolution
-
-            return Muon(groups, momentum=momentum, weight_decay=decay, nesterov=True)
-        return torch.optim.SGD(groups, momentum=momentum, weight_decay=decay, nesterov=momentum > 0)
+        return self.optimizer.build().build(groups, self)

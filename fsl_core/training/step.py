@@ -1,6 +1,8 @@
 """From a sampler's indices to a loss, with no wait for the device."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +12,8 @@ from fsl_core.console import warn
 from fsl_core.data.images import Images
 from fsl_core.data.preprocess import to_unit
 from fsl_core.data.split import Indices
-from fsl_core.episodes.sampler import Draw
+from fsl_core.episodes.sampler import PADDING, Draw
+from fsl_core.errors import UserError
 from fsl_core.methods.method import Method
 from fsl_core.methods.task import Batch, Support
 from fsl_core.model.cut import is_among
@@ -29,7 +32,10 @@ class TrainingStep(nn.Module):
         super().__init__()
         self.method, self.stage, self.images, self.runtime = method, stage, images, images.runtime
         self._frozen = frozen_parts(stage, method)
-        self.trunk = trunk if stage.views or not stage.augment else None
+        self.distortion = stage.distortion()
+        self.named_losses: dict[str, Tensor] = {}
+        """Those of the last call."""
+        self.trunk = trunk if stage.views or not self.distortion else None
         if not self.trunk and (stage.views or stage.cache):
             warn(
                 "nothing is cached, so every step runs the whole backbone. That takes frozen first "
@@ -52,36 +58,55 @@ class TrainingStep(nn.Module):
         return self
 
     def forward(self, draw: Draw) -> Tensor:
-        index = np.concatenate([draw.support.ravel(), draw.query.ravel()])
-        labels = self.runtime.tensor(self.images.labels[index])
-        support, query = self._encode(index, labels).split([draw.support.size, draw.query.size])
-        support = support.view(*draw.support.shape, *support.shape[1:])
-        batch = Batch(
-            self.stage.objective,
-            Support.of(support, self.runtime.tensor(draw.classes)),
-            query.unflatten(0, draw.query.shape),
-            labels[draw.support.size :].view(draw.query.shape),
+        views = _Views(self, draw)
+        labels = self.runtime.tensor(self.images.labels[views.index])
+        shots, query = views.parted(self._encode(views, labels))
+        classes = self.runtime.tensor(draw.classes)
+        if views.kept.all():
+            support = Support.of(shots, classes)
+        else:
+            support = Support.padded(shots, self.runtime.tensor(views.kept), classes)
+        labels = labels[views.shots :].view(draw.query.shape)
+        return self._total(
+            self.method.loss(Batch(self.stage.objective, support, query, labels, draw, views))
         )
-        return self.method.loss(batch)
 
-    def _encode(self, index: Indices, labels: Tensor) -> Tensor:
+    def _total(self, loss: Any) -> Tensor:
+        parts = dict(loss) if isinstance(loss, Mapping) else {"": loss}
+        if not (parts and all(torch.is_tensor(p) and p.numel() == 1 for p in parts.values())):
+            raise UserError(
+                f"{self.method.name}.loss must give one number as a tensor, or a mapping of names "
+                "to such tensors."
+            )
+        self.named_losses = {f"loss_{n}": p.detach().reshape(()) for n, p in parts.items() if n}
+        first, *others = (part.reshape(()) for part in parts.values())
+        total: Tensor = sum(others, first)
+        return total
+
+    def _encode(self, views: "_Views", labels: Tensor) -> Tensor:
         """Supports and queries go through the backbone together, in one batch."""
         if self._features is not None:
-            return self._features[self.runtime.tensor(index)]
-        preprocess, augment = self.method.backbone.preprocess, self.stage.augment
+            return self._features[self.runtime.tensor(views.index)]
         if self.trunk:
-            return self.trunk.features(self.images, index, self._views(labels), augment)
-        stored = to_unit(self.images.gather(index))
-        images = augment.apply(stored, preprocess.size) if augment else preprocess.centre(stored)
-        if augment and (allowed := self.method.may_augment(labels)) is not None:
+            return self.trunk.features(
+                self.images, views.index, self._views(labels), self.distortion
+            )
+        return views.encode(views.images)
+
+    def view(self, index: Indices) -> Tensor:
+        """[B,C,H,W]: images as the backbone takes them, distorted anew."""
+        preprocess, stored = self.method.backbone.preprocess, to_unit(self.images.gather(index))
+        if not self.distortion:
+            return preprocess.normalise(preprocess.centre(stored))
+        images = self.distortion.apply(stored, preprocess)
+        allowed = self.method.may_augment(self.runtime.tensor(self.images.labels[index]))
+        if allowed is not None:
             images = torch.where(allowed.view(-1, 1, 1, 1), images, preprocess.centre(stored))
-        images = preprocess.normalise(images)
-        with self.runtime.autocast():
-            return self.encode(images).float().contiguous()
+        return preprocess.normalise(images)
 
     def _views(self, labels: Tensor) -> Indices | None:
         """[B]: which of its cached views each image is seen in."""
-        if not self.stage.augment:
+        if not self.distortion:
             return None
         views = 1 + torch.randint(self.stage.views, labels.shape)
         if (allowed := self.method.may_augment(labels)) is not None:
@@ -93,6 +118,38 @@ class TrainingStep(nn.Module):
 
     def _features_are_fixed(self) -> bool:
         """Whether each image has one feature for the whole stage, which is then computed once."""
-        if self.stage.augment or not (self.method.cacheable and self._is_frozen("backbone")):
+        if self.distortion or not (self.method.cacheable and self._is_frozen("backbone")):
             return False
         return not self.method.eval().encode(self.method.backbone.blank_image()).requires_grad
+
+
+class _Views:
+    """One draw's images in a row: the shots without any padding, and then the queries."""
+
+    def __init__(self, step: TrainingStep, draw: Draw) -> None:
+        self.step, self.draw, self.kept = step, draw, draw.support != PADDING
+        self.index = np.concatenate([draw.support[self.kept], draw.query.ravel()])
+        self.shots = len(self.index) - draw.query.size
+
+    @cached_property
+    def images(self) -> Tensor:
+        return self.step.view(self.index)
+
+    def parted(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """[B,...] → the shots' [T,N,K,...] and the queries' [T,Q,...]."""
+        shots, query = values.split([self.shots, self.draw.query.size])
+        if self.shots < self.kept.size:
+            shots = shots[self.step.runtime.tensor((self.kept.cumsum() - 1).clip(0))]
+        shape = values.shape[1:]
+        return shots.view(*self.kept.shape, *shape), query.view(*self.draw.query.shape, *shape)
+
+    def drawn(self) -> tuple[Tensor, Tensor]:
+        return self.parted(self.images)
+
+    def again(self) -> Tensor:
+        images = self.step.view(self.draw.query.ravel())
+        return images.view(*self.draw.query.shape, *images.shape[1:])
+
+    def encode(self, images: Tensor) -> Tensor:
+        with self.step.runtime.autocast():
+            return self.step.encode(images).float().contiguous()

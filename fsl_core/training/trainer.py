@@ -1,7 +1,7 @@
 """Runs a list of stages. Only weights, by name, pass from one to the next."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
@@ -11,17 +11,14 @@ from fsl_core import distributed
 from fsl_core.console import note, warn
 from fsl_core.data.images import Data, Images
 from fsl_core.errors import UserError, counted, suggest
-from fsl_core.evaluation.protocol import Evaluate
-from fsl_core.evaluation.tasks import fixed_shots
+from fsl_core.evaluation.protocol import TaskSettings
 from fsl_core.files import digest, read_json, write_json
 from fsl_core.methods.method import PRETRAIN, Method
-from fsl_core.methods.ops import class_means, unit
 from fsl_core.methods.pretraining import Pretraining
 from fsl_core.methods.task import ClassCounts
 from fsl_core.model.cut import is_among, is_within
 from fsl_core.model.encoder import Encoder
 from fsl_core.model.model import Architecture, Model
-from fsl_core.model.trunk import Trunk
 from fsl_core.model.weights import (
     Weights,
     digest_tensors,
@@ -32,15 +29,14 @@ from fsl_core.model.weights import (
 )
 from fsl_core.plugins.choice import Choice
 from fsl_core.plugins.hooks import Emit, emit_nothing
+from fsl_core.training.assembly import HEAD, assemble, counts_of, with_weights
 from fsl_core.training.checkpoints import Checkpoints
-from fsl_core.training.freezing import frozen_parts, frozen_trunk
+from fsl_core.training.freezing import frozen_parts
 from fsl_core.training.loop import Curve, StageLoop
 from fsl_core.training.selection import Validator
 from fsl_core.training.stage import Stage
 
 STAGE_FORMAT = 1
-HEAD = "head.weight"
-IMAGES_FOR_HEAD = 50
 
 
 def trainee(stage: Stage, method: Choice[Method]) -> Choice[Method]:
@@ -51,7 +47,7 @@ def trainee(stage: Stage, method: Choice[Method]) -> Choice[Method]:
     return Choice(Pretraining, Pretraining.Options())
 
 
-def starting_weights(architecture: Architecture, n_seen: int) -> Weights:
+def starting_weights(architecture: Architecture, n_seen: int | None) -> Weights:
     """The backbone as initialised or loaded, and the head of its checkpoint if that fits."""
     backbone = architecture.backbone.build(architecture.preprocess)
     path, head = backbone.options.weights, None
@@ -60,6 +56,8 @@ def starting_weights(architecture: Architecture, n_seen: int) -> Weights:
     else:
         backbone.load_pretrained()
     weights = {f"backbone.{name}": tensor for name, tensor in snapshot(backbone).items()}
+    if n_seen is None:
+        return weights
     if head is not None and head.shape != (n_seen, backbone.dim):
         warn(f"the head in {path} is for {len(head)} classes, not {n_seen}, so it is left out.")
     elif head is not None:
@@ -77,6 +75,10 @@ def stage_problems(name: str, stage: Stage, method: Method) -> list[str]:
         for part in named
         if not any(is_within(parameter, part) for parameter in parameters)
     ]
+    try:
+        stage.build_optimizer([("trial", torch.nn.Parameter(torch.zeros(2, 2)))])
+    except UserError as error:
+        problems.append(f"stages.{name}.optimizer: {error}")
     try:
         frozen = frozen_parts(stage, method)
     except UserError as error:
@@ -96,7 +98,7 @@ class Trainer:
 
     architecture: Architecture
     stages: dict[str, Stage]
-    evaluate: Evaluate
+    evaluate: TaskSettings
     data: Data
     seed: int
     checkpoints: Path
@@ -106,13 +108,11 @@ class Trainer:
     curves: dict[str, Curve] = field(default_factory=dict)
     """What each stage reported, whether it was trained now or earlier."""
 
-    def train(self, start: Weights, draw: int = 0) -> Model:
-        """Run every stage from `start`, with the given draw of the fixed shots."""
+    def train(self, start: Weights, draw: int = 0, novel: Images | None = None) -> Model:
+        """Run every stage from `start`. `novel` has that draw of the tested classes' shots."""
         seen, weights, shots, held_out, stage = self.data["train"], start, None, 0, None
         stages = {name: stage for name, stage in self.stages.items() if stage.steps}
-        novel = self._novel_shots(draw) if any(s.novel for s in stages.values()) else None
-        joint = seen.joined(novel) if novel else seen
-        counts = ClassCounts(len(seen.classes), len(joint.classes) - len(seen.classes))
+        joint, counts = seen.joined(novel) if novel else seen, counts_of(seen, novel)
         for name, stage in stages.items():
             label = f"{name}_draw{draw + 1}" if draw and stage.novel else name
             held_out = max(held_out, stage.held_out)
@@ -121,11 +121,8 @@ class Trainer:
             images = self._drawn_from(stage, novel)
             weights = self._finish(label, stage, weights, known, images, counts, validator)
             shots = stage.shots or shots
-        method, trunk = self._build(self.architecture.method, weights, counts, stage, True)
-        with torch.no_grad():
-            method.prepare(Encoder(method, seen.runtime, True, trunk).examples(joint))
-        novel_classes = joint.classes[counts.seen :]
-        return Model(self.architecture, method, seen.runtime, seen.classes, novel_classes, shots)
+        model = assemble(self.architecture, weights, seen, novel, stage, self.seed)
+        return replace(model, trained_shots=shots)
 
     def _finish(
         self,
@@ -154,7 +151,10 @@ class Trainer:
         with FileLock(path.with_suffix(".lock")) if distributed.is_leader() else nullcontext():
             if saved := distributed.from_leader(lambda: self._saved(name, path)):
                 return saved
-            method, trunk = self._build(choice, weights, counts, stage, stage.objective != PRETRAIN)
+            images.runtime.seed(self.seed)
+            architecture, train = self.architecture.changed(method=choice), self.data["train"]
+            needs_head = stage.objective != PRETRAIN
+            method, trunk = with_weights(architecture, weights, train, counts, stage, needs_head)
             encoder = Encoder(method, images.runtime, trunk is not None, trunk)
             with torch.no_grad():
                 method.begin(stage.objective, encoder.examples(known))
@@ -185,35 +185,7 @@ class Trainer:
             self.curves[name] = curve
         return weights
 
-    def _build(
-        self,
-        choice: Choice[Method],
-        weights: Weights,
-        counts: ClassCounts,
-        stage: Stage | None,
-        needs_head: bool,
-    ) -> tuple[Method, Trunk | None]:
-        """A method with every tensor of `weights` that it has a place for, and its trunk."""
-        train = self.data["train"]
-        train.runtime.seed(self.seed)
-        method = self.architecture.changed(method=choice).build(counts)
-        own = method.state_dict()
-        fitting = {n: w for n, w in weights.items() if n in own and own[n].shape == w.shape}
-        method.load_state_dict(fitting, strict=False)
-        train.runtime.place(method).eval()
-        trunk = frozen_trunk(stage, method, train.runtime)
-        if needs_head and HEAD in own and HEAD not in fitting:
-            # No stage or checkpoint gave it one, and class means are a far better start than noise.
-            examples = Encoder(method, train.runtime, True, trunk).examples(train)(IMAGES_FOR_HEAD)
-            method.state_dict()[HEAD].copy_(unit(class_means(*examples, counts.seen)))
-        return method, trunk
-
     def _drawn_from(self, stage: Stage, novel: Images | None) -> Images:
         seen = self.data["seen_val"].first(stage.held_out) if stage.held_out else self.data["train"]
         seen = seen.first(stage.per_class)
         return seen.joined(novel) if novel and stage.novel else seen
-
-    def _novel_shots(self, draw: int) -> Images:
-        unseen = self.data[self.evaluate.split]
-        shots = fixed_shots(unseen, self.evaluate.shots[0], self.evaluate.seed, draw)
-        return unseen.take(shots.ravel())

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from fsl_core import UserError
 from fsl_core.episodes.episodes import distinct
 from support import choose
 
@@ -21,7 +22,9 @@ def test_episodes_have_the_classes_they_claim_and_repeat_no_image():
 
 @pytest.mark.parametrize("name", ["episodes", "batches"])
 def test_a_draw_depends_on_seed_and_step_alone(name):
-    used, fresh, other = (choose("sampler", name).build(LABELS, [seed]) for seed in (0, 0, 1))
+    used, fresh, other = (
+        choose("sampler", name).build(LABELS.repeat(2), [seed]) for seed in (0, 0, 1)
+    )
     earlier = [used.draw(step) for step in range(5)]
     assert np.array_equal(used.draw(5).query, fresh.draw(5).query)
     assert not np.array_equal(used.draw(5).query, other.draw(5).query)
@@ -44,3 +47,20 @@ def test_every_position_is_uniform(size, count):
 
 def test_too_few_images_repeat_evenly():
     assert sorted(distinct(np.random.default_rng(0), np.array([2]), 6)[0]) == [0, 0, 0, 1, 1, 1]
+
+
+def test_labels_with_gaps_give_tasks_of_those_labels():
+    labels = np.tile([3, 60, 61, 99], 5)
+    draw = choose("sampler", "episodes", ways=3, queries=2, tasks=40).build(labels, [0]).draw(0)
+    assert set(draw.classes.ravel()) == {3, 60, 61, 99}
+    assert (labels[draw.support] == draw.classes[..., None]).all()
+    assert (labels[draw.query] == draw.classes.repeat(2, 1)).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"ways": 7, "queries": 1}, "7-way tasks from 6 classes"), ({}, "needs 6 .* class 0 has 5")],
+)
+def test_too_few_classes_or_images_are_refused(options, message):
+    with pytest.raises(UserError, match=message):
+        choose("sampler", "episodes", **options).build(LABELS, [0]).draw(0)

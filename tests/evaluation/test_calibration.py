@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from fsl_core import Scored
-from fsl_core.evaluation.calibration import choose_bias
+from fsl_plugins.evaluations.calibration import choose_bias
 from support import choose
 
 

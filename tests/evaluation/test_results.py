@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from fsl_core import Results, UserError
+from fsl_core import Measurement, Results, UserError
 
 
 def test_interval_worked_by_hand():
@@ -25,3 +25,17 @@ def test_a_later_format_is_refused(tmp_path):
     (tmp_path / "results.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(UserError, match="Upgrade"):
         Results.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("setting", "key"),
+    [
+        ({"ways": 5, "shots": 1}, "test/5w1s/m"),
+        ({"session": np.int64(3)}, "test/session3/m"),
+        ({"classes": "all", "shots": 5}, "test/all5s/m"),
+        ({"over": "sessions"}, "test/sessions/m"),
+        ({"session": 1, "shots": 15}, "test/session1_15s/m"),
+    ],
+)
+def test_a_key_follows_from_its_setting(setting, key):
+    assert Measurement("test", setting, "m", 50).describe().key == key

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from fsl_core import UserError, check, evaluate, run
-from fsl_core.evaluation.tasks import fixed_shots
 from fsl_core.model.encoder import Encoder
+from fsl_plugins.evaluations.fixed_shots import fixed_shots
 
 TASKS = ["evaluate.seen_from_shots=3", "evaluate.shots=2"]
 

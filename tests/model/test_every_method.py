@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from fsl_core import Model, run
-from fsl_core.evaluation.tasks import fixed_shots
 from fsl_core.plugins.registry import installed
+from fsl_plugins.evaluations.fixed_shots import fixed_shots
 from support import write_classes
 
 METHODS = sorted(entry.component.name for entry in installed().entries("method"))

@@ -1,9 +1,12 @@
 """Every built-in method, and its variants, under the suite that plugin authors use."""
 
 import pytest
+import torch
 
+from fsl_core import Support
 from fsl_core.plugins.registry import installed
 from fsl_core.testing import MethodContract
+from support import build_method
 
 SMALL_CASTLE = {"name": "castle", "ways": 2, "classifiers": 4}
 VARIANTS = {
@@ -32,3 +35,22 @@ class TestBuiltIn(MethodContract):
     @pytest.fixture(autouse=True, params=METHODS)
     def each_method(self, request):
         self.method = METHODS[request.param]
+
+
+@pytest.mark.parametrize("name", ["protonet", "castle", "mc_knn", "centred_cosine"])
+def test_score_all_is_the_seen_scores_and_then_the_tasks(name):
+    method, query = build_method(name), torch.randn(2, 5, 4, dtype=torch.float64)
+    state = method.adapt(Support.of(torch.randn(2, 3, 1, 4, dtype=torch.float64)))
+    seen, unseen = method.score_all(state, query).split([6, 3], -1)
+    assert seen.equal(method.score_seen(state, query)) and unseen.equal(method.score(state, query))
+
+
+def test_gcr_scores_all_classes_by_registration_or_by_the_nearest_vector():
+    for kind in ("registration", "nearest"):
+        method = build_method("gcr", novel=2, generalized=kind, width=8).requires_grad_(False)
+        vectors, query = method.vectors.normal_(), torch.randn(1, 5, 4, dtype=torch.float64)
+        state = method.adapt(Support.of(query[:, :2, None], torch.tensor([[6, 7]])))
+        if kind == "registration":
+            query_points, vectors = method.registrar.theta(query[0]), method.registrar.phi(vectors)
+        expected = -torch.cdist(query_points if kind == "registration" else query[0], vectors)
+        torch.testing.assert_close(method.score_all(state, query)[0], expected, atol=2e-3, rtol=0)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -102,3 +103,20 @@ def test_the_manuals_plugins_run():
     assert run("kinds.yaml").results.metrics["test/3w1s/top_k"]["mean"] > 100 * 2 / 11
     synthesizer = ["plugins=[neighbours.py]", "method.synthesizer=neighbours"]
     assert run("tiny.yaml", synthesizer).model.method.synthesizer.gate.any()
+
+
+@pytest.mark.parametrize("name", ["castle", "gcr"])
+def test_migrated_results_are_described_as_new_ones_are_and_pair_with_them(name):
+    def essentials(results):
+        return {key: replace(each, title="") for key, each in results.descriptions.items()}
+
+    again = evaluate(f"runs/{name}")
+    assert essentials(Results.load(f"runs/{name}")) == essentials(Results.load(again.folder))
+    assert all(each["paired"] for each in compare(f"runs/{name}", again.folder).differences)
+
+
+def test_results_of_format_2_open():
+    results = Results.load(RELEASE.with_name("format2"))
+    found = results.descriptions["test/3w1s/hm_calibrated"]
+    assert (found.setting, found.metric, found.calibrated) == ({"ways": 3, "shots": 1}, "hm", True)
+    assert results.values[found.key].mean() == pytest.approx(results.metrics[found.key]["mean"])

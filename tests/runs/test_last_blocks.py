@@ -11,7 +11,7 @@ from torch import nn
 
 from fsl_core import ClassCounts, Preprocess, UserError, check, evaluate, run
 from fsl_core.data import records
-from fsl_core.data.augment import Augment
+from fsl_core.data.augment import Augment, Distortion
 from fsl_core.data.images import Images
 from fsl_core.data.records import Records
 from fsl_core.model.cut import Cut, before_last_blocks, is_among
@@ -112,7 +112,10 @@ def test_first_layers_run_once_an_image_across_steps_splits_and_runs(tiny_recipe
 
 def test_views_differ_and_repeat_whatever_the_batch(tiny_run):
     method, images = tiny_run.model.method, tiny_run.data["train"]
-    trunk, augment = Trunk.of(method, ["backbone.net.blocks.0"], images.runtime), Augment(rotate=30)
+    trunk, augment = (
+        Trunk.of(method, ["backbone.net.blocks.0"], images.runtime),
+        Distortion(Augment(rotate=30)),
+    )
     together = trunk.features(images, np.array([1, 0, 0, 0]), np.array([2, 0, 1, 2]), augment)
     assert torch.pdist(together).min() > 1e-3
     shutil.rmtree("cache/trunks")
@@ -149,10 +152,10 @@ def test_missing_damaged_and_unwritable_rows_are_not_found(monkeypatch, capsys):
 def test_held_out_images_are_trained_on_and_then_never_validate(tiny_recipe, monkeypatch):
     drawn, gathered, encode, take = set(), [], TrainingStep._encode, Images.gather
 
-    def spy(step, index, labels):
+    def spy(step, views, labels):
         if step.stage.held_out:
-            drawn.update(step.images.hashes[index].tolist())
-        return encode(step, index, labels)
+            drawn.update(step.images.hashes[views.index].tolist())
+        return encode(step, views, labels)
 
     monkeypatch.setattr(TrainingStep, "_encode", spy)
     monkeypatch.setattr(Images, "gather", lambda s, i: gathered.append(s.hashes[i]) or take(s, i))

@@ -12,7 +12,7 @@ import yaml
 from safetensors.torch import save_file
 
 from fsl_core import Model, Results, Scored, hookimpl, run
-from fsl_core.evaluation.metric import harmonic_mean
+from fsl_core.methods.ops import harmonic_mean
 from fsl_core.model.encoder import Encoder
 from support import class_images, write_classes
 

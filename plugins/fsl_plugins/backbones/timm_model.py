@@ -1,12 +1,13 @@
 """Any timm model as a backbone."""
 
+import math
 from typing import Any, Self
 
 import timm
 from timm.models import get_pretrained_cfg
 from torch import Tensor, nn
 
-from fsl_core import Backbone, Preprocess, UserError
+from fsl_core import Backbone, Preprocess, UserError, added
 
 
 class TimmBackbone(Backbone):
@@ -56,6 +57,8 @@ class TimmModel(TimmBackbone):
     class Options(Backbone.Options):
         pretrained: bool = False
         """Download the published weights, and use their input size and normalisation."""
+        patch_tokens: bool = added(False)
+        """Give a transformer's tokens as its feature map, not 1×1. A recipe turns it on for one."""
 
     options: Options
 
@@ -69,11 +72,26 @@ class TimmModel(TimmBackbone):
 
     @classmethod
     def recipe_defaults(cls, options: Options) -> dict[str, Any]:
-        if not (options.pretrained and (config := _config(cls.name))):
+        if not (config := _config(cls.name)):
             return {}
+        own = {"name": cls.name, "patch_tokens": True}
+        defaults: dict[str, Any] = {"backbone": own} if config.fixed_input_size else {}
+        if not options.pretrained:
+            return defaults
         channels, size, _ = config.input_size
         preprocess = {"size": size, "channels": channels, "crop": min(config.crop_pct, 1)}
-        return {"preprocess": preprocess | {"mean": list(config.mean), "std": list(config.std)}}
+        preprocess |= {"mean": list(config.mean), "std": list(config.std)}
+        return defaults | {"preprocess": preprocess}
+
+    def feature_map(self, images: Tensor) -> Tensor:
+        if not self.options.patch_tokens:
+            return super().feature_map(images)
+        maps: Tensor = self.net.forward_features(images)
+        if maps.ndim == 3:  # [B,tokens,D]: the patches, after any class and register tokens
+            side = math.isqrt(maps.shape[1] - getattr(self.net, "num_prefix_tokens", 0))
+            return maps[:, -(side**2) :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
+        channels_last = getattr(self.net, "output_fmt", "NCHW") == "NHWC"
+        return maps.permute(0, 3, 1, 2) if channels_last else maps
 
     def arguments(self) -> dict[str, Any]:
         if not (config := _config(self.name)):

@@ -10,12 +10,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from fsl_core import ImageSource, Split, Splits, UserError
-from fsl_core.data.archives import DAMAGE, check_expansion
-from fsl_core.data.damage import unreadable
-from fsl_core.data.decode import MOST_PIXELS, Pixels
-from fsl_core.data.sources import file_stamp
-from fsl_core.files import digest
+from fsl_core import ImageSource, Split, Splits, UserError, digest
+from fsl_core.data import DAMAGE, MOST_PIXELS, Pixels, check_expansion, file_stamp, unreadable
 from fsl_plugins.datasets.pickles import pickled_pngs, read_pickle
 
 

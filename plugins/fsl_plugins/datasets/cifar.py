@@ -8,13 +8,17 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import NonNegativeInt
 
-from fsl_core import Dataset, ImageSource, Split, Splits, UserError
-from fsl_core.data.archives import unpacked
-from fsl_core.data.damage import unreadable
-from fsl_core.data.decode import Pixels
-from fsl_core.data.folders import image_files, subfolders, unwrapped
-from fsl_core.data.sources import Files, file_stamp
-from fsl_core.files import digest
+from fsl_core import Dataset, ImageSource, Split, Splits, UserError, digest
+from fsl_core.data import (
+    Files,
+    Pixels,
+    file_stamp,
+    image_files,
+    subfolders,
+    unpacked,
+    unreadable,
+    unwrapped,
+)
 from fsl_plugins.datasets import published
 from fsl_plugins.datasets.layouts import SPLITS
 from fsl_plugins.datasets.pickles import read_pickle, text

@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from fsl_core import UserError
-from fsl_core.errors import counted
-from fsl_core.files import digest, read_json, write_json
+from fsl_core import Results, UserError, counted, digest, read_json, write_json
 from fsl_plugins.datasets.layouts import SPLITS
 
 SPLIT_FORMAT = 1
@@ -49,7 +47,7 @@ def save_split(path: Path, split: ClassSplit) -> None:
 
 def load_split(path: Path, classes: set[str], origin: Path) -> ClassSplit:
     """From what `save_split` wrote, or from a run's results.json."""
-    content = read_json(path, SPLIT_FORMAT)
+    content = read_json(path, max(SPLIT_FORMAT, Results.FORMAT))
     try:
         content = content["provenance"]["data"]["class_split"] if "metrics" in content else content
         split = {name: [str(label) for label in [*content[name]]] for name in SPLITS}

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from fsl_core import Dataset, ImageSource, Split, Splits
-from fsl_core.data.decode import Pixels
-from fsl_core.files import digest
+from fsl_core import Dataset, ImageSource, Split, Splits, digest
+from fsl_core.data import Pixels
 
 CHARACTERS = (
     "ABCDEFGHJKLMNPQRSTUVWXYZabdefghijkmnqrty2345679&@?#%£¥§"

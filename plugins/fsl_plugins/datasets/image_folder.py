@@ -5,11 +5,8 @@ from pathlib import Path
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from fsl_core import Dataset, Split, Splits, UserError
-from fsl_core.data.archives import is_archive, unpacked
-from fsl_core.data.folders import subfolders, unwrapped
-from fsl_core.errors import counted
-from fsl_core.plugins.options import FilePath
+from fsl_core import Dataset, FilePath, Split, Splits, UserError, counted
+from fsl_core.data import is_archive, subfolders, unpacked, unwrapped
 from fsl_plugins.datasets import layouts
 from fsl_plugins.datasets.class_split import load_split, save_split, split_classes
 from fsl_plugins.datasets.manifest import MANIFEST_SUFFIXES, ClassFiles, read_manifest

@@ -9,10 +9,8 @@ from typing import Any, ClassVar
 
 from pydantic import NonNegativeInt
 
-from fsl_core import Dataset, Split, Splits, UserError
-from fsl_core.data.archives import is_archive
-from fsl_core.data.folders import image_files, subfolders, unwrapped
-from fsl_core.plugins.options import FilePath
+from fsl_core import Dataset, FilePath, Split, Splits, UserError
+from fsl_core.data import image_files, is_archive, subfolders, unwrapped
 from fsl_plugins.datasets import layouts, published
 from fsl_plugins.datasets.manifest import ClassFiles
 

@@ -4,10 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from fsl_core import Split, Splits, UserError
-from fsl_core.console import warn
-from fsl_core.data.folders import class_folders, loose_images, subfolders
-from fsl_core.errors import counted
+from fsl_core import Split, Splits, UserError, counted, warn
+from fsl_core.data import class_folders, loose_images, subfolders
 from fsl_plugins.datasets.manifest import SPLIT_NAMES, ClassFiles, read_manifest
 
 SPLITS = ("train", "val", "test")

@@ -9,9 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from fsl_core import UserError
-from fsl_core.console import warn
-from fsl_core.data.folders import IMAGE_SUFFIXES
+from fsl_core import UserError, warn
+from fsl_core.data import IMAGE_SUFFIXES
 from fsl_plugins.datasets.text import read_text
 
 MANIFEST_SUFFIXES = (".csv", ".tsv")

@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fsl_core import Split, Splits, UserError
-from fsl_core.data.damage import unreadable
-from fsl_core.data.folders import image_files
+from fsl_core.data import image_files, unreadable
 from fsl_plugins.datasets.arrays import PickledArray
 from fsl_plugins.datasets.imagenet import ImageNetSubset
 from fsl_plugins.datasets.layouts import SPLITS, assemble, listed_in, with_extra_seen

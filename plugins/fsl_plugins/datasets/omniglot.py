@@ -6,8 +6,7 @@ from typing import Any
 from pydantic import NonNegativeInt
 
 from fsl_core import Dataset, Split, Splits, UserError
-from fsl_core.data.archives import unpacked
-from fsl_core.data.folders import image_files, subfolders
+from fsl_core.data import image_files, subfolders, unpacked
 from fsl_plugins.datasets import published
 from fsl_plugins.datasets.layouts import SPLITS
 from fsl_plugins.datasets.text import read_text

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fsl_core.data.damage import unreadable
+from fsl_core.data import unreadable
 
 PNG_SIGNATURE = b"\x89PNG"
 STREAM_ABOVE_BYTES = 1 << 28

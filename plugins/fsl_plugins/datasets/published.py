@@ -1,6 +1,6 @@
 """Where the public files are, with their MD5 sums. Each split list is pinned to a commit."""
 
-from fsl_core.data.download import Download
+from fsl_core.data import Download
 
 GITHUB = "https://raw.githubusercontent.com"
 PROTONETS = f"{GITHUB}/jakesnell/prototypical-networks/c9bb4d258267c11cb6e23f0a19242d24ca98ad8a"

@@ -3,8 +3,8 @@
 import codecs
 from pathlib import Path
 
-from fsl_core.console import warn
-from fsl_core.data.damage import impostor, unreadable
+from fsl_core import warn
+from fsl_core.data import impostor, unreadable
 
 
 def read_text(path: Path) -> str:

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from fsl_core import Split, Splits
-from fsl_core.data.damage import unreadable
-from fsl_core.data.folders import image_files
+from fsl_core.data import image_files, unreadable
 from fsl_plugins.datasets.arrays import BgrNpz, PickledPngs, numbered_apart
 from fsl_plugins.datasets.imagenet import WNID, ImageNetSubset
 from fsl_plugins.datasets.layouts import SPLITS

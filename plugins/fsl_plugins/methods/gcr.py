@@ -6,7 +6,7 @@ import torch
 from pydantic import NonNegativeInt, PositiveFloat
 from torch import Tensor, nn
 
-from fsl_core import Backbone, Batch, ClassCounts, Examples, Method, Support, added, ops
+from fsl_core import Backbone, Batch, ClassCounts, Examples, Method, Support, Tags, added, ops
 from fsl_plugins.synthesizers.registration import Registrar, RegistrationOptions, embed
 from fsl_plugins.synthesizers.sample_synthesis import SampleSynthesis
 
@@ -26,9 +26,10 @@ class Gcr(Method):
     """A global vector for every base and novel class. It trains on the novel classes' shots."""
 
     name = "gcr"
+    tags = Tags(trains_on_novel=True)
     stages = {
         "hallucinator": {"sampler": EPISODES, "freeze": ["backbone"]},
-        "meta": {"sampler": EPISODES, "novel": True},
+        "meta": {"sampler": EPISODES},
     }
 
     class Options(RegistrationOptions, Method.Options):

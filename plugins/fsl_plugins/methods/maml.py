@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.func import functional_call
 from torch.nn import functional as F
 
-from fsl_core import Method, Support, ops
+from fsl_core import Method, Support, Tags, ops
 
 
 class Learner(NamedTuple):
@@ -23,7 +23,7 @@ class Maml(Method):
     """The whole network takes a few gradient steps on each task's shots."""
 
     name = "maml"
-    cacheable = False
+    tags = Tags(cacheable=False)
     stages = {"meta": {"sampler": {"name": "episodes", "tasks": 4, "ways": 5, "queries": 5}}}
 
     class Options(Method.Options):

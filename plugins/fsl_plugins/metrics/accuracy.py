@@ -9,6 +9,7 @@ class UnseenToUnseen(Metric):
     """U→U: the standard few-shot accuracy."""
 
     name, standard, needs_seen = "u_to_u", True, False
+    title, selects = "Few-shot accuracy", True
 
     def measure(self, scored: Scored) -> Tensor:
         return scored.unseen_mean(scored.right_in_group)
@@ -17,7 +18,7 @@ class UnseenToUnseen(Metric):
 class SeenToSeen(Metric):
     """S→S: the many-shot accuracy."""
 
-    name, standard = "s_to_s", True
+    name, standard, headline = "s_to_s", True, False
 
     def measure(self, scored: Scored) -> Tensor:
         return scored.seen_mean(scored.right_in_group)
@@ -26,7 +27,7 @@ class SeenToSeen(Metric):
 class SeenToAll(Metric):
     """S→S∪U: the accuracy of seen queries among all classes."""
 
-    name, standard, calibratable = "s_to_su", True, True
+    name, standard, calibratable, headline = "s_to_su", True, True, False
 
     def measure(self, scored: Scored) -> Tensor:
         return scored.seen_mean(scored.right)
@@ -35,7 +36,7 @@ class SeenToAll(Metric):
 class UnseenToAll(Metric):
     """U→S∪U: the accuracy of unseen queries among all classes."""
 
-    name, standard, calibratable = "u_to_su", True, True
+    name, standard, calibratable, headline = "u_to_su", True, True, False
 
     def measure(self, scored: Scored) -> Tensor:
         return scored.unseen_mean(scored.right)
@@ -44,16 +45,17 @@ class UnseenToAll(Metric):
 class MeanAccuracy(Metric):
     """S∪U→S∪U: the accuracy of all queries among all classes."""
 
-    name, standard, calibratable = "acc", True, True
+    name, standard, calibratable, headline = "acc", True, True, False
 
     def measure(self, scored: Scored) -> Tensor:
-        return scored.right.float().mean(-1)
+        return scored.right.sum(-1) / (~scored.is_unknown).sum(-1)
 
 
 class Delta(Metric):
     """Δ: the accuracy that the two groups lose, on average, when classified together."""
 
-    name, standard, calibratable, higher_is_better = "delta", True, True, False
+    name, standard, calibratable, headline = "delta", True, True, False
+    higher_is_better = False
 
     def measure(self, scored: Scored) -> Tensor:
         lost = scored.right_in_group & ~scored.right

@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from fsl_core import Metric, Scored
-from fsl_core.evaluation.reductions import ascending
+from fsl_core import Metric, Scored, ops
 
 
 class Ausuc(Metric):
@@ -15,11 +14,11 @@ class Ausuc(Metric):
     right within their groups and in which the seen query has the larger margin. A tie counts half.
     """
 
-    name, standard = "ausuc", True
+    name, standard, headline = "ausuc", True, False
 
     def measure(self, scored: Scored) -> Tensor:
         margin, right = scored.margin, scored.right_in_group
-        seen = ascending(margin.masked_fill(~(right & scored.is_seen), -torch.inf))
+        seen = ops.ascending(margin.masked_fill(~(right & scored.is_seen), -torch.inf))
         below = torch.searchsorted(seen, margin) + torch.searchsorted(seen, margin, right=True)
         height = (margin.shape[1] - below / 2) / scored.is_seen.sum(-1, keepdim=True)
         return scored.unseen_mean(height * right)

@@ -10,9 +10,15 @@ from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
-from fsl_core import Results
-from fsl_core.files import read_json, write_json
-from fsl_core.reporting.records import read_curves, read_settings, read_sweep, run_folders
+from fsl_core import (
+    Results,
+    read_curves,
+    read_json,
+    read_settings,
+    read_sweep,
+    run_folders,
+    write_json,
+)
 from fsl_plugins.trackers.mlflow_store import Store
 
 LINK_FORMAT = 1

@@ -8,9 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fsl_core import Results, Run, Tracker, UserError, hookimpl
-from fsl_core.console import warn
-from fsl_core.errors import RunError
+from fsl_core import Results, Run, RunError, Tracker, UserError, hookimpl, warn
 from fsl_plugins.trackers.mlflow_store import Store, without_passwords
 from fsl_plugins.trackers.mlflow_ui import serve
 

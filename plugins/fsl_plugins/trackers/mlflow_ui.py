@@ -10,9 +10,7 @@ import urllib.error
 import urllib.request
 import webbrowser
 
-from fsl_core import UserError
-from fsl_core.console import note
-from fsl_core.errors import RunError
+from fsl_core import RunError, UserError, note
 from fsl_plugins.trackers.mlflow_store import ENVIRONMENT, Store
 
 HOST = "127.0.0.1"

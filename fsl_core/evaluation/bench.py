@@ -1,0 +1,160 @@
+"""What an evaluation works with: a model, its data, and the one scoring loop."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fsl_core import distributed
+from fsl_core.console import progress
+from fsl_core.data.images import Data, Images
+from fsl_core.data.split import Indices
+from fsl_core.episodes.sampler import Draw
+from fsl_core.errors import UserError, suggest
+from fsl_core.evaluation.measurement import Measurement
+from fsl_core.evaluation.metric import Metric
+from fsl_core.evaluation.protocol import Protocol, TaskSettings
+from fsl_core.evaluation.scored import Scored
+from fsl_core.evaluation.scorer import Scorer
+from fsl_core.evaluation.tasks import draw_tasks
+from fsl_core.methods.method import Method
+from fsl_core.model.encoder import Encoder
+from fsl_core.model.model import Model
+from fsl_core.plugins.hooks import Emit, emit_nothing
+from fsl_core.tensor_buffer import TensorBuffer
+
+
+@dataclass
+class Bench:
+    """Wherever it takes `images` or `seen`, give a split's name or some of a split's images."""
+
+    model: Model
+    encoder: Encoder
+    data: Data
+    """The splits by name: `train`, `val`, `test`, `seen_val` and `seen_test`, where they exist."""
+    settings: TaskSettings
+    draw: int = 0
+    """Which of `evaluate.draws` this is."""
+    emit: Emit = emit_nothing
+    _scorers: dict[tuple[Images, Images | None], Scorer] = field(default_factory=dict, repr=False)
+
+    @property
+    def method(self) -> Method:
+        return self.model.method
+
+    @property
+    def seed(self) -> int:
+        return self.settings.seed
+
+    def features(self, images: str | Images) -> Tensor:
+        """[M,...] of every image. They are cached."""
+        return self.encoder.features(self._images(images))
+
+    def tests_seen(self, split: str) -> bool:
+        """Whether tasks on `split` can have seen queries."""
+        return bool(self.method.tags.generalized) and f"seen_{split}" in self.data
+
+    def score(
+        self,
+        tasks: Draw | Iterable[Draw],
+        images: str | Images,
+        seen: str | Images | None = None,
+        *,
+        trained_as: Indices | None = None,
+        jointly: bool = False,
+    ) -> Iterator[Scored]:
+        """Scores tasks in chunks, in order. Indices count `images`, and then `seen`.
+
+        With `seen`, the seen classes compete too: `jointly`, through the method's `score_all`.
+        `trained_as` [classes] has the label in training of each class of `images`, or -1.
+        """
+        blocks = [tasks] if isinstance(tasks, Draw) else tasks
+        return self._scorer(images, seen).score(blocks, trained_as, jointly)
+
+    def episodes(
+        self, protocol: Protocol, with_seen: bool, shots: Indices | None = None
+    ) -> Iterator[Draw]:
+        """The standard tasks of a protocol, in blocks. `shots` [classes,K] fixes their supports."""
+        n_seen = len(self._images(f"seen_{protocol.split}")) if with_seen else 0
+        labels = self._images(protocol.split).labels
+        return draw_tasks(protocol, self.settings.sampler, labels, n_seen, shots)
+
+    def measure(
+        self,
+        protocol: Protocol,
+        metrics: Sequence[Metric],
+        *,
+        bias: float | None = None,
+        shots: Indices | None = None,
+        trained_as: Indices | None = None,
+    ) -> list[Measurement]:
+        """Metrics on a protocol's episodes, and with a `bias` their calibrated forms too.
+
+        Listeners hear of these tasks, and several processes share them out.
+        """
+        with_seen = any(metric.needs_seen for metric in metrics)
+        scorer = self._scorer(protocol.split, f"seen_{protocol.split}" if with_seen else None)
+        tasks = self.episodes(protocol, with_seen, shots)
+
+        def announced() -> Iterator[Scored]:
+            with progress(protocol.key, protocol.tasks // distributed.size()) as advance:
+                for scored in scorer.score(tasks, trained_as, share_of=protocol.tasks):
+                    self.emit("fsl_eval_chunk", protocol=protocol, scored=scored)
+                    yield scored
+                    advance(len(scored.labels))
+
+        self.emit("fsl_eval_start", protocol=protocol)
+        found = measure(announced(), protocol, metrics, bias)
+        means = {each.describe().name: float(each.values.mean()) for each in found}
+        self.emit("fsl_eval_end", protocol=protocol, metrics=means)
+        return found
+
+    def _images(self, images: str | Images) -> Images:
+        if isinstance(images, str) and images not in self.data:
+            raise UserError(f'the data has no split "{images}". {suggest(images, self.data)}')
+        return self.data[images] if isinstance(images, str) else images
+
+    def _scorer(self, images: str | Images, seen: str | Images | None) -> Scorer:
+        """The latest two are kept, as calibration and testing take turns."""
+        key = self._images(images), None if seen is None else self._images(seen)
+        self._scorers[key] = self._scorers.pop(key, None) or Scorer(self.encoder, *key)
+        for old in list(self._scorers)[:-2]:
+            del self._scorers[old]
+        return self._scorers[key]
+
+
+def measure(
+    chunks: Iterable[Scored],
+    protocol: Protocol,
+    metrics: Sequence[Metric],
+    bias: float | None = None,
+) -> list[Measurement]:
+    """Each metric and diagnostic, from every process's chunks."""
+    values: dict[tuple[str, bool], TensorBuffer] = defaultdict(TensorBuffer)
+    for scored in chunks:
+        found = {(metric.name, False): metric.measure(scored) for metric in metrics}
+        found |= {(name, False): each for name, each in scored.diagnostics.items()}
+        if bias is not None:
+            calibrated = scored.calibrated(bias)
+            found |= {(m.name, True): m.measure(calibrated) for m in metrics if m.calibratable}
+        for key, each in found.items():
+            if not torch.is_tensor(each) or each.shape != (len(scored.labels),):
+                raise UserError(f"{key[0]} must give a tensor [T], with one value for each task.")
+            values[key].append(each)
+    mine = {key: (100 * each.tensor().float()).cpu().numpy() for key, each in values.items()}
+    shares = [share for share in distributed.gather(mine) if share]
+    named: dict[str, Any] = {metric.name: metric for metric in metrics}
+    return [
+        Measurement(
+            protocol.split,
+            {"ways": protocol.ways, "shots": protocol.shots},
+            named.get(name, name),
+            np.concatenate([share[name, calibrated] for share in shares]),
+            calibrated=calibrated,
+        )
+        for name, calibrated in shares[0]
+    ]

@@ -1,0 +1,127 @@
+"""Evaluating a finished run again, perhaps with another method: what `fsl eval` does."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from fsl_core import distributed
+from fsl_core.errors import UserError
+from fsl_core.files import read_json
+from fsl_core.methods.method import PRETRAIN
+from fsl_core.model.model import Model
+from fsl_core.model.weights import snapshot
+from fsl_core.plugins.options import flatten
+from fsl_core.recipe.load import load_recipe
+from fsl_core.recipe.reading import Overrides, read_overrides
+from fsl_core.recipe.schema import Recipe
+from fsl_core.reporting.reporter import Reporter
+from fsl_core.runs.context import Run, open_run
+from fsl_core.runs.execute import save
+from fsl_core.runs.folder import FREE_TO_CHANGE, RUN_FORMAT, as_stored, claimed, model_folder
+from fsl_core.runs.measure import measure, novel_shots
+from fsl_core.runs.plan import Plan, evaluation_problems, plan_evaluation
+from fsl_core.training.assembly import HEAD, assemble, untrained_parts
+
+OPEN_TO_EVALUATION = ("evaluate", "dataset", "method", "plugins", *FREE_TO_CHANGE)
+FIXED_BY_NOVEL_SHOTS = ("evaluate.split", "evaluate.shots", "evaluate.seed", "evaluate.dataset")
+
+
+def evaluate(
+    source: Path | str,
+    overrides: Overrides = (),
+    *,
+    out: Path | str | None = None,
+    listeners: Iterable[object] = (),
+) -> Run:
+    """Evaluate a finished run again, into `out` or a new folder in `runs/`.
+
+    With `method=NAME`, a method that needs no training is put on the run's backbone, and saved.
+    """
+    source = Path(source)
+    if not ((source / "recipe.yaml").is_file() and (source / "model").is_dir()):
+        raise UserError(f"{source} is not a trained run: it lacks recipe.yaml or model/.")
+    stored = read_json(source / "run.json", RUN_FORMAT)
+    plan = plan_evaluation(_recipe(source, overrides))
+    plan.smoke, recipe = stored["smoke"], plan.recipe
+    models = [
+        Model.load(model_folder(source, draw), plan.runtime, recipe.registry())
+        for draw in range(recipe.evaluate.draws if recipe.trains_on_novel else 1)
+    ]
+    if problems := evaluation_problems(plan) + _model_problems(plan, models[0]):
+        raise UserError(*problems)
+    this = open_run(plan, out, False, f"{recipe.name}-eval")
+    if any(stored["data"].get(name) != images.fingerprint for name, images in this.data.items()):
+        this.add_caveats(["The data differs from the run's own, and may hold its training images."])
+    reporter = Reporter(this.tested, recipe.evaluate.split)
+    with (
+        claimed(this.folder, recipe, this.facts(), False),
+        this.listened_to([reporter, *listeners]),
+    ):
+        if recipe.method == models[0].architecture.method:
+            this.results = measure(this, models)
+            if distributed.is_leader():
+                this.results.save(this.folder)
+        else:
+            this.add_caveats([f"The backbone is that of a {models[0].method.name} run."])
+            models = [_with_new_method(this, model, draw) for draw, model in enumerate(models)]
+            save(this, models, measure(this, models))
+        reporter.write(this.folder, models[0])
+    return this
+
+
+def _recipe(source: Path, overrides: Overrides) -> Recipe:
+    original = as_stored(load_recipe(source / "recipe.yaml"), source)
+    base, trained = original.plain(), original.method
+    if "method" in read_overrides(overrides).values:
+        # The stages go on naming the method that they trained, so the saved recipe stays true.
+        for stage in base["stages"].values():
+            stage["method"] = stage["method"] or trained.plain()
+    recipe = as_stored(load_recipe(base, overrides), source)
+    before, now = flatten(base), flatten(recipe.plain())
+    fixed = FIXED_BY_NOVEL_SHOTS if recipe.trains_on_novel else ()
+    # Training has used the options of a method that it trained.
+    shaped = recipe.method.name == trained.name and any(
+        stage.objective != PRETRAIN or PRETRAIN in trained.component.stages
+        for stage in original.active_stages.values()
+        if stage.method in (None, trained)
+    )
+    problems = [
+        f"{key} can't change without training again. Use `fsl run`."
+        for key in now | before
+        if before.get(key) != now.get(key)
+        and (
+            key.partition(".")[0] not in OPEN_TO_EVALUATION
+            or f"{key}.".startswith(tuple(f"{each}." for each in (*fixed, *["method"] * shaped)))
+        )
+    ]
+    if fixed and recipe.evaluate.draws > original.evaluate.draws:
+        problems.append(f"evaluate.draws can't exceed the {original.evaluate.draws} trained on.")
+    if problems:
+        raise UserError(*problems)
+    return recipe
+
+
+def _model_problems(plan: Plan, model: Model) -> list[str]:
+    problems, method = [], plan.recipe.method
+    tests_seen = method.component.tags.generalized and plan.splits.seen_test
+    if tests_seen and model.seen_classes != plan.splits.train.classes:
+        problems.append(
+            "the data's seen classes are not those that the model was trained on. "
+            "To test its unseen classes alone, add dataset.holdout=[0,0]."
+        )
+    if method != model.architecture.method:
+        architecture = model.architecture.changed(method=method)
+        if parts := untrained_parts(architecture, model.method.counts):
+            problems.append(
+                f"method: {method.name} needs training for its {', '.join(parts)}, so it can't go "
+                "on a finished run. Use `fsl run`."
+            )
+    return problems
+
+
+def _with_new_method(this: Run, model: Model, draw: int) -> Model:
+    """The backbone carries over, and the seen classes' weights if those are the same classes."""
+    train, stage = this.data["train"], this.recipe.last_stage
+    kept = ("backbone.", *[HEAD] * (model.seen_classes == train.classes))
+    weights = {name: each for name, each in snapshot(model.method).items() if name.startswith(kept)}
+    architecture = model.architecture.changed(method=this.recipe.method)
+    return assemble(architecture, weights, train, novel_shots(this, draw), stage, this.recipe.seed)

@@ -1,0 +1,109 @@
+"""Making and testing a model in a few lines, with no recipe, plugin file or run folder."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from torch import nn
+
+from fsl_core.data.dataset import Splits
+from fsl_core.errors import UserError
+from fsl_core.evaluation.results import Results
+from fsl_core.methods.task import ClassCounts
+from fsl_core.model.model import Architecture, Model
+from fsl_core.model.weights import snapshot
+from fsl_core.recipe.load import load_architecture, load_recipe
+from fsl_core.runs.context import data_caveats, decoded_run
+from fsl_core.runs.measure import measure
+from fsl_core.runs.plan import Plan, evaluation_problems, plan_evaluation
+from fsl_core.runtime import Device, Runtime
+from fsl_core.training.assembly import assemble
+from fsl_core.training.trainer import starting_weights
+
+SIZES = (84, 224, 32, 28, *range(8, 257))
+"""Tried in turn, for a module whose input size isn't given."""
+UNTRAINED = "No stage has trained this model: it has only the weights that its backbone came with."
+
+
+@dataclass
+class BuiltModel(Model):
+    """From `build`. It has no seen classes yet, and data supplies what `preprocess` leaves open."""
+
+    preprocess: dict[str, Any] = field(default_factory=dict)
+
+
+def build(
+    method: Any, backbone: Any = "conv4", *, device: Device = "auto", **preprocess: Any
+) -> Model:
+    """A model that no stage has trained, to `benchmark` or to add classes to.
+
+    `method` and `backbone` are as in a recipe, or classes. `backbone` may be any `nn.Module` too.
+    A timm name with a tag, such as `resnet18.a1_in1k`, is pretrained.
+    """
+    if isinstance(backbone, str) and "." in backbone:
+        backbone = {"name": backbone, "pretrained": True}
+    runtime, is_module = Runtime.choose(device), isinstance(backbone, nn.Module)
+    architecture, given = load_architecture(method, backbone, preprocess, plain_pixels=is_module)
+    if is_module and "size" not in given:
+        architecture = _at_a_size_it_takes(architecture)
+    runtime.seed(0)
+    network = architecture.build(ClassCounts(0))
+    network.load_state_dict(starting_weights(architecture, None), strict=False)
+    return BuiltModel(architecture, runtime.place(network).eval(), runtime, (), preprocess=given)
+
+
+def benchmark(model: Model, data: Any, **settings: Any) -> Results:
+    """Test a model. `settings` are those of a recipe's `evaluate`, such as `ways` and `shots`.
+
+    Tasks come from all classes of a torch data set or of `(images, labels)`. Data with splits, as a
+    recipe's `dataset` takes it, gives generalized results too.
+    """
+    if model.novel_classes:
+        raise UserError("this model was trained on its test shots. Use `evaluate` on its run.")
+    is_built = isinstance(model, BuiltModel)
+    plan = _plan(model, data, settings)
+    if not is_built and model.seen_classes != plan.splits.train.classes:
+        plan.splits = replace(plan.splits, seen_val=None, seen_test=None)
+    if problems := evaluation_problems(plan):
+        raise UserError(*problems)
+    this = decoded_run(plan)
+    this.add_caveats([*plan.caveats, *data_caveats(this.tested), *[UNTRAINED] * is_built])
+    if is_built:
+        weights, train = snapshot(model.method), this.data["train"]
+        model = assemble(plan.recipe.architecture, weights, train, None, None, 0)
+    return measure(this, [replace(model)])
+
+
+def _plan(model: Model, data: Any, settings: dict[str, Any]) -> Plan:
+    if not isinstance(data, str | Mapping):
+        data = {"test": data}
+    architecture, is_built = model.architecture, isinstance(model, BuiltModel)
+    recipe = load_recipe(
+        {
+            "name": architecture.method.name,
+            "dataset": data,
+            "preprocess": model.preprocess if is_built else architecture.preprocess.plain(),
+            "backbone": architecture.backbone,
+            "method": architecture.method,
+            "evaluate": settings,
+            "tracker": "none",
+        }
+    )
+    splits = None
+    if isinstance(data, Mapping) and data.keys() == {"test"}:
+        test = recipe.dataset.build().unchecked()["test"]
+        splits = Splits(test.with_classes([]), None, test)
+    return plan_evaluation(recipe, runtime=model.runtime, splits=splits)
+
+
+def _at_a_size_it_takes(architecture: Architecture) -> Architecture:
+    backbone, refusals = architecture.backbone.build(architecture.preprocess), []
+    for size in SIZES:
+        backbone.preprocess = architecture.preprocess.changed(size=size)
+        try:
+            backbone.output_shape(backbone.forward)
+        except UserError as error:
+            refusals.append(error.__cause__ or error)
+        else:
+            return architecture.changed(preprocess=backbone.preprocess)
+    raise UserError(f"the backbone fails on images: {refusals[0]} Give `size` and `channels`.")

@@ -1,0 +1,7 @@
+from fsl_core import Component, hookimpl
+from fsl_plugins.augmentations.cutout import Cutout
+
+
+@hookimpl
+def fsl_components() -> list[type[Component]]:
+    return [Cutout]

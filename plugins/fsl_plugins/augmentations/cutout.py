@@ -1,0 +1,27 @@
+"""Cutout (DeVries and Taylor 2017)."""
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from fsl_core import Augmentation
+
+
+class Cutout(Augmentation):
+    """Fills a square of each image, anywhere, with that image's mean colour."""
+
+    name = "cutout"
+
+    class Options(Augmentation.Options):
+        side: float = Field(0.25, gt=0, le=1)
+        """The square's, as a part of the image's. It may hang over the edge."""
+
+    options: Options
+
+    def apply(self, images: Tensor) -> Tensor:
+        size = images.shape[-1]
+        places = (torch.arange(size, device=images.device) + 0.5) / size
+        centres = torch.rand(2, len(images), 1, 1, device=images.device)
+        rows, columns = (places - centres).abs() < self.options.side / 2
+        inside = rows[..., None] & columns[..., None, :]
+        return torch.where(inside, images.mean((2, 3), keepdim=True), images)

@@ -1,0 +1,9 @@
+from fsl_core import Component, hookimpl
+from fsl_plugins.evaluations.all_classes import AllClasses, LaterClasses
+from fsl_plugins.evaluations.episodic import Episodic
+from fsl_plugins.evaluations.seen_from_shots import SeenFromShots
+
+
+@hookimpl
+def fsl_components() -> list[type[Component]]:
+    return [Episodic, AllClasses, LaterClasses, SeenFromShots]

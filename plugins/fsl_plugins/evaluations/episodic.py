@@ -1,0 +1,83 @@
+"""Few-shot and generalized few-shot tasks (the CASTLE paper, B.2)."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from fsl_core import Bench, Measurement, Method, Protocol, Splits
+from fsl_plugins.evaluations.calibration import choose_bias
+from fsl_plugins.evaluations.fixed_shots import WithFixedShots, fixed_shots, trained_labels
+
+CALIBRATION_STREAM = 1_000_000
+
+
+class Episodic(WithFixedShots):
+    """Random N-way K-shot tasks, beside the seen classes where there are some, and calibrated."""
+
+    name = "episodic"
+
+    @classmethod
+    def implied(cls, settings: Any) -> dict[str, Any] | None:
+        return None if settings.evaluations else {}
+
+    def run(self, bench: Bench) -> Iterator[Measurement]:
+        split, trained = self.settings.split, bench.method.counts.novel > 0
+        metrics = [choice.build() for choice in self.settings.metrics]
+        metrics = [each for each in metrics if bench.tests_seen(split) or not each.needs_seen]
+        for protocol in self.settings.protocols():
+            protocol = replace(protocol, stream=bench.draw)
+            if trained:  # a bias from classes that weren't trained on says nothing about these
+                shots = fixed_shots(bench.data[split], protocol.shots, bench.seed, bench.draw)
+                labels = trained_labels(bench, len(shots))
+                yield from bench.measure(protocol, metrics, shots=shots, trained_as=labels)
+            else:
+                calibratable = any(metric.calibratable for metric in metrics)
+                bias = self._calibrate(bench, protocol) if calibratable else None
+                yield from bench.measure(protocol, metrics, bias=bias)
+
+    def problems(self, method: type[Method], splits: Splits) -> list[str]:
+        settings, named = self.settings, splits.named()
+        problems = settings.task_problems(named[settings.split], max(settings.ways))
+        needs_seen = all(metric.component.needs_seen for metric in settings.metrics)
+        if needs_seen and not self._tests_seen(method, splits):
+            problems.append(
+                f"evaluate.metrics all need seen classes, which {method.name} can't be "
+                "tested on here."
+            )
+        if self._calibrates(method, splits) and splits.val and splits.seen_val:
+            problems += settings.task_problems(splits.val, 2)
+        return problems
+
+    def caveats(self, method: type[Method], splits: Splits) -> list[str]:
+        if self._calibrates(method, splits) and not (splits.val and splits.seen_val):
+            return ["There is no calibration, since the data has no validation images."]
+        return []
+
+    def pairing(self, bench: Bench) -> dict[str, Any]:
+        queries, sampler = self.settings.queries, self.settings.sampler.plain()
+        return {
+            "queries": queries,
+            "sampler": sampler,
+            "fixed_shots": bench.method.counts.novel > 0,
+        }
+
+    def _tests_seen(self, method: type[Method], splits: Splits) -> bool:
+        return bool(method.tags.generalized) and f"seen_{self.settings.split}" in splits.named()
+
+    def _calibrates(self, method: type[Method], splits: Splits) -> bool:
+        calibratable = any(metric.component.calibratable for metric in self.settings.metrics)
+        return (
+            self._tests_seen(method, splits)
+            and calibratable
+            and self.settings.calibration_tasks > 0
+        )
+
+    def _calibrate(self, bench: Bench, protocol: Protocol) -> float | None:
+        tasks = self.settings.calibration_tasks
+        if not (tasks and "val" in bench.data and bench.tests_seen("val")):
+            return None
+        ways = min(protocol.ways, len(bench.data["val"].classes))
+        on_val = replace(protocol, split="val", ways=ways, tasks=tasks, stream=CALIBRATION_STREAM)
+        bias = choose_bias(bench.score(bench.episodes(on_val, True), "val", "seen_val"))
+        bench.model.calibration[protocol.setting] = bias
+        return bias

@@ -1,0 +1,61 @@
+"""How near few-shot classifiers come to many-shot ones: CASTLE's Figure A9."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import PositiveInt
+
+from fsl_core import Bench, Draw, Evaluation, Measurement, Method, Splits
+from fsl_core.data import small_classes
+from fsl_plugins.evaluations.fixed_shots import fixed_shots, seen_class_problems
+
+POOL = 100
+"""The shots come from the first so many images of each class, which saves encoding the rest."""
+
+
+class SeenFromShots(Evaluation):
+    """Every seen class is learned anew from a few training images, and tested on held-out ones."""
+
+    name, uses_draws = "seen_from_shots", True
+
+    class Options(Evaluation.Options):
+        tasks: PositiveInt = 100
+        """Draws of the shots."""
+
+    options: Options
+
+    @classmethod
+    def implied(cls, settings: Any) -> dict[str, Any] | None:
+        return {"tasks": settings.seen_from_shots} if settings.seen_from_shots else None
+
+    @classmethod
+    def smoke_options(cls, options: Options) -> dict[str, Any]:
+        return {"tasks": min(options.tasks, 4)}
+
+    def run(self, bench: Bench) -> Iterator[Measurement]:
+        split, count = self.settings.split, self.options.tasks
+        held_out, classes = bench.data[f"seen_{split}"], np.arange(len(bench.data["train"].classes))
+        for shots in self.settings.shots:
+            pool = bench.data["train"].first(max(POOL, shots))
+            query = len(pool) + np.arange(len(held_out))
+            tasks = (
+                Draw(classes[None], fixed_shots(pool, shots, bench.seed, draw)[None], query[None])
+                for draw in range(bench.draw * count, (bench.draw + 1) * count)
+            )
+            # The classes keep their labels, so that a synthesizer can't look up their weights.
+            chunks = bench.score(
+                tasks, pool.joined(held_out, same_classes=True), trained_as=classes
+            )
+            right = torch.cat([scored.right for scored in chunks]).cpu().numpy()
+            setting = {"classes": "seen", "shots": shots}
+            yield Measurement(split, setting, "from_shots", 100 * right.mean(1))
+
+    def problems(self, method: type[Method], splits: Splits) -> list[str]:
+        advice = "evaluate.seen_from_shots takes the shots from them. Lower evaluate.shots."
+        too_small = small_classes(splits.train, max(self.settings.shots), advice)
+        return seen_class_problems(self, method, splits) + too_small
+
+    def pairing(self, bench: Bench) -> dict[str, Any]:
+        return {}

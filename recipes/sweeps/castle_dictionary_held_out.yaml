@@ -1,0 +1,10 @@
+# CASTLE's dictionary and its controls, trained on held-out images:  fsl sweep castle_dictionary_held_out
+# Each learning rate is the best of three on the validation classes: see benchmarks/tuning.sh.
+recipe: castle_held_out_mini
+variants:
+  - {name: paper}
+  - {name: attention, overrides: {method.synthesizer.form: attention}}
+  - name: shared_vector  # with one basis, every class gets the same vector
+    overrides: {method.synthesizer.size: 1, stages.meta.lr: 1e-5}
+  - {name: no_bases, overrides: {method.synthesizer.size: 0}}
+seeds: [0, 1, 2]
