@@ -29,7 +29,7 @@ def prepare(source: SourceArgument, overrides: OverridesArgument = None) -> None
     from fsl_core.console import warn
     from fsl_core.files import cache_folder
     from fsl_core.runs import data as work
-    from fsl_core.runs.provenance import data_caveats
+    from fsl_core.runs.context import data_caveats
 
     data = work.prepare(source, overrides or ())
     for caveat in data_caveats(data):

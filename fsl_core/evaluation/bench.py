@@ -121,7 +121,8 @@ class Bench:
     def _scorer(self, images: str | Images, seen: str | Images | None) -> Scorer:
         """The latest two are kept, as calibration and testing take turns."""
         key = self._images(images), None if seen is None else self._images(seen)
-        self._scorers[key] = self._scorers.pop(key, None) or Scorer(self.encoder, *key)
+        known = key in self._scorers
+        self._scorers[key] = self._scorers.pop(key) if known else Scorer(self.encoder, *key)
         for old in list(self._scorers)[:-2]:
             del self._scorers[old]
         return self._scorers[key]

@@ -95,7 +95,8 @@ class Batch:
 
     def encode(self, images: Tensor) -> Tensor:
         """Images [...,C,H,W] → features [...,D], at the run's precision."""
-        return self._views.encode(images.flatten(0, -4)).unflatten(0, images.shape[:-3])
+        features = self._views.encode(images.flatten(0, -4))
+        return features.view(*images.shape[:-3], *features.shape[1:])
 
     @property
     def _views(self) -> Views:

@@ -111,7 +111,7 @@ def _fixed_inputs(
     """Layers in the order of a training step, with their inputs, from the first that follows
     something frozen to the first that learns."""
     found: dict[str, Tensor] = {}
-    passed = []
+    passed: list[str] = []
 
     def note(name: str, module: nn.Module, inputs: tuple[Any, ...]) -> None:
         if inputs and isinstance(inputs[0], Tensor) and passed:

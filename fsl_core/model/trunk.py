@@ -37,7 +37,8 @@ class Trunk:
             output = self._run(probe)
         self._shape = output.shape[1:]
         # Maps are stored in the order that they have in memory, which is usually channels-last.
-        self._order = sorted(range(output.ndim), key=lambda axis: (axis > 0, -output.stride(axis)))
+        strides = output.stride()
+        self._order = sorted(range(output.ndim), key=lambda axis: (axis > 0, -strides[axis]))
         tensors = {n: t for n, t in cut.method.state_dict().items() if is_among(n, frozen)}
         # A real output is part of the key, so that an edit to a plugin's code is noticed.
         weights = digest_tensors({**tensors, "probe": output})
@@ -51,7 +52,7 @@ class Trunk:
         noise = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
         probe = preprocess.apply(runtime.tensor(noise))
         cut = Cut.find(method, frozen, probe) if method.cacheable else None
-        return cut and cls(cut, frozen, runtime, probe)
+        return cls(cut, frozen, runtime, probe) if cut else None
 
     def features(
         self,

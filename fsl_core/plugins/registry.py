@@ -65,7 +65,7 @@ class Registry:
         """Take a class that was defined here, in place of an earlier one of its name."""
         if any(entry.component is component for entry in self._entries):
             return
-        if inspect.isclass(component) and "name" not in vars(component):
+        if issubclass(component, Component) and "name" not in vars(component):
             component.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", component.__name__).lower()
         try:
             _check_component(component)
@@ -128,6 +128,8 @@ def installed() -> Registry:
 def register(*components: type[Component]) -> None:
     """Let recipes and saved models name these classes, for the rest of this process."""
     for component in components:
+        if not inspect.isclass(component):
+            raise UserError(f"{component!r} is not a class. Register the class itself.")
         installed().put(component)
 
 

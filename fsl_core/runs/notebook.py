@@ -77,12 +77,13 @@ def benchmark(model: Model, data: Any, **settings: Any) -> Results:
 def _plan(model: Model, data: Any, settings: dict[str, Any]) -> Plan:
     if not isinstance(data, str | Mapping):
         data = {"test": data}
-    architecture, is_built = model.architecture, isinstance(model, BuiltModel)
+    architecture = model.architecture
+    stored = architecture.preprocess.plain()
     recipe = load_recipe(
         {
             "name": architecture.method.name,
             "dataset": data,
-            "preprocess": model.preprocess if is_built else architecture.preprocess.plain(),
+            "preprocess": model.preprocess if isinstance(model, BuiltModel) else stored,
             "backbone": architecture.backbone,
             "method": architecture.method,
             "evaluate": settings,

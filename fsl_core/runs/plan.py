@@ -77,7 +77,8 @@ def plan_evaluation(
 
 def evaluation_problems(plan: Plan) -> list[str]:
     """Also adds the evaluations' caveats to the plan."""
-    method, problems = plan.recipe.method.component, []
+    method = plan.recipe.method.component
+    problems: list[str] = []
     if plan.recipe.evaluate.split not in plan.tested.named():
         return ["the data has no validation classes, which the evaluate section asks for."]
     for evaluation in plan.recipe.evaluations():

@@ -89,7 +89,7 @@ class TimmModel(TimmBackbone):
         maps: Tensor = self.net.forward_features(images)
         if maps.ndim == 3:  # [B,tokens,D]: the patches, after any class and register tokens
             side = math.isqrt(maps.shape[1] - getattr(self.net, "num_prefix_tokens", 0))
-            return maps[:, -(side**2) :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
+            return maps[:, -(side**2) :].reshape(-1, side, side, maps.shape[2]).permute(0, 3, 1, 2)
         channels_last = getattr(self.net, "output_fmt", "NCHW") == "NHWC"
         return maps.permute(0, 3, 1, 2) if channels_last else maps
 

@@ -29,7 +29,7 @@ class Conv3x3(nn.Conv2d):
 
 
 def _repays(maps: Tensor) -> bool:
-    if not isinstance(maps, Tensor) or torch.compiler.is_compiling() or torch.jit.is_tracing():
+    if not isinstance(maps, Tensor) or torch.compiler.is_compiling():
         return False  # a graph that is being recorded keeps the plain operation
     if not maps.is_cpu or maps.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
         return False

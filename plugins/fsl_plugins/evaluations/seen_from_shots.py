@@ -49,8 +49,8 @@ class SeenFromShots(Evaluation):
                 tasks, pool.joined(held_out, same_classes=True), trained_as=classes
             )
             right = torch.cat([scored.right for scored in chunks]).cpu().numpy()
-            setting = {"classes": "seen", "shots": shots}
-            yield Measurement(split, setting, "from_shots", 100 * right.mean(1))
+            accuracies = 100 * right.mean(1)
+            yield Measurement(split, {"classes": "seen", "shots": shots}, "from_shots", accuracies)
 
     def problems(self, method: type[Method], splits: Splits) -> list[str]:
         advice = "evaluate.seen_from_shots takes the shots from them. Lower evaluate.shots."

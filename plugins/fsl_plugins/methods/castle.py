@@ -56,7 +56,8 @@ class Castle(SynthesizingMethod):
     def loss(self, batch: Batch) -> Tensor:
         """Multi-classifier learning: Eq. 7, averaged over Z subsets of the episode's classes."""
         if not self.options.unified:
-            return super().loss(batch)
+            few_shot: Tensor = super().loss(batch)
+            return few_shot
         support, losses = batch.support, []
         for task in range(len(batch.query)):
             order = torch.rand(self.options.classifiers, support.ways, device=batch.query.device)

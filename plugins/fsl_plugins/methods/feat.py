@@ -41,7 +41,8 @@ class Feat(Method):
         members = (ways[:, None] == targets[:, None]).to(attended.dtype)
         centres = members @ attended / members.sum(-1, keepdim=True)
         auxiliary = ops.cross_entropy(self.score(centres, instances), targets)
-        return super().loss(batch) + self.options.auxiliary_weight * auxiliary
+        few_shot: Tensor = super().loss(batch)
+        return few_shot + self.options.auxiliary_weight * auxiliary
 
     def _attend(self, vectors: Tensor, allowed: Tensor | None = None) -> Tensor:
         adapted: Tensor = self.norm(self.attention(vectors, vectors, allowed))

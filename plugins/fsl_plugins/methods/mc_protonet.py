@@ -24,4 +24,6 @@ class McProtoNet(Pretraining):
         return super().score(state, query) / self.options.temperature
 
     def loss(self, batch: Batch) -> Tensor:
-        return super().loss(batch) + self.options.few_shot_weight * Method.loss(self, batch)
+        many_shot = super().loss(batch)
+        few_shot: Tensor = Method.loss(self, batch)
+        return many_shot + self.options.few_shot_weight * few_shot

@@ -71,7 +71,11 @@ class TimmOptimizer(Optimizer):
             raise UserError("name timm's optimizer itself, such as lamb.")
         if timm.optim.get_optimizer_info(name).second_order:
             raise UserError(f"{name} needs second derivatives, which a stage doesn't compute.")
-        shared = {"lr": stage.lr, "weight_decay": stage.weight_decay, "momentum": stage.momentum}
+        shared: dict[str, Any] = {
+            "lr": stage.lr,
+            "weight_decay": stage.weight_decay,
+            "momentum": stage.momentum,
+        }
         try:
             return timm.optim.create_optimizer_v2(groups, name, **shared | self.options.arguments)
         except (ImportError, RuntimeError, TypeError, ValueError) as error:
