@@ -145,6 +145,13 @@ castle_figure_a9:
 castle_dictionary:
   columns: &validation {U→U: val/5w1s/u_to_u, HM: val/5w1s/hm, HM cal.: val/5w1s/hm_calibrated}
   rows: &bases {no_bases: , small_bases: , large_bases: , fast_bases: }
+castle_dictionary_held_out:
+  columns:
+    1-shot HM cal.: test/5w1s/hm_calibrated
+    5-shot HM cal.: test/5w5s/hm_calibrated
+    1-shot U→U: test/5w1s/u_to_u
+    5-shot U→U: test/5w5s/u_to_u
+  rows: {paper: , attention: , shared_vector: , no_bases: }
 cifar_fs_dictionary: {columns: *validation, rows: *bases}
 gcr_table1:
   columns:

@@ -7,13 +7,15 @@ variants:
   - name: castle
     recipe: castle_mini
     grid: &each_shot {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
-  # The *_last_block rows have one model, trained at 1 shot, for both shot counts.
-  - {name: castle_last_block, recipe: castle_last_block_mini}
-  - name: acastle_last_block
-    recipe: castle_last_block_mini
-    overrides: {method: {name: acastle, classifiers: 16}}
-  - {name: protonet_last_block, recipe: base/last_block_mini, overrides: {method: protonet}}
-  - {name: mc_protonet_last_block, recipe: base/last_block_mini, overrides: {method: mc_protonet}}
+  # The *_last_block rows all take 88 images a step, so at 5 shots they draw fewer classes.
+  - {name: castle_last_block, recipe: castle_last_block_mini, grid: &one {evaluate.shots: 1}}
+  - {name: castle_last_block, recipe: base/castle_last_block_5_shots, grid: &five {evaluate.shots: 5}}
+  - {name: acastle_last_block, recipe: castle_last_block_mini, overrides: &acastle {method: {name: acastle, classifiers: 16}}, grid: *one}
+  - {name: acastle_last_block, recipe: base/castle_last_block_5_shots, overrides: *acastle, grid: *five}
+  - {name: protonet_last_block, recipe: base/last_block_mini, overrides: {method: protonet}, grid: *one}
+  - {name: protonet_last_block, recipe: base/last_block_5_shots, overrides: {method: protonet}, grid: *five}
+  - {name: mc_protonet_last_block, recipe: base/last_block_mini, overrides: {method: mc_protonet}, grid: *one}
+  - {name: mc_protonet_last_block, recipe: base/last_block_5_shots, overrides: {method: mc_protonet}, grid: *five}
   - name: castle_frozen
     recipe: castle_mini
     overrides: {stages.meta.freeze: backbone}

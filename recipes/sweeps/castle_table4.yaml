@@ -8,14 +8,14 @@ variants:
   - {name: feat, recipe: feat_mini, grid: *each_shot}
   - {name: metaoptnet, recipe: metaoptnet_mini, grid: *each_shot}
   # These keep their last weights, so the first two are the models of Table 1.
-  - name: castle_last_block
-    recipe: castle_last_block_mini
-    overrides: {stages.meta.select: null}
-  - name: protonet_last_block
-    recipe: base/last_block_mini
-    overrides: {method: protonet, stages.meta.select: null}
+  - {name: castle_last_block, recipe: castle_last_block_mini, overrides: &last {stages.meta.select: null}, grid: &one {evaluate.shots: 1}}
+  - {name: castle_last_block, recipe: base/castle_last_block_5_shots, overrides: *last, grid: &five {evaluate.shots: 5}}
+  - {name: protonet_last_block, recipe: base/last_block_mini, overrides: &protonet {method: protonet, stages.meta.select: null}, grid: *one}
+  - {name: protonet_last_block, recipe: base/last_block_5_shots, overrides: *protonet, grid: *five}
   - name: feat_last_block
     recipe: base/last_block_mini
-    overrides:
+    overrides: &feat
       method: {name: feat, auxiliary_weight: 0.01}
       stages.meta: {select: null, lr_scale: {attention: 10, norm: 10}}
+    grid: *one
+  - {name: feat_last_block, recipe: base/last_block_5_shots, overrides: *feat, grid: *five}
