@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 
 from fsl_core import UserError
-from fsl_core.data import download, published
+from fsl_core.data import download
 from fsl_core.data.download import Download
+from fsl_plugins.datasets import published
 
 SPLITS = ("train", "val", "test")
 CONTENT = bytes(range(256)) * 4
