@@ -35,6 +35,8 @@ class Splits:
     """What readers of the results must be told about this copy of the data."""
     made_here: bool = False
     """Whether the classes were split by fsl, so that the results must list them."""
+    test_shots: Split | None = None
+    """Images of the test classes that sessions learn from, where the data keeps those apart."""
 
     def named(self) -> dict[str, Split]:
         """The splits that exist."""

@@ -44,10 +44,11 @@ def decode(raw: RawImage, preprocess: Preprocess, name: str) -> Pixels:
         image = image.convert("L" if preprocess.channels == 1 else "RGB")
     except Exception as error:  # Pillow's decoders raise many kinds
         raise UserError(f"can't read the image {name}: {_cause(raw, error)}") from error
+    resample = Image.Resampling[preprocess.interpolation.upper()]
     if preprocess.square == "crop":
-        image = ImageOps.fit(image, (side, side), Image.Resampling.BICUBIC)
+        image = ImageOps.fit(image, (side, side), resample)
     else:
-        image = image.resize((side, side), Image.Resampling.BICUBIC)
+        image = image.resize((side, side), resample)
     return np.array(image).reshape(side, side, preprocess.channels)
 
 

@@ -1,7 +1,7 @@
 """How an image becomes a backbone's input. It is saved with every model."""
 
 from functools import cache
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import torch
 from pydantic import Field, PositiveFloat, model_validator
@@ -30,6 +30,8 @@ class Preprocess(Options):
     """The side at which images are stored, by default `size / crop`. More keeps crops sharp."""
     order: Literal["rgb", "bgr"] = added("rgb")
     """Of the input's channels, and so of `mean` and `std`. FEAT's tiered checkpoints take `bgr`."""
+    interpolation: Literal["bicubic", "bilinear"] = added("bicubic")
+    """By which a file is resized."""
 
     @model_validator(mode="after")
     def _one_value_a_channel(self) -> Self:
@@ -41,6 +43,11 @@ class Preprocess(Options):
     def side(self) -> int:
         """The side of a stored image."""
         return self.stored_size or round(self.size / self.crop)
+
+    @property
+    def decoding(self) -> list[Any]:
+        """The newer options that change stored pixels, where they are set."""
+        return [item for item in self.plain().items() if item[0] in ("interpolation",)]
 
     def centre(self, images: Tensor) -> Tensor:
         """The unaugmented view: [B,C,side,side] → [B,C,size,size]."""

@@ -50,7 +50,7 @@ def open_store(source: ImageSource, preprocess: Preprocess) -> Store:
         if not is_whole(folder):
             raise UserError(f"the images from {source.name(0)} on aren't the {len(source)} listed.")
 
-    key = digest(STORE_FORMAT, source.key(), shape, preprocess.square)
+    key = digest(STORE_FORMAT, source.key(), shape, preprocess.square, *preprocess.decoding)
     folder = built_once("stores", key, fill, is_whole)
     pixels = np.memmap(folder / "pixels.u8", np.uint8, "r", shape=shape)
     return Store(pixels, np.fromfile(folder / "hashes.u64", np.uint64))

@@ -1,7 +1,7 @@
 """What an evaluation works with: a model, its data, and the one scoring loop."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,6 +40,7 @@ class Bench:
     draw: int = 0
     """Which of `evaluate.draws` this is."""
     emit: Emit = emit_nothing
+    calibrate: Callable[[], Model] | None = None
     _scorers: dict[tuple[Images, Images | None], Scorer] = field(default_factory=dict, repr=False)
 
     @property
@@ -53,6 +54,10 @@ class Bench:
     def features(self, images: str | Images) -> Tensor:
         """[M,...] of every image. They are cached."""
         return self.encoder.features(self._images(images))
+
+    def calibrated(self) -> Model:
+        """The model as a run saves it: calibrated for `fsl add`, on held-out images."""
+        return self.calibrate() if self.calibrate else self.model
 
     def tests_seen(self, split: str) -> bool:
         """Whether tasks on `split` can have seen queries."""

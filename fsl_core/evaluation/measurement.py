@@ -67,6 +67,10 @@ class Measurement:
     """A number, or a sequence, array or tensor of them."""
     _: KW_ONLY
     calibrated: bool = False
+    title: str = ""
+    headline: bool = True
+    plotted: bool = False
+    """These three are for a metric that is just a name, and mean what a `Metric`'s do."""
 
     def __post_init__(self) -> None:
         values = self.values.detach().cpu() if torch.is_tensor(self.values) else self.values
@@ -75,12 +79,10 @@ class Measurement:
     def describe(self, tasks: Mapping[str, Any] | None = None) -> Description:
         setting = {n: v.item() if isinstance(v, np.generic) else v for n, v in self.setting.items()}
         metric, tasks = self.metric, tasks or {}
+        shown: Metric | Measurement
         if isinstance(metric, str):
-            return Description(self.split, setting, metric, self.calibrated, metric, tasks=tasks)
-        shown = (
-            metric.title or metric.name,
-            metric.higher_is_better,
-            metric.headline,
-            metric.plotted,
-        )
-        return Description(self.split, setting, metric.name, self.calibrated, *shown, tasks)
+            name, higher, shown = metric, True, self
+        else:
+            name, higher, shown = metric.name, metric.higher_is_better, metric
+        style = shown.title or name, higher, shown.headline, shown.plotted
+        return Description(self.split, setting, name, self.calibrated, *style, tasks)

@@ -47,6 +47,11 @@ def export_onnx(model: Model, path: PathLike) -> None:
     """Write a new file, once onnxruntime has given the model's own probabilities from it."""
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise UserError("export needs the `onnx` extra: pip install onnx onnxruntime onnxscript")
+    if model.method.tags.transductive:
+        raise UserError(
+            f"{model.method.name} is transductive: its answers would depend on what else is in a "
+            "batch, so it isn't exported. `fsl eval RUN method=centred_cosine` gives one that is."
+        )
     path = Path(path)
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name a new file, such as {path / 'model.onnx'}.")
@@ -118,7 +123,7 @@ def _add_names(graph: "onnx.ModelProto", model: Model) -> None:
     metadata = {
         "format": EXPORT_FORMAT,
         "classes": model.classes,
-        "preprocess": preprocess.plain() | {"side": preprocess.side},
+        "preprocess": dict(preprocess) | {"side": preprocess.side},
     }
     helper.set_model_props(graph, {key: json.dumps(value) for key, value in metadata.items()})
 

@@ -48,6 +48,10 @@ class Backbone(Component, nn.Module, ABC):
             child for child in self.network().children() if any(True for _ in child.parameters())
         ]
 
+    def adapted(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """A checkpoint's tensors, under the names and in the shapes that `network` has."""
+        return weights
+
     def load_pretrained(self) -> None:
         """Load published weights, if the options ask for them."""
 

@@ -11,6 +11,11 @@ def unit(vectors: Tensor) -> Tensor:
     return F.normalize(vectors, dim=-1)
 
 
+def signed_power(values: Tensor, power: float) -> Tensor:
+    """Each value's size is raised to `power`, and its sign is kept."""
+    return values if power == 1 else values.sign() * values.abs() ** power
+
+
 def cosine(queries: Tensor, centres: Tensor) -> Tensor:
     """[...,Q,D], [...,N,D] → [...,Q,N]"""
     return unit(queries) @ unit(centres).mT
@@ -47,6 +52,14 @@ def class_means(features: Tensor, labels: Tensor, classes: int) -> Tensor:
 def harmonic_mean(first: Tensor, second: Tensor) -> Tensor:
     """Of two rates; 0 where both are."""
     return 2 * first * second / (first + second).clamp(min=torch.finfo(torch.float32).tiny)
+
+
+def auroc(scores: Tensor, positive: Tensor) -> Tensor:
+    """[...,Q] → [...]: the share of pairs in which the `positive` one scores higher. Ties halve."""
+    negatives = scores.masked_fill(positive, torch.inf).sort(-1).values.contiguous()
+    below = sum(torch.searchsorted(negatives, scores.contiguous(), right=r) for r in (False, True))
+    pairs = positive.sum(-1) * (~positive).sum(-1)
+    return torch.where(pairs > 0, (below * positive).sum(-1) / (2 * pairs), 0.5)
 
 
 def ascending(values: Tensor) -> Tensor:

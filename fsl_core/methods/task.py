@@ -50,6 +50,12 @@ class Support:
         targets = torch.arange(ways * shots, device=self.mask.device) // shots
         return self.features.flatten(1, 2), targets, self.mask.flatten(1)
 
+    def one_hot(self) -> Tensor:
+        """[T,NK,N]: the class of each shot of `flat`. Padding has none."""
+        features, targets, mask = self.flat()
+        own = targets[:, None] == torch.arange(self.ways, device=mask.device)
+        return (own & mask[..., None]).to(features.dtype)
+
 
 class Views(Protocol):
     """A training step's images, as `Method.encode` takes them. They are made on demand."""

@@ -15,6 +15,8 @@ class Component:
     name: ClassVar[str]
     written_by_name: ClassVar[bool] = False
     """Saved as its name alone while it has no options, as it was before it was a component."""
+    gives_way: ClassVar[bool] = False
+    """For a built-in that is newer than some plugins: one of theirs that has its name wins."""
 
     class Options(base.Options):
         pass

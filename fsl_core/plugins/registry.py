@@ -32,13 +32,17 @@ KINDS = (
     "synthesizer",
     "tracker",
 )
-THIS_PROCESS = "this process"
+BUILT_IN, THIS_PROCESS = "fsl-core", "this process"
 
 
 @dataclass(frozen=True)
 class Entry:
     component: type[Any]
     provider: str
+
+    @property
+    def gives_way(self) -> bool:
+        return self.provider == BUILT_IN and bool(self.component.gives_way)
 
 
 class Registry:
@@ -72,7 +76,7 @@ class Registry:
         except TypeError as error:
             raise UserError(f"{error}.") from error
         for entry in self.entries(component.kind):
-            if entry.component.name == component.name:
+            if entry.component.name == component.name and not entry.gives_way:
                 if entry.provider != THIS_PROCESS:
                     raise UserError(
                         f'{entry.provider} already has a {component.kind} "{component.name}". '
@@ -94,7 +98,9 @@ class Registry:
         return registry
 
     def entries(self, kind: str) -> list[Entry]:
-        return [entry for entry in self._entries if entry.component.kind == kind]
+        found = [entry for entry in self._entries if entry.component.kind == kind]
+        firm = {entry.component.name for entry in found if not entry.gives_way}
+        return [entry for entry in found if not (entry.gives_way and entry.component.name in firm)]
 
     def find(self, kind: str, name: str) -> type[Any]:
         entries = self.entries(kind)

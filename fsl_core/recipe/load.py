@@ -107,5 +107,5 @@ def _conflicts(recipe: Recipe) -> Iterator[tuple[Key, str]]:
     if recipe.trains_on_novel and all(offer is Evaluation.training_shots for offer in offers):
         yield (
             ("evaluate", "evaluations"),
-            "a stage trains on novel shots, but none of these has any.",
+            "a stage trains on novel shots, but none of these has any. Set its novel to false.",
         )

@@ -11,6 +11,9 @@ from fsl_core.evaluation.results import Results
 from fsl_core.reporting.formats import Table
 from fsl_core.reporting.records import marks_of
 
+MOST_COLUMNS = 8
+"""With more settings, as in a run of sessions, the main figures are listed instead."""
+
 
 def results_grid(results: Results) -> Table:
     """A row for each metric, and a column for each setting."""
@@ -21,6 +24,11 @@ def results_grid(results: Results) -> Table:
         [metric, *(cells.get((setting, metric), "") for setting in settings)]
         for metric in dict.fromkeys(metric for _, metric in cells)
     ]
+    if len(settings) > MOST_COLUMNS:
+        shown = [results.descriptions[key] for key in results.metrics]
+        shown = [each for each in shown if each.headline or (each.plotted and not each.calibrated)]
+        rows = [[each.key, cells[each.group, each.name]] for each in shown]
+        settings = ["results.json has more"]
     about = results.provenance
     marks = [*marks_of(about).values(), *["smoke run"] * about["smoke"]]
     title = ", ".join([f"{about['method']} on {about['data']['name']}", *marks])

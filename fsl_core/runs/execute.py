@@ -9,7 +9,6 @@ from fsl_core.console import note, warn
 from fsl_core.errors import UserError
 from fsl_core.evaluation.results import Results
 from fsl_core.files import write_json
-from fsl_core.fitting.calibrate import calibrate
 from fsl_core.model.model import Model
 from fsl_core.model.weights import Weights, digest_tensors
 from fsl_core.recipe.load import RecipeSource
@@ -18,7 +17,7 @@ from fsl_core.recipe.schema import Recipe
 from fsl_core.reporting.reporter import Reporter
 from fsl_core.runs.context import Run, open_run
 from fsl_core.runs.folder import RUN_FORMAT, as_stored, claimed, model_folder
-from fsl_core.runs.measure import encoder_for, measure, novel_shots
+from fsl_core.runs.measure import calibrated, measure, novel_shots
 from fsl_core.runs.plan import check
 from fsl_core.training.trainer import Trainer, starting_weights
 
@@ -97,9 +96,8 @@ def save(this: Run, models: list[Model], results: Results) -> None:
 
 
 def _calibrated(this: Run, model: Model, draw: int) -> Model:
-    settings, encoder = this.recipe.evaluate, encoder_for(this.recipe, model)
     try:
-        return calibrate(model, encoder, this.tested, settings, novel_shots(this, draw))
+        return calibrated(this, model, draw)
     except Exception as error:  # a plugin may fail on uneven tasks, which mustn't cost the results
         warn(f"the model is not calibrated for `fsl add`: {type(error).__name__}: {error}")
         return model

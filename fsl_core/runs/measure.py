@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 from fsl_core.data.images import Images
 from fsl_core.errors import UserError
@@ -9,6 +10,7 @@ from fsl_core.evaluation.bench import Bench
 from fsl_core.evaluation.evaluation import Evaluation
 from fsl_core.evaluation.measurement import Description, Measurement, Values
 from fsl_core.evaluation.results import Results
+from fsl_core.fitting.calibrate import calibrate
 from fsl_core.model.encoder import Encoder
 from fsl_core.model.model import Model
 from fsl_core.recipe.schema import Recipe
@@ -27,6 +29,7 @@ def measure(run: Run, models: Sequence[Model]) -> Results:
             model = models[draw]
             model.calibration = {}
             bench = Bench(model, encoder_for(run.recipe, model), run.tested, settings, 0, run.emit)
+            bench.calibrate = cache(partial(calibrated, run, model, draw))
         bench.draw, values = draw, {}
         for evaluation in run.recipe.evaluations():
             for description, found in (
@@ -44,6 +47,11 @@ def measure(run: Run, models: Sequence[Model]) -> Results:
     run.add_caveats(model_caveats(models[0], settings.shots))
     about = provenance(run, models[0], time.monotonic() - run.started)
     return Results.of(draws, about, descriptions)
+
+
+def calibrated(run: Run, model: Model, draw: int) -> Model:
+    encoder, shots = encoder_for(run.recipe, model), novel_shots(run, draw)
+    return calibrate(model, encoder, run.tested, run.recipe.evaluate, shots)
 
 
 def encoder_for(recipe: Recipe, model: Model) -> Encoder:

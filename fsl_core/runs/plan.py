@@ -37,7 +37,8 @@ class Plan:
         if not self.other:
             return self.splits
         caveats = self.splits.caveats + self.other.caveats
-        return replace(self.splits, val=self.other.val, test=self.other.test, caveats=caveats)
+        unseen = {name: getattr(self.other, name) for name in ("val", "test", "test_shots")}
+        return replace(self.splits, **unseen, caveats=caveats)
 
 
 def check(recipe: Recipe | RecipeSource, overrides: Overrides = (), *, smoke: bool = False) -> Plan:

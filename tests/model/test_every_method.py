@@ -51,6 +51,9 @@ def test_a_run_takes_new_classes(name, tiny_recipe, tmp_path, fsl):
 
     onnxruntime = pytest.importorskip("onnxruntime")
     exported = fsl("export", "replaced" if replace else "added", "--out", "model.onnx")
+    if trained.method.tags.transductive:
+        assert exported.code == 2 and "transductive" in exported.err
+        return
     assert exported.code == 0, exported.err
     pixels = np.stack([np.array(Image.open(row["path"])) for row in saved])
     found, _ = onnxruntime.InferenceSession("model.onnx").run(None, {"pixels": pixels})

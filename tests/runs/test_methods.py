@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from fsl_core import Model, Results, Support, check, hookimpl, run
+from fsl_core import Model, Results, Support, hookimpl, load_recipe, run
 from fsl_core.model.encoder import Encoder
 from fsl_core.plugins.registry import installed
 from fsl_core.recipe.library import builtin_recipes
@@ -34,9 +34,16 @@ def test_one_override_swaps_the_method(tiny_recipe, method):
 def test_every_recipe_runs_with_smoke(stand_in, name):
     data = f"dataset={{name: image_folder, root: {stand_in}}}"
     small = [data, "preprocess.size=20", "tracker=none", "precision=float32"]
-    if "resnet12" in check(name, small, smoke=True).recipe.backbone.name:
+    recipe = load_recipe(name, small)
+    if "resnet1" in recipe.backbone.name:
         small.append("backbone={name: conv4, width: 8}")
-    assert any(key.endswith("u_to_u") for key in run(name, small, smoke=True).results.metrics)
+    if recipe.method.name == "ranpac":
+        small.append("method.width=50")
+    if "fscil" in name or "oslo" in name:
+        chosen = "sessions" if "fscil" in name else "{name: open_set, unknown: 1}"
+        small.append(f"evaluate={{evaluations: {chosen}, ways: 5}}")
+    metrics = run(name, small, smoke=True).results.metrics
+    assert any(key.endswith(("u_to_u", "sessions/last")) for key in metrics)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,13 @@ from fsl_core import Results, sweep
 from fsl_core.recipe.catalogue import builtin_sweeps
 from fsl_core.sweeps.plan import plan_sweep
 
+FOR_THE_STAND_IN = {
+    "fscil_cifar100": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}",
+    "fscil_cifar100_pretrained": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}",
+    "mini_cross_domain": "evaluate.dataset={{name: image_folder, root: {root}}}",
+    "mini_open_set": "evaluate.evaluations={{name: open_set, unknown: 1}}",
+}
+
 
 @pytest.fixture(scope="module")
 def stages(tmp_path_factory):
@@ -22,6 +29,7 @@ def test_every_sweep_runs_with_smoke(stand_in, stages, name):
         "tracker=none",
         "precision=float32",
     ]
+    small += FOR_THE_STAND_IN.get(name, "").format(root=stand_in).splitlines()
     result = sweep(name, small, seeds=[0], stages=stages, smoke=True)
     assert len(result.finished) > 1 and not result.failed
     assert all(Results.load(folder).metrics for folder in result.finished)

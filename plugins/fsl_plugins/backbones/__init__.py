@@ -1,11 +1,14 @@
 from fsl_core import Component, hookimpl
 from fsl_plugins.backbones.castle_resnet import CastleResNet
 from fsl_plugins.backbones.conv4 import Conv4
+from fsl_plugins.backbones.hugging_face import HuggingFace
 from fsl_plugins.backbones.module import Module
 from fsl_plugins.backbones.resnet12 import ResNet12
+from fsl_plugins.backbones.resnet20 import ResNet20
 from fsl_plugins.backbones.timm_model import TimmModel
 
 
 @hookimpl
 def fsl_components() -> list[type[Component]]:
-    return [CastleResNet, Conv4, Module, ResNet12, TimmModel]
+    # timm comes first, to take the Hub's names of its own models.
+    return [CastleResNet, Conv4, Module, ResNet12, ResNet20, TimmModel, HuggingFace]

@@ -8,6 +8,7 @@ from timm.models import get_pretrained_cfg
 from torch import Tensor, nn
 
 from fsl_core import Backbone, Preprocess, UserError, added
+from fsl_plugins.backbones import hub
 
 
 class TimmBackbone(Backbone):
@@ -23,7 +24,7 @@ class TimmBackbone(Backbone):
 
     def create(self, pretrained: bool = False) -> nn.Module:
         return timm.create_model(
-            self.name,
+            _timm_name(self.name),
             pretrained,
             num_classes=0,
             in_chans=self.preprocess.channels,
@@ -50,7 +51,7 @@ class TimmBackbone(Backbone):
 
 
 class TimmModel(TimmBackbone):
-    """Any timm model: give its name, such as `resnet18.a1_in1k`, as the backbone's name."""
+    """Any timm model: give its name, such as `resnet18.a1_in1k` or `timm/…`, as the backbone."""
 
     name = "timm"
 
@@ -64,7 +65,10 @@ class TimmModel(TimmBackbone):
 
     @classmethod
     def variant(cls, name: str) -> type[Self] | None:
-        return type(cls.__name__, (cls,), {"name": name}) if _config(name) else None
+        if not _config(name):
+            return None
+        options = cls.Options if _timm_name(name) == name else Published
+        return type(cls.__name__, (cls,), {"name": name, "Options": options})
 
     @classmethod
     def is_pretrained(cls, options: Options) -> bool:
@@ -78,10 +82,7 @@ class TimmModel(TimmBackbone):
         defaults: dict[str, Any] = {"backbone": own} if config.fixed_input_size else {}
         if not options.pretrained:
             return defaults
-        channels, size, _ = config.input_size
-        preprocess = {"size": size, "channels": channels, "crop": min(config.crop_pct, 1)}
-        preprocess |= {"mean": list(config.mean), "std": list(config.std)}
-        return defaults | {"preprocess": preprocess}
+        return defaults | {"preprocess": hub.timm_preprocess(config.to_dict())}
 
     def feature_map(self, images: Tensor) -> Tensor:
         if not self.options.patch_tokens:
@@ -101,11 +102,7 @@ class TimmModel(TimmBackbone):
     def create(self, pretrained: bool = False) -> nn.Module:
         network, size = super().create(pretrained), self.preprocess.size
         patch = getattr(getattr(network, "patch_embed", None), "patch_size", (1,))[0]
-        if size % patch:
-            raise UserError(
-                f"{self.name} cuts images into {patch}-pixel patches, and would drop the edge of "
-                f"{size}×{size} ones. Set preprocess.size={-(-size // patch) * patch}."
-            )
+        check_patches(self.name, size, patch)
         return network
 
     def load_pretrained(self) -> None:
@@ -120,7 +117,26 @@ class TimmModel(TimmBackbone):
             ) from error
 
 
+class Published(TimmModel.Options):
+    pretrained: bool = True
+    """Download the published weights, which a name on the Hub asks for."""
+
+
+def check_patches(name: str, size: int, patch: int) -> None:
+    if size % patch:
+        raise UserError(
+            f"{name} cuts images into {patch}-pixel patches, and would drop the edge of "
+            f"{size}×{size} ones. Set preprocess.size={-(-size // patch) * patch}."
+        )
+
+
+def _timm_name(name: str) -> str:
+    """`resnet18.a1_in1k`, also for `timm/resnet18.a1_in1k` and `hf-hub:timm/resnet18.a1_in1k`."""
+    return hub.repository(name).removeprefix("timm/")
+
+
 def _config(name: str) -> Any:
+    name = _timm_name(name)
     try:
         return get_pretrained_cfg(name) if timm.is_model(name) else None
     except RuntimeError:  # an unknown tag after the dot

@@ -39,7 +39,7 @@ class CifarBatches(ImageSource):
         self.files: list[str] = []
         for path in self.paths:
             batch = read_pickle(path, "data", "fine_labels")
-            labels = batch["fine_labels"]
+            labels, self.training_rows = batch["fine_labels"], len(self.labels)
             if np.shape(batch["data"]) != (len(labels), 3072) or max(labels) >= len(classes):
                 raise unreadable(path, "its images or labels are not those of CIFAR-100")
             self.labels += [text(classes[label]) for label in labels]
@@ -76,11 +76,11 @@ class CifarFS(Dataset):
         return {"preprocess": {"size": 32, "mean": mean, "std": std}}
 
     def read(self) -> Splits:
-        everything = self._images()
+        everything = self.images()
         train, val, test = (everything.with_classes(sorted(self._classes(s))) for s in SPLITS)
         return Splits(train, val, test)
 
-    def _images(self) -> Split:
+    def images(self) -> Split:
         """In order of class and file name, so that every layout holds out the same images."""
         source: ImageSource
         if classes := self._class_folders():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from fsl_core import Dataset, FilePath, Split, Splits, UserError, counted
+from fsl_core import Dataset, FilePath, Split, Splits, UserError, added, counted
 from fsl_core.data import is_archive, subfolders, unpacked, unwrapped
 from fsl_plugins.datasets import layouts
 from fsl_plugins.datasets.class_split import load_split, save_split, split_classes
@@ -35,11 +35,20 @@ class ImageFolder(Dataset):
         """Smaller classes are the tail, never seen. Null: 20, or half the second largest class."""
         min_images: NonNegativeInt = 0
         """Classes with fewer images are left out, with a warning."""
+        base_classes: PositiveInt | None = added(None)
+        """For `sessions`, where train and test share their classes: the first so many are seen."""
 
     options: Options
 
     def read(self) -> Splits:
         parts, caveats = self._large_enough(self._parts())
+        if self.options.base_classes:
+            if not {"train", "test"} <= parts.keys():
+                raise UserError(f"dataset.base_classes needs train and test splits in {self.root}.")
+            train, test = (Split.of_files(*parts[name]) for name in ("train", "test"))
+            return replace(
+                layouts.by_sessions(train, test, self.options.base_classes), caveats=caveats
+            )
         if self.options.resplit or len(parts) == 1:
             files = layouts.pooled({name: files for name, (files, _) in parts.items()})
             return replace(self._split(files), caveats=caveats)

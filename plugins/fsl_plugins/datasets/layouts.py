@@ -58,6 +58,26 @@ def assemble(parts: Mapping[str, Split]) -> Splits:
     return with_extra_seen(splits, parts.get("seen_val"), parts.get("seen_test"))
 
 
+def by_sessions(train: Split, test: Split, base: int, val_classes: int = 0) -> Splits:
+    """Class-incremental data, from training and test images of the same classes."""
+    classes, kept = train.classes, base - val_classes
+    if not 2 <= kept <= base < len(classes):
+        raise UserError(
+            f"{train.origin} has {counted(len(classes), 'class')}, and can't give {base} base "
+            f"ones, {val_classes} of them for validation, and some to add."
+        )
+    if strangers := set(test.classes) - set(classes):
+        raise UserError(f'"{min(strangers)}" is in {test.origin}, but has no training images.')
+    return Splits(
+        train.with_classes(classes[:kept]),
+        train.with_classes(classes[kept:base]) if val_classes else None,
+        test.with_classes(classes[base:]),
+        seen_test=test.with_classes(classes[:kept]),
+        seen_source="the data's own test images",
+        test_shots=train.with_classes(classes[base:]),
+    )
+
+
 def with_extra_seen(splits: Splits, val: Split | None, test: Split | None) -> Splits:
     """Add further images of the seen classes, in place of images held out of training."""
     seen = splits.train.classes

@@ -1,0 +1,149 @@
+"""The standard data of few-shot class-incremental learning (Tao et al. 2020; Zhang et al. 2021)."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import NonNegativeInt
+
+from fsl_core import Dataset, Split, Splits, UserError
+from fsl_core.data import rank_in_class
+from fsl_plugins.datasets import published
+from fsl_plugins.datasets.cifar import CifarBatches, CifarFS
+from fsl_plugins.datasets.cub import cub_folder, read_cub
+from fsl_plugins.datasets.layouts import by_sessions
+from fsl_plugins.datasets.mini_imagenet import RAVI_NAME, MiniImageNet
+from fsl_plugins.datasets.text import read_text
+
+CIFAR_SHOTS = (304, 340, 47, 67, 479)
+"""The published lists name these images of every new class, counted in the official file."""
+DRAWN_CAVEAT = (
+    "The published shots are rows of CIFAR-100's official archive, and this copy has other files. "
+    "The shots are drawn at random, so figures differ from published ones by that draw."
+)
+
+
+class Incremental(Dataset):
+    """Many images of the first classes, a few of each later one, and the official test images."""
+
+    gives_way = True
+    base: ClassVar[int]
+    ways: ClassVar[int]
+
+    class Options(Dataset.Options):
+        holdout: tuple[NonNegativeInt, NonNegativeInt] | None = (20, 0)
+        """Training images of each base class kept for validation. The test images are official."""
+        val_classes: NonNegativeInt = 0
+        """So many of the last base classes aren't trained on, for `evaluate.split=val`."""
+
+    options: Options
+
+    @abstractmethod
+    def parts(self) -> tuple[Split, Split, Split | None]:
+        """All classes' training images, their test images, and the published shots if known."""
+
+    @classmethod
+    def recipe_defaults(cls, options: Any) -> dict[str, Any]:
+        return {"evaluate": {"evaluations": "sessions", "ways": cls.ways, "shots": 5}}
+
+    def read(self) -> Splits:
+        train, test, shots = self.parts()
+        splits = by_sessions(train, test, self.base, self.options.val_classes)
+        if shots is None:
+            return replace(splits, caveats=(DRAWN_CAVEAT,))
+        return replace(splits, test_shots=shots.with_classes(splits.test.classes))
+
+    def listed(self, lists: str, *names: str) -> list[str]:
+        """The lines of published lists, which are downloaded unless they are in splits/fscil/."""
+        folder = self.root / "splits" / "fscil"
+        files = (published.INCREMENTAL[lists][name].to(folder / name) for name in names)
+        return [line for file in files for line in read_text(file).split()]
+
+    def named(self, split: Split, names: list[str], wanted: list[str]) -> Split:
+        """The images of `split`, which are called `names`, that a published list has."""
+        if missing := sorted(set(wanted) - set(names)):
+            raise UserError(f"the lists of {self.name} name {missing[0]}, which {self.root} lacks.")
+        return split.take(np.isin(names, wanted))
+
+
+class FscilCifar100(Incremental):
+    """CIFAR-100 in sessions: 60 base classes, then 8 sessions of 5 classes with 5 images each."""
+
+    name, folder, base, ways = "fscil_cifar100", CifarFS.folder, 60, 5
+
+    @classmethod
+    def recipe_defaults(cls, options: Any) -> dict[str, Any]:
+        evaluate = super().recipe_defaults(options)["evaluate"] | {"draws": 5}
+        return CifarFS.recipe_defaults(options) | {"evaluate": evaluate}
+
+    def parts(self) -> tuple[Split, Split, Split | None]:
+        everything = CifarFS(CifarFS.Options(root=self.root)).images()
+        source = everything.source
+        if isinstance(source, CifarBatches):
+            is_test = everything.rows >= source.training_rows
+        else:
+            folders = [
+                Path(source.name(row)).relative_to(self.root).parts[0] for row in everything.rows
+            ]
+            is_test = np.array(folders) == "test"
+        train, test = everything.take(~is_test), everything.take(is_test)
+        if not (train.counts.all() and test.counts.all()):
+            raise UserError(
+                f"{self.name} needs CIFAR-100's own training and test images apart. Put the "
+                f"official archive in {self.root}, or {{train,test}}/<class>/ folders."
+            )
+        if not isinstance(source, CifarBatches):
+            return train, test, None
+        stored = train.take(train.rows.argsort())
+        return train, test, stored.take(np.isin(rank_in_class(stored.labels), CIFAR_SHOTS))
+
+
+class FscilMiniImageNet(Incremental):
+    """miniImageNet in sessions: 60 base classes, then 8 sessions of 5 with 5 images each."""
+
+    name, folder, base, ways = "fscil_mini_imagenet", MiniImageNet.folder, 60, 5
+    from_imagenet = True
+
+    def parts(self) -> tuple[Split, Split, Split]:
+        folders = [self.root / "images", *self.root.glob("*/n[0-9]*/")]
+        files: dict[str, list[Path]] = {}
+        for path in (path for folder in folders for path in folder.glob("n*.jpg")):
+            if match := RAVI_NAME.fullmatch(path.name):
+                files.setdefault(match[1], []).append(path)
+        if not files:
+            raise UserError(
+                f"the lists of {self.name} name files such as n0153282900000005.jpg, and "
+                f"{self.root} has none. Put miniImageNet there as images/, in Ravi's names."
+            )
+        everything = Split.of_files(files, self.root)
+        names = [Path(everything.source.name(row)).name for row in everything.rows]
+        tested = [line.partition(",")[0] for line in self.listed("mini_imagenet", "test.csv")[1:]]
+        lines = self.listed("mini_imagenet", *(f"session_{n}.txt" for n in range(2, 10)))
+        return (
+            everything.take(~np.isin(names, tested)),
+            self.named(everything, names, tested),
+            self.named(everything, names, [PurePosixPath(line).name for line in lines]),
+        )
+
+
+class FscilCub200(Incremental):
+    """CUB-200-2011 in sessions: 100 base classes, then 10 sessions of 10 with 5 images each."""
+
+    name, folder, base, ways = "fscil_cub200", "CUB_200_2011", 100, 10
+
+    class Options(Incremental.Options):
+        holdout: tuple[NonNegativeInt, NonNegativeInt] | None = (2, 0)
+        """Training images of each base class kept for validation. The test images are official."""
+
+    def parts(self) -> tuple[Split, Split, Split]:
+        if not (folder := cub_folder(self.root)):
+            raise UserError(
+                f"CUB-200-2011 is not in {self.root}. Get CUB_200_2011.tgz from "
+                "https://www.vision.caltech.edu/datasets/cub_200_2011/ and unpack it there."
+            )
+        train, test = (Split.of_files(files, folder) for files in read_cub(folder).values())
+        lines = self.listed("cub200", *(f"session_{n}.txt" for n in range(2, 12)))
+        names = [Path(train.source.name(row)).name for row in train.rows]
+        return train, test, self.named(train, names, [PurePosixPath(n).name for n in lines])

@@ -1,0 +1,38 @@
+"""Prototype rectification: BD-CSPN (Liu et al. 2020)."""
+
+import torch
+from pydantic import PositiveFloat
+from torch import Tensor
+
+from fsl_core import Support, ops
+from fsl_plugins.methods.transductive import Transductive
+
+
+class BdCspn(Transductive):
+    """Each prototype is re-estimated once, from its shots and the queries that it wins."""
+
+    name = "bd_cspn"
+
+    class Options(Transductive.Options):
+        scale: PositiveFloat = 1.0
+        """Multiplies the cosines by which the images are weighted."""
+
+    options: Options
+
+    def infer(self, support: Support, query: Tensor) -> Tensor:
+        return query @ ops.unit(self.rectified(support, query)).mT
+
+    def rectified(self, support: Support, query: Tensor) -> Tensor:
+        """Prototypes [T,N,D], with the queries first shifted onto the shots' mean."""
+        shots, labels = support.features.flatten(1, 2), support.one_hot()
+        centre = shots.sum(1, keepdim=True) / support.mask.sum((1, 2))[:, None, None]
+        query = query + (centre - query.mean(1, keepdim=True))
+        prototypes = ops.unit(support.mean()).mT
+        cosines = query @ prototypes / query.norm(dim=-1, keepdim=True).clamp(min=1e-12)
+        won = cosines == cosines.amax(-1, keepdim=True)
+        of_shots, of_queries = (
+            members * torch.exp(self.options.scale * (each - 1))
+            for members, each in ((labels, shots @ prototypes), (won, cosines))
+        )
+        total = of_shots.sum(1) + of_queries.sum(1)
+        return (of_shots.mT @ shots + of_queries.mT @ query) / total[..., None].clamp(min=1e-30)

@@ -1,0 +1,72 @@
+"""Features that are normalised, centred and normalised again (SimpleShot, Wang et al. 2019)."""
+
+import torch
+from pydantic import Field, PositiveInt
+from torch import Tensor
+
+from fsl_core import Backbone, ClassCounts, Examples, Method, ops
+
+
+class CentredFeatures(Method):
+    """A method with no meta-training, whose `transform` is fitted on the seen classes."""
+
+    stages = {}
+
+    class Options(Method.Options):
+        centring: float = Field(1.0, ge=0, le=1)
+        """The part of the seen classes' mean that is subtracted."""
+        whiten: bool = False
+        """Also whiten by the seen classes' within-class covariance."""
+        shrinkage: float = Field(0.5, gt=0, le=1)
+        """How far that covariance is moved toward a multiple of the identity."""
+        power: float = Field(1.0, gt=0, le=1)
+        """First raise each feature's size to this, so that a few large ones count for less."""
+        seen_images: PositiveInt | None = 100
+        """Training images of each seen class to fit on. Null means all."""
+
+    options: Options
+    centre: Tensor
+    whitening: Tensor
+
+    def __init__(self, options: Options, backbone: Backbone, counts: ClassCounts) -> None:
+        super().__init__(options, backbone, counts)
+        self.register_buffer("centre", torch.zeros(backbone.dim))
+        if options.whiten:
+            self.register_buffer("whitening", torch.eye(backbone.dim))
+
+    def prepare(self, examples: Examples) -> None:
+        self._fit_transform(*examples(self.options.seen_images))
+
+    def transform(self, features: Tensor) -> Tensor:
+        """[...,D] → unit vectors [...,D]."""
+        centred = self._centred(features)
+        return ops.unit(centred @ self.whitening) if self.options.whiten else centred
+
+    def _fit_transform(self, features: Tensor, labels: Tensor) -> None:
+        self.centre = self.options.centring * self._normalised(features).mean(0)
+        if self.options.whiten:
+            self.whitening = self._fit_whitening(self._centred(features), labels)
+
+    def _normalised(self, features: Tensor) -> Tensor:
+        return ops.unit(ops.signed_power(features, self.options.power))
+
+    def _centred(self, features: Tensor) -> Tensor:
+        return ops.unit(self._normalised(features) - self.centre)
+
+    def _fit_whitening(self, features: Tensor, labels: Tensor) -> Tensor:
+        """Σ^(-1/2) [D,D], up to scale, for the shrunk within-class covariance Σ."""
+        residuals = features - ops.class_means(features, labels, self.counts.total)[labels]
+        variances, axes = principal_axes(residuals)
+        shrunk = (1 - self.options.shrinkage) * variances + self.options.shrinkage
+        whitening: Tensor = (axes * shrunk.rsqrt()) @ axes.T
+        return whitening.float().to(features.device)
+
+
+def principal_axes(vectors: Tensor) -> tuple[Tensor, Tensor]:
+    """[M,D] → the variances about 0 [D], scaled to a mean of 1, and their axes as columns [D,D].
+
+    Both are in float64, on the CPU.
+    """
+    exact = vectors.cpu().double()  # Apple's GPUs have no float64
+    variances, axes = torch.linalg.eigh(exact.T @ exact)
+    return variances.clamp(min=0) / variances.mean().clamp(min=1e-12), axes

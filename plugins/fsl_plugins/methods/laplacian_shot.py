@@ -1,0 +1,36 @@
+"""LaplacianShot (Ziko et al. 2020)."""
+
+import torch
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from torch import Tensor
+
+from fsl_core import Support, ops
+from fsl_plugins.methods.bd_cspn import BdCspn
+
+
+class LaplacianShot(BdCspn):
+    """Rectified prototypes, and answers that agree with those of each query's nearest queries."""
+
+    name = "laplacian_shot"
+
+    class Options(BdCspn.Options):
+        neighbours: PositiveInt = 2
+        """Other queries that each one listens to."""
+        weight: NonNegativeFloat = 0.1
+        """λ, on their answers."""
+        steps: NonNegativeInt = 10
+        """Of Y ← softmax(−d + λ·W·Y)."""
+
+    options: Options
+
+    def infer(self, support: Support, query: Tensor) -> Tensor:
+        options = self.options
+        closeness = -ops.squared_distance(query, self.rectified(support, query)).mT
+        between = query @ query.mT
+        between.diagonal(dim1=1, dim2=2).fill_(-torch.inf)
+        nearest = between.topk(min(options.neighbours, query.shape[1] - 1)).indices
+        index, logits = nearest.mT.flatten(1)[:, None].expand(-1, support.ways, -1), closeness
+        for _ in range(options.steps):
+            heard = logits.softmax(1).gather(2, index).unflatten(2, nearest.mT.shape[1:]).sum(2)
+            logits = closeness + options.weight * heard
+        return logits.mT

@@ -1,0 +1,42 @@
+"""Open-set likelihood optimisation: OSLO (Boudiaf et al. 2023)."""
+
+import torch
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor
+
+from fsl_core import Support, ops
+from fsl_plugins.methods.transductive import Transductive, weighted_means
+
+
+class Oslo(Transductive):
+    """Soft k-means in which a query counts by how likely it is to be of a known class."""
+
+    name = "oslo"
+
+    class Options(Transductive.Options):
+        task_centring: bool = True
+        """Also subtract the mean of the task's own shots and queries."""
+        steps: PositiveInt = 2
+        """Of updating the inlier scores, the assignments and the means."""
+        inlier_temperature: PositiveFloat = 0.05
+        """Divides the cosines that say whether a query is of a known class."""
+        temperature: PositiveFloat = 0.1
+        """Divides those that say of which."""
+
+    options: Options
+
+    def infer(self, support: Support, query: Tensor) -> Tensor:
+        return self._solve(support, query)[0]
+
+    def score_unknown(self, state: Support, query: Tensor) -> Tensor:
+        return -self._solve(*self.task(state, query))[1]
+
+    def _solve(self, support: Support, query: Tensor) -> tuple[Tensor, Tensor]:
+        """The classes' logits [T,Q,N], and the logit of being an inlier [T,Q]."""
+        options, cosines = self.options, query @ ops.unit(support.mean()).mT
+        shares = torch.full_like(cosines, 1 / support.ways)
+        for _ in range(options.steps):
+            inlier = (shares * cosines).sum(-1, keepdim=True) / options.inlier_temperature
+            shares = torch.softmax(inlier.sigmoid() * cosines / options.temperature, -1)
+            cosines = query @ ops.unit(weighted_means(support, query, inlier.sigmoid() * shares)).mT
+        return cosines / options.temperature, inlier[..., 0]

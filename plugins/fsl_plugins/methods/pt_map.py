@@ -1,0 +1,62 @@
+"""PT-MAP (Hu et al. 2021): a power transform, then centres that share the queries out evenly."""
+
+import torch
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from fsl_core import Support
+from fsl_plugins.methods.transductive import Transductive
+
+TINY = 1e-30
+
+
+class PtMap(Transductive):
+    """Centres move toward the queries that Sinkhorn gives them. It assumes even classes."""
+
+    name = "pt_map"
+
+    class Options(Transductive.Options):
+        power: float = Field(0.5, gt=0, le=1)
+        """First raise each feature's size to this, so that a few large ones count for less."""
+        steps: NonNegativeInt = 20
+        """Of assigning the queries and moving the centres."""
+        lr: float = Field(0.3, gt=0, le=1)
+        """The part of the way that a centre moves in a step."""
+        sharpness: PositiveFloat = 10.0
+        """λ, which multiplies the squared distances."""
+        sinkhorn_steps: PositiveInt = 10
+        """In each assignment, which goes on from the last."""
+
+    options: Options
+
+    def infer(self, support: Support, query: Tensor) -> Tensor:
+        """A centre is kept as its mixture [T,N,M] of the task's images, which are fewer than D."""
+        options, labels = self.options, support.one_hot().mT
+        images = torch.cat([support.features.flatten(1, 2), query], 1)
+        gram, shots = images @ images.mT, labels.shape[2]
+        mixture = _shares(
+            torch.cat([labels, labels.new_zeros(*labels.shape[:2], query.shape[1])], 2)
+        )
+        boost = torch.ones_like(labels[..., :1])
+        for _ in range(options.steps + 1):
+            products = mixture @ gram
+            closeness = 2 * products[..., shots:] - (products * mixture).sum(2, keepdim=True)
+            plan, boost = sinkhorn(options.sharpness * closeness, boost, options.sinkhorn_steps)
+            mixture = mixture.lerp(_shares(torch.cat([labels, plan], 2)), options.lr)
+        return plan.clamp(min=TINY).log().mT
+
+
+def sinkhorn(logits: Tensor, boost: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+    """A plan [T,N,Q] in which each query sums to 1 and the classes sum alike, and the factor on
+    each class [T,N,1] that does it."""
+    kernel = logits.softmax(1).clamp(min=TINY)
+    for _ in range(steps):
+        per_query = (kernel * boost).sum(1, keepdim=True)
+        boost = 1 / (kernel / per_query).sum(2, keepdim=True)
+        boost = boost / boost.amax(1, keepdim=True)
+    plan = kernel * boost
+    return plan / plan.sum(1, keepdim=True), boost
+
+
+def _shares(weights: Tensor) -> Tensor:
+    return weights / weights.sum(2, keepdim=True)

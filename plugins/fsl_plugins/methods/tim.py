@@ -1,0 +1,60 @@
+"""Transductive information maximisation (Boudiaf et al. 2020), and α-TIM (Veilleux et al. 2021)."""
+
+import torch
+from pydantic import Field, NonNegativeFloat
+from torch import Tensor
+
+from fsl_core import Support, ops
+from fsl_plugins.methods.finetune import Descent, descend, shot_loss
+from fsl_plugins.methods.transductive import Transductive
+
+
+class Tim(Transductive):
+    """Weights descend λ·CE(shots) + μ·H(Y|X) − H(Y): sure answers, spread over the classes."""
+
+    name = "tim"
+
+    class Options(Descent, Transductive.Options):
+        shot_weight: NonNegativeFloat = 1.0
+        """λ, on the shots' cross-entropy."""
+        conditional_weight: NonNegativeFloat = 0.5
+        """μ, on the entropy of each query's answer."""
+
+    options: Options
+
+    def infer(self, support: Support, query: Tensor) -> Tensor:
+        options, labels = self.options, support.one_hot()
+
+        def loss(logits: Tensor) -> Tensor:
+            of_shots, of_queries = logits.split([labels.shape[1], query.shape[1]], 2)
+            answers = of_queries.softmax(1)
+            return (
+                options.shot_weight * shot_loss(of_shots, labels)
+                + options.conditional_weight * self.entropy(answers).mean(1)
+                - self.entropy(answers.mean(2))
+            )
+
+        features = torch.cat([support.features.flatten(1, 2), query], 1)
+        return options.scale * query @ ops.unit(descend(support.mean(), features, loss, options)).mT
+
+    def entropy(self, probabilities: Tensor) -> Tensor:
+        """Shannon's: [T,N,...] → [T,...]."""
+        return -(probabilities * (probabilities + 1e-12).log()).sum(1)
+
+
+class AlphaTim(Tim):
+    """TIM with Tsallis entropies, which tolerate classes with uneven numbers of queries."""
+
+    name = "alpha_tim"
+
+    class Options(Tim.Options):
+        alpha: float = Field(2.0, gt=1)
+        """The entropies' order. Near 1 they are Shannon's."""
+        conditional_weight: NonNegativeFloat = 1.0
+        """μ, on the entropy of each query's answer."""
+
+    options: Options
+
+    def entropy(self, probabilities: Tensor) -> Tensor:
+        alpha = self.options.alpha
+        return (1 - probabilities.pow(alpha).sum(1)) / (alpha - 1)

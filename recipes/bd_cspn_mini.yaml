@@ -1,0 +1,3 @@
+# BD-CSPN on miniImageNet:  fsl run recipes/bd_cspn_mini.yaml
+extends: base/mini_resnet12.yaml
+method: {name: bd_cspn}

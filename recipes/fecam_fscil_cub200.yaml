@@ -1,0 +1,3 @@
+# FeCAM on CUB-200, in sessions:  fsl run recipes/fecam_fscil_cub200.yaml
+extends: base/fscil_cub200.yaml
+method: {name: fecam, seen_images: null}

@@ -1,0 +1,3 @@
+# FRN on miniImageNet:  fsl run recipes/frn_mini.yaml
+extends: base/mini_meta.yaml
+method: {name: frn}

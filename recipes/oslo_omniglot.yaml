@@ -1,0 +1,4 @@
+# OSLO on Omniglot:  fsl run recipes/oslo_omniglot.yaml
+extends: base/omniglot_conv4.yaml
+method: {name: oslo}
+evaluate: {evaluations: [episodic, open_set], ways: 5}

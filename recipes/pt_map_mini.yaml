@@ -1,0 +1,3 @@
+# PT-MAP on miniImageNet:  fsl run recipes/pt_map_mini.yaml
+extends: base/mini_resnet12.yaml
+method: {name: pt_map}
