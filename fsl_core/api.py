@@ -20,7 +20,10 @@ from fsl_core.evaluation.scored import Scored
 from fsl_core.export.mlflow_model import export_mlflow
 from fsl_core.export.onnx_file import export_onnx
 from fsl_core.files import digest, read_json, write_json
+from fsl_core.fitting.assessment import Assessment, assess
+from fsl_core.fitting.estimator import FewShotClassifier
 from fsl_core.fitting.fit import Fit, fit
+from fsl_core.fitting.suspects import suspects
 from fsl_core.methods import ops
 from fsl_core.methods.backbone import Backbone
 from fsl_core.methods.method import Method
@@ -30,6 +33,7 @@ from fsl_core.methods.tags import Tags
 from fsl_core.methods.task import Batch, ClassCounts, Examples, Support
 from fsl_core.model.effects import old_accuracy, resemblances
 from fsl_core.model.model import Model
+from fsl_core.model.photos import Manifest
 from fsl_core.model.predict import Prediction
 from fsl_core.plugins.choice import Choice, named
 from fsl_core.plugins.component import Callback, Component, Tracker
@@ -53,6 +57,7 @@ from fsl_core.sweeps.tracking import log, ui
 from fsl_core.training.stage import Optimizer, Schedule, Stage
 
 __all__ = [
+    "Assessment",
     "Augmentation",
     "Backbone",
     "Batch",
@@ -67,9 +72,11 @@ __all__ = [
     "Episodes",
     "Evaluation",
     "Examples",
+    "FewShotClassifier",
     "FilePath",
     "Fit",
     "ImageSource",
+    "Manifest",
     "Margins",
     "Measurement",
     "Method",
@@ -100,6 +107,7 @@ __all__ = [
     "Tracker",
     "UserError",
     "added",
+    "assess",
     "audit",
     "benchmark",
     "build",
@@ -129,6 +137,7 @@ __all__ = [
     "resemblances",
     "run",
     "run_folders",
+    "suspects",
     "sweep",
     "ui",
     "warn",

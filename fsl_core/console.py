@@ -17,6 +17,8 @@ from rich.progress import (
 )
 from rich.text import Text
 
+from fsl_core.errors import printable
+
 LOG_LINE_SECONDS = 20
 SECONDS_TO_ESTIMATE = 5
 """Work is timed for so long, leaving out its first item, which pays for starting."""
@@ -41,16 +43,16 @@ _bars = Progress(
 
 
 def note(message: str) -> None:
-    stderr.print(message)
+    stderr.print(printable(message, keep="\n"))
 
 
 def warn(message: str) -> None:
-    stderr.print(Text.assemble(("warning: ", "yellow"), message))
+    stderr.print(Text.assemble(("warning: ", "yellow"), printable(message)))
 
 
 def error(message: str) -> None:
     stderr.quiet = False
-    stderr.print(Text.assemble(("error: ", "bold red"), message))
+    stderr.print(Text.assemble(("error: ", "bold red"), printable(message, keep="\n")))
 
 
 @dataclass

@@ -1,7 +1,10 @@
 """The errors that are shown as a message, without a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class UserError(Exception):
@@ -25,6 +28,11 @@ def suggest(word: str, known: Iterable[str], prefix: str = "") -> str:
     if near := difflib.get_close_matches(word.lower(), names, n=1):
         return f"Did you mean {prefix}{near[0]}?"
     return f"Choose from: {', '.join(names)}." if names else "There are none to choose from."
+
+
+def printable(text: str, keep: str = "") -> str:
+    """With control characters spelt out, so that a name can't give a terminal orders."""
+    return CONTROLS.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
 def counted(count: int, noun: str) -> str:

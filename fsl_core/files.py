@@ -12,17 +12,15 @@ from typing import Any
 from fsl_core.errors import UserError
 
 
-def cache_folder(name: str) -> Path:
-    """The folder `name` in `FSL_CACHE`, which defaults to the user's cache folder."""
+def cache_root() -> Path:
+    """`FSL_CACHE`, which defaults to the user's cache folder."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "fsl"
-    folder = Path(os.environ.get("FSL_CACHE") or default).expanduser() / name
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(
-            f"can't make the cache folder {folder}: {error.strerror}. "
-            "Set FSL_CACHE to a folder that you can write to."
-        ) from error
+    return Path(os.environ.get("FSL_CACHE") or default).expanduser()
+
+
+def cache_folder(name: str) -> Path:
+    """The cache's folder `name`, which is made if need be."""
+    (folder := cache_root() / name).mkdir(parents=True, exist_ok=True)
     return folder
 
 
@@ -40,9 +38,14 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def is_leftover(path: Path) -> bool:
+    """Whether it is a lock, or what `atomic` was writing when its process was killed."""
+    return path.name.startswith((".lock", ".partial"))
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+        partial.write_text(text, "utf-8", "backslashreplace")  # a file's name may be no text
 
 
 def write_json(path: Path, content: dict[str, Any], version: int) -> None:
@@ -57,7 +60,7 @@ def read_json(path: Path, version: int) -> dict[str, Any]:
         found = int(content["format"])
     except OSError as error:
         raise UserError(f"can't read {path}: {error.strerror}.") from error
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise UserError(f"{path} is damaged, or wasn't written by fsl.") from error
     if found > version:
         raise UserError(

@@ -3,19 +3,34 @@
 A command parses and prints, and imports the work only when it runs.
 """
 
+import codecs
 import errno
 import importlib
+import io
 import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
 from types import FrameType
+from typing import Any
 
 import typer
 
 from fsl_core.errors import RunError, UserError
 
 MOST_PROBLEMS_SHOWN = 50
+PLAIN_SIGNS = {
+    "→": ">",
+    "∪": "+",
+    "Δ": "d",
+    "−": "-",
+    "±": "~",
+    "×": "x",
+    "†": "+",
+    "‡": "#",
+    "§": "$",
+}
+"""For a terminal that lacks them. Each is one character, so that columns stay in line."""
 
 app = typer.Typer(
     help="Few-shot and generalized few-shot image classification. "
@@ -36,6 +51,8 @@ for _name in sorted({module.name for module in pkgutil.iter_modules(__path__)} -
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 0 on success, 2 on a user's mistake, and 1 on anything else."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="fsl")
     previous = signal.signal(signal.SIGTERM, _interrupt)
     try:
         app([argument for argument in arguments if argument != "--debug"], prog_name="fsl")
@@ -57,6 +74,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(2 if isinstance(failure, UserError) else 1)
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+def _spelt_plainly(error: Any) -> tuple[str, int]:
+    character = error.object[error.start]
+    return PLAIN_SIGNS.get(character, ascii(character)[1:-1]), error.start + 1
+
+
+codecs.register_error("fsl", _spelt_plainly)
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:

@@ -1,8 +1,15 @@
 """Arguments and output that several commands share."""
 
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+
+from fsl_core.errors import printable
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -23,6 +30,39 @@ DeviceOption = Annotated[
     Literal["auto", "cpu", "cuda", "mps"],
     typer.Option(help="auto is a CUDA GPU if one works. mps, for Apple's GPUs, is untested."),
 ]
+ModelArgument = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model's or a run's folder.")
+]
+DATA_HELP = "Class folders, split folders, a CSV file, or an archive of any of these."
+PathColumnOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A CSV file's column of files or ids.")
+]
+LabelColumnOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A CSV file's column of labels.")
+]
+ImagesOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The folder that a CSV file's paths start from.")
+]
+
+
+@contextmanager
+def quick_start() -> Iterator[None]:
+    """Python's collector would walk torch's objects again and again: a third of the start-up."""
+    if "torch" in sys.modules:  # called by a program, whose memory isn't ours to freeze
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def say(*lines: str) -> None:
+    """Print text that may hold a user's names."""
+    for line in lines:
+        print(printable(line))
 
 
 def print_table(table: "Table") -> None:
@@ -40,4 +80,4 @@ def print_results(run: "Run") -> None:
         return
     assert run.results is not None
     print_table(results_table(run.results))
-    print(f"Results are in {run.folder}")
+    say(f"Results are in {run.folder}")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fsl_core.cli.common import print_table
+from fsl_core.cli.common import print_table, say
 
 if TYPE_CHECKING:
     from fsl_core.reporting.comparison import Comparison
@@ -30,7 +30,7 @@ def command(
 ) -> None:
     """Compare runs with the first, task by task."""
     from fsl_core.console import note, warn
-    from fsl_core.errors import UserError
+    from fsl_core.errors import UserError, printable
     from fsl_core.files import digest
     from fsl_core.reporting.comparison import compare
 
@@ -45,7 +45,7 @@ def command(
     if style is Format.terminal:
         print_comparison(comparison)
     else:
-        print(getattr(comparison, style)(), end="")
+        print(printable(getattr(comparison, style)(), keep="\t\r\n"), end="")
     for text in comparison.notes if style in (Format.csv, Format.json) else ():
         warn(text)
 
@@ -61,4 +61,4 @@ def print_comparison(comparison: "Comparison") -> None:
             break
     for table in tables:
         print_table(table)
-    print(*comparison.footnotes, sep="\n")
+    say(*comparison.footnotes)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fsl_core.cli.common import OverridesArgument, print_table
+from fsl_core.cli.common import OverridesArgument, print_table, say
 from fsl_core.errors import counted
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ SourceArgument = Annotated[
 def prepare(source: SourceArgument, overrides: OverridesArgument = None) -> None:
     """Decode the images on all cores, once, so that runs start at once."""
     from fsl_core.console import warn
-    from fsl_core.files import cache_folder
+    from fsl_core.files import cache_root
     from fsl_core.runs import data as work
     from fsl_core.runs.context import data_caveats
 
@@ -37,7 +37,7 @@ def prepare(source: SourceArgument, overrides: OverridesArgument = None) -> None
     _print_splits(data)
     stores = {id(store): store.pixels for images in data.values() for store in images.stores}
     size, side = sum(p.nbytes for p in stores.values()), next(iter(stores.values())).shape[1]
-    print(f"Stored at {side}×{side} in {cache_folder('stores')}: {size / 1e6:,.1f} MB")
+    print(f"Stored at {side}×{side} in {cache_root() / 'stores'}: {size / 1e6:,.1f} MB")
 
 
 @command.command()
@@ -64,7 +64,7 @@ def audit(
     for name, images in found.data.items():
         if len(images.classes) <= MOST_CLASSES_SHOWN and not name.startswith("seen_"):
             counts = zip(images.classes, images.counts, strict=True)
-            print(f"{name}: {', '.join(f'{label} ({count})' for label, count in counts)}")
+            say(f"{name}: {', '.join(f'{label} ({count})' for label, count in counts)}")
     _print_duplicates("Exact duplicates", "group", found.exact)
     _print_duplicates("Near duplicates", "pair", found.near)
     print(f"\nSee contact_sheet.png, duplicates.png and, for all of it, audit.json in {folder}")
@@ -92,6 +92,6 @@ def _print_duplicates(title: str, unit: str, duplicates: list["Duplicate"]) -> N
     for duplicate in duplicates[:MOST_DUPLICATES_SHOWN]:
         sign = " = " if duplicate.similarity is None else " ~ "
         more = f" and {len(duplicate.images) - 3} more" if len(duplicate.images) > 3 else ""
-        print(f"  {sign.join(f'{i.name} ({i.split})' for i in duplicate.images[:3])}{more}")
+        say(f"  {sign.join(f'{i.name} ({i.split})' for i in duplicate.images[:3])}{more}")
     if len(duplicates) > MOST_DUPLICATES_SHOWN:
         print(f"  and {len(duplicates) - MOST_DUPLICATES_SHOWN} more")

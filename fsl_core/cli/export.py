@@ -4,6 +4,9 @@ from typing import Annotated
 
 import typer
 
+from fsl_core.cli.common import ModelArgument, say
+from fsl_core.errors import UserError
+
 
 class Format(StrEnum):
     onnx = "onnx"
@@ -11,15 +14,27 @@ class Format(StrEnum):
 
 
 def command(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model's or a run's folder.")],
+    model: ModelArgument,
     out: Annotated[Path, typer.Option(metavar="PATH", help="A new ONNX file, or MLflow folder.")],
     kind: Annotated[Format, typer.Option("--format", help="What to write.")] = Format.onnx,
+    embedding: Annotated[
+        bool, typer.Option("--embedding", help="Give the ONNX file that output too.")
+    ] = False,
+    familiarity: Annotated[
+        bool, typer.Option(help="Without it, the ONNX file has the first release's two outputs.")
+    ] = True,
 ) -> None:
     """Write a model that runs without fsl or torch."""
     from fsl_core.export.mlflow_model import export_mlflow
     from fsl_core.export.onnx_file import export_onnx
     from fsl_core.model.model import Model
 
-    export = export_onnx if kind is Format.onnx else export_mlflow
-    export(Model.load(model, device="cpu"), out)
-    print(f"The {kind} model is in {out}")
+    if kind is Format.onnx:
+        export_onnx(
+            Model.load(model, device="cpu"), out, embedding=embedding, familiarity=familiarity
+        )
+    elif embedding or not familiarity:
+        raise UserError("--embedding and --no-familiarity are for --format onnx.")
+    else:
+        export_mlflow(Model.load(model, device="cpu"), out)
+    say(f"The {kind} model is in {out}")

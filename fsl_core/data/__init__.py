@@ -7,13 +7,16 @@ from fsl_core.data.decode import MOST_PIXELS, Pixels
 from fsl_core.data.download import Download
 from fsl_core.data.folders import (
     IMAGE_SUFFIXES,
+    Listing,
     class_folders,
     image_files,
     loose_images,
     subfolders,
     unwrapped,
+    warn_of_pages,
 )
 from fsl_core.data.images import Images
+from fsl_core.data.names import ClassNames
 from fsl_core.data.sources import Files, file_stamp
 from fsl_core.data.split import Indices, rank_in_class
 
@@ -21,10 +24,12 @@ __all__ = [
     "DAMAGE",
     "IMAGE_SUFFIXES",
     "MOST_PIXELS",
+    "ClassNames",
     "Download",
     "Files",
     "Images",
     "Indices",
+    "Listing",
     "Pixels",
     "check_expansion",
     "class_folders",
@@ -39,4 +44,5 @@ __all__ = [
     "unpacked",
     "unreadable",
     "unwrapped",
+    "warn_of_pages",
 ]

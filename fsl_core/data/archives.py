@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from fsl_core.console import note
-from fsl_core.data.cache import built_once
+from fsl_core.data.cache import NO_ROOM, built_once, go_without, scratch_folder
 from fsl_core.data.damage import unreadable
 from fsl_core.data.sources import file_stamp
 from fsl_core.errors import UserError
@@ -30,7 +30,12 @@ def is_archive(path: Path) -> bool:
 def unpacked(archive: Path) -> Path:
     """A folder in the cache with the archive's files."""
     key = digest(UNPACKED_FORMAT, file_stamp(archive))
-    return built_once("archives", key, lambda folder: _unpack(archive, folder))
+    try:
+        return built_once("archives", key, lambda folder: _unpack(archive, folder))
+    except OSError as error:
+        go_without(error)
+    _unpack(archive, folder := scratch_folder())
+    return folder
 
 
 def check_expansion(archive: Path, size: int, files: int = 1) -> None:
@@ -58,6 +63,8 @@ def _unpack(archive: Path, folder: Path) -> None:
     except DAMAGE as error:
         raise unreadable(archive, "it is damaged or cut short. Get it again") from error
     except (OSError, RuntimeError) as error:  # the latter is for passwords and rare compressions
+        if getattr(error, "errno", None) in NO_ROOM:
+            raise
         raise UserError(f"can't unpack {archive} into {folder.parent}: {error}") from error
 
 

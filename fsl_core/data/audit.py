@@ -7,16 +7,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 
-from fsl_core.console import progress
 from fsl_core.data.decode import Pixels
 from fsl_core.data.duplicates import exact_groups, near_pairs, signatures
-from fsl_core.data.images import Images, decode_splits
+from fsl_core.data.images import Images, batches, decode_splits
 from fsl_core.data.leaks import leaks
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.data.split import Split
 from fsl_core.runtime import Runtime
-
-BATCH_PIXELS = 1 << 21
 
 
 class Entry(NamedTuple):
@@ -73,7 +70,7 @@ class Audit:
             return Entry(names[which], label, split.source.name(row), position)
 
         groups = exact_groups(np.concatenate([images.hashes for images in data.values()]))
-        found = _signatures(data, max(BATCH_PIXELS // preprocess.side**2, 1))
+        found = torch.cat([signatures(each) for each in batches(data, "comparing images")])
         for group in groups:
             found[group[1:]] = 0  # the first stands for its group
         exact = [Duplicate(tuple(map(entry, group))) for group in groups]
@@ -93,17 +90,6 @@ class Audit:
             "exact": [duplicate.plain() for duplicate in self.exact],
             "near": [duplicate.plain() for duplicate in self.near],
         }
-
-
-def _signatures(data: Mapping[str, Images], batch: int) -> torch.Tensor:
-    found = []
-    with progress("comparing images", sum(map(len, data.values()))) as advance:
-        for images in data.values():
-            for start in range(0, len(images), batch):
-                index = np.arange(start, min(start + batch, len(images)))
-                found.append(signatures(images.read(index)))
-                advance(len(index))
-    return torch.cat(found)
 
 
 def _urgency(duplicate: Duplicate) -> tuple[bool, float]:

@@ -11,14 +11,14 @@ WEB_PAGE = re.compile(
 
 
 def is_web_page(path: Path) -> bool:
-    return bool(WEB_PAGE.match(_start(path)))
+    return bool(WEB_PAGE.match(start_of(path)))
 
 
 def impostor(path: Path) -> str | None:
     """What a failed download has left in place of the data, if that is what `path` is."""
     if is_web_page(path):
         return "this is a web page, not the data. Download it again, in a browser."
-    if _start(path).startswith(b"version https://git-lfs"):
+    if start_of(path).startswith(b"version https://git-lfs"):
         return "this is a Git LFS pointer, not the data. Run `git lfs pull`."
     if path.is_file() and path.stat().st_size == 0:
         return "the file is empty."
@@ -30,8 +30,10 @@ def unreadable(path: Path, error: object) -> UserError:
     return UserError(f"can't read {path}: {cause}")
 
 
-def _start(path: Path) -> bytes:
+def start_of(path: Path) -> bytes:
     try:
+        if not path.is_file():  # opening a pipe would wait for ever
+            return b""
         with path.open("rb") as file:
             return file.read(1024)
     except OSError:

@@ -37,6 +37,10 @@ class Splits:
     """Whether the classes were split by fsl, so that the results must list them."""
     test_shots: Split | None = None
     """Images of the test classes that sessions learn from, where the data keeps those apart."""
+    held_out: tuple[str, ...] = ()
+    """Those of `seen_val` and `seen_test` that were taken out of `train`."""
+    unvetted: bool = False
+    """A user's own images: a run looks for copies, keeps them together, and warns of blanks."""
 
     def named(self) -> dict[str, Split]:
         """The splits that exist."""
@@ -150,4 +154,5 @@ def _hold_out(splits: Splits, holdout: tuple[int, int] | None) -> Splits:
         splits = replace(splits, seen_test=train.take(in_test), seen_source=source)
     if least_val:
         splits = replace(splits, seen_val=train.take(held & ~in_test))
-    return replace(splits, train=train.take(~held))
+    taken = ("seen_val",) * bool(least_val) + ("seen_test",) * bool(least_test)
+    return replace(splits, train=train.take(~held), held_out=taken)

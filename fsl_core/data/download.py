@@ -12,6 +12,7 @@ from urllib.request import Request, urlopen
 from filelock import FileLock
 
 from fsl_core.console import note, progress
+from fsl_core.data.cache import go_without, scratch_folder
 from fsl_core.data.damage import is_web_page
 from fsl_core.errors import UserError
 from fsl_core.files import cache_folder
@@ -29,7 +30,12 @@ class Download:
         """`path`, fetched if it is absent. Where its folder is read-only, a copy in the cache."""
         if path.exists():
             return path
-        cache = cache_folder("downloads")
+        try:
+            cache = cache_folder("downloads")
+            (cache / f"{self.md5}.lock").touch()
+        except OSError as error:
+            go_without(error)
+            cache = scratch_folder()
         target = path if _can_write(path.parent) else cache / f"{self.md5}-{path.name}"
         with FileLock(cache / f"{self.md5}.lock"):
             try:

@@ -1,57 +1,172 @@
 """Finding image files among everything else that people keep in folders."""
 
+import importlib.util
 import os
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
-from fsl_core.data.decode import HEIC_SUFFIXES
-from fsl_core.errors import UserError
+from PIL import Image
 
-IMAGE_SUFFIXES = HEIC_SUFFIXES | {
+from fsl_core.console import warn
+from fsl_core.data.damage import start_of
+from fsl_core.data.decode import HEIC_SUFFIXES
+from fsl_core.data.deep import is_dicom
+from fsl_core.errors import UserError, counted
+
+FIRST_SUFFIXES = HEIC_SUFFIXES | {
     *(".avif", ".bmp", ".gif", ".jfif", ".jpe", ".jpeg", ".jpg"),
     *(".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"),
 }
+DICOM_SUFFIXES = {".dcm", ".dicom"}
+IMAGE_SUFFIXES = FIRST_SUFFIXES | {".j2k", ".jp2", ".jpf", ".jpx"} | DICOM_SUFFIXES
+UNREAD_SUFFIXES = {
+    *(".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".raw", ".rw2"),
+    *(".czi", ".fits", ".gz", ".lif", ".mha", ".nd2", ".ndpi", ".nii", ".npy", ".nrrd", ".svs"),
+    *(".eps", ".exr", ".hdr", ".ico", ".jxl", ".pbm", ".pdf", ".pnm", ".psd", ".svg", ".tga"),
+    *(".avi", ".mkv", ".mov", ".mp4", ".webm"),
+}
+PAGED_SUFFIXES = {".gif", ".tif", ".tiff", ".webp"} | DICOM_SUFFIXES
+SYSTEM_FOLDERS = {
+    *("@eadir", "@__thumb", "@recycle", "@recently-snapshot", "@transcode", "#recycle"),
+    *("#snapshot", "$recycle.bin", "recycler", "system volume information", "lost+found"),
+    *("__pycache__", "_vti_cnf", "network trash folder", "temporary items"),
+}
+"""Where network drives and operating systems keep thumbnails and deleted files."""
 
 
-def subfolders(folder: Path) -> list[Path]:
-    """The visible folders in `folder`, sorted."""
-    return [Path(entry) for entry in _visible(folder) if entry.is_dir()]
+@dataclass(frozen=True)
+class Listing:
+    """What counts as an image or a folder. Stored runs need the rules that they began with."""
+
+    rules: int = 2
+
+    def subfolders(self, folder: Path) -> list[Path]:
+        """The visible folders in `folder`, sorted."""
+        found = [Path(entry) for entry in self._visible(folder) if _is_folder(entry)]
+        return [path for path in found if self.rules == 1 or not _leads_up(path, [folder])]
+
+    def image_files(self, folder: Path) -> list[Path]:
+        """The images in `folder` and below it, sorted. A warning names those that aren't read."""
+        files = self._files(folder, [])
+        self._warn_of_unread(folder, files)
+        return list(filter(self.is_image, files))
+
+    def loose_images(self, folder: Path) -> list[Path]:
+        """The images in `folder` itself, sorted."""
+        paths = (Path(entry) for entry in self._visible(folder) if not _is_folder(entry))
+        return list(filter(self.is_image, paths))
+
+    def class_folders(self, folder: Path) -> dict[str, list[Path]]:
+        """The images of each folder in `folder`, by its name."""
+        above = [] if self.rules == 1 else [folder]
+        files = {path.name: self._files(path, above) for path in self.subfolders(folder)}
+        self._warn_of_unread(folder, (path for paths in files.values() for path in paths))
+        return {name: list(filter(self.is_image, paths)) for name, paths in files.items()}
+
+    def is_image(self, path: Path) -> bool:
+        suffix = path.suffix.lower()
+        if suffix in FIRST_SUFFIXES or self.rules == 1:
+            return suffix in FIRST_SUFFIXES
+        return _reads_dicom() if _is_dicom(path) else suffix in IMAGE_SUFFIXES
+
+    def _files(self, folder: Path, above: list[Path]) -> list[Path]:
+        files, chain = [], [*above, folder]
+        for entry in self._visible(folder):
+            path = folder / entry.name
+            if not _is_folder(entry):
+                files += [] if _is_loop(entry) else [path]
+            elif not _leads_up(path, chain):
+                files += self._files(path, chain)
+        return files
+
+    def _visible(self, folder: Path) -> list[os.DirEntry[str]]:
+        hidden = {"__macosx", *(SYSTEM_FOLDERS if self.rules > 1 else ())}
+        try:
+            with os.scandir(folder) as entries:
+                kept = [e for e in entries if e.name[0] != "." and e.name.lower() not in hidden]
+        except OSError as error:
+            raise UserError(f"can't read the folder {folder}: {error.strerror}.") from error
+        return sorted(kept, key=lambda entry: entry.name)
+
+    def _warn_of_unread(self, folder: Path, files: Iterable[Path]) -> None:
+        pictures = UNREAD_SUFFIXES | IMAGE_SUFFIXES
+        others = (path for path in files if not self.is_image(path))
+        if not (unread := [p for p in others if p.suffix.lower() in pictures or _is_dicom(p)]):
+            return
+        kinds = Counter(path.suffix.lower() or "DICOM" for path in unread)
+        extra = ", or install the `dicom` extra" * any(map(_is_dicom, unread))
+        warn(
+            f"{folder} has {counted(len(unread), 'file')} that can't be read "
+            f"({', '.join(f'{count} {kind}' for kind, count in kinds.items())}), such as "
+            f"{unread[0].relative_to(folder)}. Convert them to PNG{extra}."
+        )
 
 
-def image_files(folder: Path) -> list[Path]:
-    """The images in `folder` and below it, sorted."""
-    files = []
-    for entry in _visible(folder):
-        path = folder / entry.name
-        if not entry.is_dir():
-            files += [path] if path.suffix.lower() in IMAGE_SUFFIXES else []
-        elif not (entry.is_symlink() and folder.resolve().is_relative_to(path.resolve())):
-            files += image_files(path)
-    return files
-
-
-def loose_images(folder: Path) -> list[Path]:
-    """The images in `folder` itself, sorted."""
-    paths = (Path(entry) for entry in _visible(folder) if not entry.is_dir())
-    return [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
-
-
-def class_folders(folder: Path) -> dict[str, list[Path]]:
-    """The images of each folder in `folder`, by its name."""
-    return {path.name: image_files(path) for path in subfolders(folder)}
+_newest = Listing()
+subfolders, image_files = _newest.subfolders, _newest.image_files
+loose_images, class_folders = _newest.loose_images, _newest.class_folders
 
 
 def unwrapped(folder: Path) -> Path:
     """`folder`, or the folder inside it if it holds nothing else, as unpacking often leaves it."""
-    entries = _visible(folder) if folder.is_dir() else []
-    if len(entries) == 1 and entries[0].is_dir() and not entries[0].is_symlink():
+    entries = _newest._visible(folder) if folder.is_dir() else []
+    if len(entries) == 1 and _is_folder(entries[0]) and not entries[0].is_symlink():
         return unwrapped(Path(entries[0]))
     return folder
 
 
-def _visible(folder: Path) -> list[os.DirEntry[str]]:
+def warn_of_pages(files: Iterable[Path]) -> None:
+    counts = {path: _pages(path) for path in files if path.suffix.lower() in PAGED_SUFFIXES}
+    if paged := [path for path, count in counts.items() if count > 1]:
+        warn(
+            f"only the first page or frame is read of {counted(len(paged), 'file')}, such as "
+            f"{paged[0]}, which has {counts[paged[0]]}. Save each page that matters as a file."
+        )
+
+
+def _pages(path: Path) -> int:
     try:
-        with os.scandir(folder) as entries:
-            kept = [e for e in entries if not e.name.startswith(".") and e.name != "__MACOSX"]
-    except OSError as error:
-        raise UserError(f"can't read the folder {folder}: {error.strerror}.") from error
-    return sorted(kept, key=lambda entry: entry.name)
+        if _is_dicom(path):
+            from pydicom import dcmread
+
+            return int(dcmread(path, stop_before_pixels=True).get("NumberOfFrames", 1))
+        if path.suffix.lower().startswith(".tif"):
+            from tifffile import TiffFile
+
+            with TiffFile(path) as file:
+                return sum(not page.is_reduced for page in file.pages)  # type: ignore[union-attr]
+        with Image.open(path) as image:
+            return int(getattr(image, "n_frames", 1))
+    except Exception:  # decoding will say what is wrong with it
+        return 1
+
+
+def _is_dicom(path: Path) -> bool:
+    """Scanners often give their files no extension, or a number."""
+    suffix = path.suffix.lower()
+    return suffix in DICOM_SUFFIXES or (
+        not suffix[1:].strip("0123456789") and is_dicom(start_of(path))
+    )
+
+
+def _reads_dicom() -> bool:
+    return importlib.util.find_spec("pydicom") is not None
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return not _is_loop(entry) and entry.is_dir()
+
+
+def _is_loop(entry: os.DirEntry[str]) -> bool:
+    try:
+        entry.is_dir()
+    except OSError:
+        return True
+    return False
+
+
+def _leads_up(path: Path, chain: list[Path]) -> bool:
+    """Whether `path` links to a folder of `chain`, or to one that holds it."""
+    return path.is_symlink() and any(f.resolve().is_relative_to(path.resolve()) for f in chain)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,16 +10,20 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fsl_core.console import progress
+from fsl_core.data.copies import Copies, with_copies_together
 from fsl_core.data.dataset import Splits
 from fsl_core.data.decode import Pixels
+from fsl_core.data.duplicates import signatures
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.data.split import Indices, Split, rank_in_class
 from fsl_core.data.store import Store, open_store
-from fsl_core.errors import UserError
+from fsl_core.data.survey import blank_warnings, is_blank
+from fsl_core.errors import UserError, counted
 from fsl_core.files import digest
 from fsl_core.runtime import Runtime
 
-UPLOAD_CHUNK = 4096
+UPLOAD_CHUNK, BATCH_PIXELS = 4096, 1 << 21
 GPU_SHARE = 0.4
 """Images stay on a GPU if they take at most this part of its free memory."""
 
@@ -125,12 +129,54 @@ def decode_splits(
     }
 
 
+def batches(data: Mapping[str, Images], work: str) -> Iterator[Pixels]:
+    """All the images of all splits, in order, with a progress bar for that `work`."""
+    with progress(work, sum(map(len, data.values()))) as advance:
+        for images in data.values():
+            size = max(BATCH_PIXELS // images.stores[0].pixels.shape[1] ** 2, 1)
+            for start in range(0, len(images), size):
+                yield (pixels := images.read(np.arange(start, min(start + size, len(images)))))
+                advance(len(pixels))
+
+
+def _vetted(splits: Splits, data: Mapping[str, Images]) -> Splits:
+    """With copies on one side of what is held out, and with caveats for all that was found."""
+    looks = [(signatures(each), is_blank(each)) for each in batches(data, "comparing images")]
+    hashes, parts = np.concatenate([each.hashes for each in data.values()]), splits.named()
+    copies = Copies.among(hashes, torch.cat([each for each, _ in looks]))
+    ends = np.cumsum([len(each) for each in data.values()])[:-1]
+    is_empty = np.split(np.concatenate([each for _, each in looks]), ends)
+    blanks = [
+        split.source.name(row)
+        for split, empty in zip(parts.values(), is_empty, strict=True)
+        for row in split.rows[empty].tolist()
+    ]
+    caveats = blank_warnings(blanks, "preprocess.background", "preprocess.value_range")
+    caveats += copies.warnings(list(parts.values()))
+    if copies.count and splits.held_out:
+        groups = dict(zip(data, np.split(copies.groups, ends), strict=True))
+        splits, stuck = with_copies_together(splits, groups)
+        caveats.append(
+            f"In {counted(stuck, 'seen class')} too few pictures differ to keep copies of training "
+            "images out of those held out, so seen-class figures are too high."
+            if stuck
+            else "Copies of a training image are kept out of those held out."
+        )
+    return replace(splits, caveats=(*splits.caveats, *caveats))
+
+
 class Data(Mapping[str, Images]):
     """A data set's splits by name, decoded."""
 
     def __init__(self, splits: Splits, preprocess: Preprocess, runtime: Runtime) -> None:
         self.splits = splits
         self._images = decode_splits(splits.named(), preprocess, runtime)
+        if splits.unvetted:
+            self.splits = _vetted(splits, self._images)
+            self._images = {
+                name: replace(self._images[name], rows=split.rows, labels=split.labels)
+                for name, split in self.splits.named().items()
+            }
 
     def __getitem__(self, name: str) -> Images:
         return self._images[name]

@@ -4,7 +4,8 @@ from functools import cache
 from typing import Any, Literal, Self
 
 import torch
-from pydantic import Field, PositiveFloat, model_validator
+from PIL import ImageColor
+from pydantic import Field, PositiveFloat, field_validator, model_validator
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -22,8 +23,8 @@ class Preprocess(Options):
     """Subtracted from pixels in [0, 1]: one value, or one for each channel."""
     std: Several[PositiveFloat] = [0.229, 0.224, 0.225]
     """Divides the pixels after `mean` is subtracted."""
-    square: Literal["crop", "stretch"] = "crop"
-    """How an oblong image is made square: by keeping its centre, or by stretching it."""
+    square: Literal["crop", "stretch", "pad"] = "crop"
+    """How an oblong image is made square: by keeping its centre, stretching it, or padding it."""
     crop: float = Field(1.0, ge=0.25, le=1)
     """The central part of the square's side that is used when not augmenting."""
     stored_size: int | None = Field(None, ge=8, le=4096)
@@ -32,6 +33,32 @@ class Preprocess(Options):
     """Of the input's channels, and so of `mean` and `std`. FEAT's tiered checkpoints take `bgr`."""
     interpolation: Literal["bicubic", "bilinear"] = added("bicubic")
     """By which a file is resized."""
+    background: str = added("white")
+    """Behind what is transparent, and in the padding: a colour's name, or `"#rrggbb"`."""
+    value_range: tuple[float, float] | Literal["full"] | None = added(None)
+    """Black and white, in images of over 8 bits. By default they come from the training images."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _grey_defaults(cls, values: Any) -> Any:
+        is_grey = isinstance(values, dict) and values.get("channels") == 1
+        return {"mean": [0.449], "std": [0.226]} | values if is_grey else values
+
+    @field_validator("background")
+    @classmethod
+    def _is_a_colour(cls, name: str) -> str:
+        try:
+            ImageColor.getrgb(name)
+        except ValueError:
+            raise ValueError('is no colour. Give one such as black, grey or "#336699".') from None
+        return name
+
+    @field_validator("value_range")
+    @classmethod
+    def _rises(cls, ends: Any) -> Any:
+        if isinstance(ends, tuple) and ends[0] >= ends[1]:
+            raise ValueError("must go from a lower value to a higher one.")
+        return ends
 
     @model_validator(mode="after")
     def _one_value_a_channel(self) -> Self:
@@ -47,7 +74,8 @@ class Preprocess(Options):
     @property
     def decoding(self) -> list[Any]:
         """The newer options that change stored pixels, where they are set."""
-        return [item for item in self.plain().items() if item[0] in ("interpolation",)]
+        newer = ("interpolation", "background", "value_range")
+        return [item for item in self.plain().items() if item[0] in newer]
 
     def centre(self, images: Tensor) -> Tensor:
         """The unaugmented view: [B,C,side,side] → [B,C,size,size]."""

@@ -1,15 +1,16 @@
 """A file of float16 rows that fills in any order, from any number of processes."""
 
+import contextlib
+import errno
 import shutil
 import zlib
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fsl_core.console import warn
+from fsl_core.data.cache import go_without, keep_within_limit
 from fsl_core.data.split import Indices
 
 CHECKSUM_BYTES = 4
@@ -27,23 +28,27 @@ class Records:
     def read(self, rows: Indices) -> tuple[NDArray[np.float16], NDArray[np.bool_]]:
         """Values [n,width], and which of the n were found."""
         values, found = np.empty((len(rows), self.width), np.float16), np.zeros(len(rows), bool)
-        if self.path.exists():
-            with self.path.open("rb") as file:
-                for place, row in enumerate(rows.tolist()):
-                    file.seek(self._offset(row))
-                    checksum, count = file.read(CHECKSUM_BYTES), file.readinto(values[place].data)
-                    found[place] = count == 2 * self.width and checksum == _checksum(values[place])
+        with contextlib.suppress(OSError), self.path.open("rb") as file:
+            for place, row in enumerate(rows.tolist()):
+                file.seek(self._offset(row))
+                checksum, count = file.read(CHECKSUM_BYTES), file.readinto(values[place].data)
+                found[place] = count == 2 * self.width and checksum == _checksum(values[place])
         return values, found
 
     def write(self, rows: Indices, values: NDArray[np.float16]) -> None:
-        if shutil.disk_usage(self.path.parent).free < SPARE_BYTES + values.nbytes:
-            _warn_of_full_disk(self.path.parent)
-            return
-        self.path.touch()
-        with self.path.open("r+b") as file:
-            for row, value in zip(rows.tolist(), values, strict=True):
-                file.seek(self._offset(row))
-                file.write(_checksum(value) + value.tobytes())
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            if shutil.disk_usage(self.path.parent).free < SPARE_BYTES + values.nbytes:
+                raise OSError(errno.ENOSPC, "its disk is nearly full")
+            if not self.path.exists():
+                keep_within_limit()
+                self.path.touch()
+            with self.path.open("r+b") as file:
+                for row, value in zip(rows.tolist(), values, strict=True):
+                    file.seek(self._offset(row))
+                    file.write(_checksum(value) + value.tobytes())
+        except OSError as error:
+            go_without(error)
 
     def _offset(self, row: int) -> int:
         return row * (CHECKSUM_BYTES + 2 * self.width)
@@ -51,11 +56,3 @@ class Records:
 
 def _checksum(value: NDArray[np.float16]) -> bytes:
     return zlib.crc32(value.data).to_bytes(CHECKSUM_BYTES, "little")
-
-
-@cache
-def _warn_of_full_disk(folder: Path) -> None:
-    warn(
-        f"the disk of {folder} is nearly full, so frozen layers are run again for each use. "
-        "Delete old files there, or set FSL_CACHE to another disk."
-    )

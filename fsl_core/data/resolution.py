@@ -4,7 +4,7 @@ import itertools
 import math
 import statistics
 
-from fsl_core.data.decode import shorter_side
+from fsl_core.data.decode import dimensions
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.data.split import Split
 
@@ -21,7 +21,7 @@ def with_room_for_crops(preprocess: Preprocess, min_area: float, train: Split) -
     if preprocess.stored_size or min_area == 1:
         return preprocess
     sample = itertools.islice(train.source.raw(), SAMPLED_IMAGES)
-    available = statistics.median_low(map(shorter_side, sample))
+    available = statistics.median_low(min(dimensions(raw)) for raw in sample)
     wanted = math.ceil(preprocess.size * min(min_area**-0.5, MOST_ENLARGEMENT))
     side = min(wanted, available)
     return preprocess.changed(stored_size=side) if side > preprocess.side else preprocess

@@ -38,6 +38,10 @@ class ImageSource(ABC):
     def raw(self) -> Iterator[RawImage]:
         """Every image, in order."""
 
+    def sample(self, rows: Sequence[int]) -> list[RawImage]:
+        """Those images, or none if this source can only be read in order."""
+        return []
+
     def decoded(self, preprocess: Preprocess) -> Iterator[Pixels]:
         """Every image, in chunks [n,side,side,C]. Unreadable ones are reported together."""
         images = iter(self.raw())
@@ -88,6 +92,9 @@ class Files(ImageSource):
 
     def raw(self) -> Iterator[RawImage]:
         return iter(self.paths)
+
+    def sample(self, rows: Sequence[int]) -> list[RawImage]:
+        return [self.paths[row] for row in rows]
 
 
 class Rotated(ImageSource):

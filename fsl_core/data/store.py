@@ -1,5 +1,6 @@
 """The image store: a source decoded once into a memory-mapped uint8 array."""
 
+import errno
 import hashlib
 import math
 import os
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fsl_core.console import progress
-from fsl_core.data.cache import built_once
+from fsl_core.data.cache import built_once, go_without
 from fsl_core.data.decode import Pixels
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.data.sources import ImageSource
@@ -20,6 +21,7 @@ from fsl_core.errors import UserError
 from fsl_core.files import digest
 
 STORE_FORMAT = 1
+MOST_IN_MEMORY = 4 << 30
 
 
 @dataclass(frozen=True)
@@ -40,29 +42,48 @@ def open_store(source: ImageSource, preprocess: Preprocess) -> Store:
     sizes = {"pixels.u8": math.prod(shape), "hashes.u64": 8 * len(source)}
 
     def is_whole(folder: Path) -> bool:
-        return all(
-            (folder / n).is_file() and (folder / n).stat().st_size == sizes[n] for n in sizes
-        )
+        try:
+            return all((folder / name).stat().st_size == size for name, size in sizes.items())
+        except OSError:
+            return False
 
     def fill(folder: Path) -> None:
-        _check_room(folder.parent, sum(sizes.values()))
+        if sum(sizes.values()) > shutil.disk_usage(folder).free:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         _fill(folder, source, preprocess)
         if not is_whole(folder):
-            raise UserError(f"the images from {source.name(0)} on aren't the {len(source)} listed.")
+            raise _miscounted(source)
 
     key = digest(STORE_FORMAT, source.key(), shape, preprocess.square, *preprocess.decoding)
-    folder = built_once("stores", key, fill, is_whole)
+    try:
+        folder = built_once("stores", key, fill, is_whole)
+    except OSError as error:
+        if (needed := sizes["pixels.u8"]) > MOST_IN_MEMORY:
+            raise UserError(
+                f"the decoded images need {needed / 1e9:.1f} GB, which the cache can't take: "
+                f"{error.strerror}. Run `fsl cache prune`, set FSL_CACHE to another disk, or lower "
+                "preprocess.size."
+            ) from error
+        go_without(error)
+        return _in_memory(source, preprocess)
     pixels = np.memmap(folder / "pixels.u8", np.uint8, "r", shape=shape)
     return Store(pixels, np.fromfile(folder / "hashes.u64", np.uint64))
 
 
-def _check_room(folder: Path, needed: int) -> None:
-    if needed > (free := shutil.disk_usage(folder).free):
-        raise UserError(
-            f"the decoded images need {needed / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB "
-            "free. Delete old stores there, set FSL_CACHE to another disk, or lower "
-            "preprocess.size."
-        )
+def pixel_hashes(pixels: Pixels) -> NDArray[np.uint64]:
+    """[n,side,side,C] → [n]"""
+    starts = (hashlib.sha256(image.tobytes()).digest()[:8] for image in pixels)
+    return np.frombuffer(b"".join(starts), np.uint64)
+
+
+def _in_memory(source: ImageSource, preprocess: Preprocess) -> Store:
+    if len(pixels := np.concatenate(list(source.decoded(preprocess)))) != len(source):
+        raise _miscounted(source)
+    return Store(pixels, pixel_hashes(pixels))
+
+
+def _miscounted(source: ImageSource) -> UserError:
+    return UserError(f"the images from {source.name(0)} on aren't the {len(source)} listed.")
 
 
 def _fill(folder: Path, source: ImageSource, preprocess: Preprocess) -> None:
@@ -73,7 +94,7 @@ def _fill(folder: Path, source: ImageSource, preprocess: Preprocess) -> None:
     ):
         for chunk in source.decoded(preprocess):
             pixels.write(chunk.tobytes())
-            hashes.writelines(hashlib.sha256(image.tobytes()).digest()[:8] for image in chunk)
+            hashes.write(pixel_hashes(chunk).tobytes())
             advance(len(chunk))
         for file in (pixels, hashes):  # or a power cut could leave zeros under the final name
             file.flush()

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -25,26 +25,36 @@ from fsl_core.runtime import Runtime
 if TYPE_CHECKING:
     import onnx
 
-EXPORT_FORMAT = 1
+EXPORT_FORMAT, OPSET = 2, 18
 TOLERANCE = 0.01
 """Of a probability. Rounding stays far below it."""
+MOST_BYTES = 2**31 - 2**24
+"""Of tensors in one file: a protocol buffer ends at 2 GiB."""
 
 
 class Pipeline(nn.Module):
-    """uint8 pixels [B,side,side,C] → probabilities [B,classes]."""
+    """uint8 pixels [B,side,side,C] → probabilities [B,classes], and the other `outputs`."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, outputs: list[str]) -> None:
         super().__init__()
         self.preprocess, self.classifier = model.architecture.preprocess, model.classifier
+        self.outputs = outputs
 
-    def forward(self, pixels: Tensor) -> Tensor:
+    def forward(self, pixels: Tensor) -> tuple[Any, ...]:
         features = self.classifier.method.encode(self.preprocess.apply(pixels))
-        logits: Tensor = self.classifier(features)
-        return logits.softmax(1)
+        probabilities, familiarity = self.classifier.answer(features)
+        found = {"probabilities": probabilities, "familiarity": familiarity, "embedding": features}
+        return tuple(found[name] for name in self.outputs)
 
 
-def export_onnx(model: Model, path: PathLike) -> None:
-    """Write a new file, once onnxruntime has given the model's own probabilities from it."""
+def export_onnx(
+    model: Model, path: PathLike, *, embedding: bool = False, familiarity: bool = True
+) -> None:
+    """Write a new file, once onnxruntime has given the model's own probabilities from it.
+
+    Its outputs are `probabilities` and `label`, and then `familiarity`, if the model has it, and
+    `embedding`. The gallery is never part of it.
+    """
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise UserError("export needs the `onnx` extra: pip install onnx onnxruntime onnxscript")
     if model.method.tags.transductive:
@@ -56,11 +66,18 @@ def export_onnx(model: Model, path: PathLike) -> None:
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name a new file, such as {path / 'model.onnx'}.")
     refuse_existing(path)
-    pipeline, preprocess = Pipeline(_on_cpu(model)).eval(), model.architecture.preprocess
+    if (size := sum(each.nbytes for each in model.method.state_dict().values())) > MOST_BYTES:
+        raise UserError(
+            f"the model's tensors take {size / 1e9:.1f} GB, and one ONNX file holds 2.1 GB. "
+            "Fit it with a smaller backbone, or use `fsl predict`."
+        )
+    outputs = ["probabilities", *["familiarity"] * (familiarity and bool(model.scaling.known))]
+    outputs += ["embedding"] * embedding
+    pipeline, preprocess = Pipeline(_on_cpu(model), outputs).eval(), model.architecture.preprocess
     shape = (3, preprocess.side, preprocess.side, preprocess.channels)
     pixels = torch.from_numpy(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
     with torch.no_grad():
-        expected = pipeline(pixels)  # before tracing, so that no cache is filled with its stand-ins
+        expected = pipeline(pixels)[0]  # first, so that tracing fills no cache with its stand-ins
     graph = _trace(pipeline, pixels[:2])
     _add_names(graph, model)
     content = graph.SerializeToString()
@@ -74,7 +91,7 @@ def _on_cpu(model: Model) -> Model:
         return model
     shots = {name: features.cpu() for name, features in model.shots.items()}
     method = copy.deepcopy(model.method).cpu()
-    return replace(model, method=method, shots=shots, runtime=Runtime.choose("cpu"))
+    return replace(model, method=method, shots=shots, gallery=None, runtime=Runtime.choose("cpu"))
 
 
 def _trace(pipeline: Pipeline, pixels: Tensor) -> "onnx.ModelProto":
@@ -84,7 +101,8 @@ def _trace(pipeline: Pipeline, pixels: Tensor) -> "onnx.ModelProto":
                 pipeline,
                 (pixels,),
                 input_names=["pixels"],
-                output_names=["probabilities"],
+                output_names=pipeline.outputs,
+                opset_version=OPSET,
                 dynamic_shapes=({0: "batch"},),
                 verbose=False,
             )
@@ -118,7 +136,9 @@ def _add_names(graph: "onnx.ModelProto", model: Model) -> None:
             helper.make_node("Gather", ["class_names", "best_class"], ["label"]),
         ]
     )
-    graph.graph.output.append(helper.make_tensor_value_info("label", TensorProto.STRING, ["batch"]))
+    graph.graph.output.insert(
+        1, helper.make_tensor_value_info("label", TensorProto.STRING, ["batch"])
+    )
     preprocess = model.architecture.preprocess
     metadata = {
         "format": EXPORT_FORMAT,

@@ -1,7 +1,7 @@
 """Cross-validation of a method that needs no training, on features."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -44,33 +44,35 @@ class CrossValidation:
         order, count = random.permutation(self.n_classes), max(self.n_classes // FOLDS, 2)
         for fold, held in enumerate(self._held_out(FOLDS)):
             spared = np.isin(np.arange(self.n_classes), np.roll(order, -fold * count)[:count])
-            kept = Labelled(self.data.features, ((~spared).cumsum() - 1)[labels])
+            kept = replace(self.data, labels=((~spared).cumsum() - 1)[labels])
             old = random.permutation(np.flatnonzero(held & ~spared[labels]))[:MOST_OLD_QUERIES]
             method = prepare(kept.take(np.flatnonzero(~held & ~spared[labels])))
             yield Fold(method, self._where(spared[labels]), kept.take(old) if len(old) else None)
 
-    def held_out_scores(self, prepare: Prepare) -> tuple[Indices, Tensor, Tensor]:
-        """Images [M], each one's score for its own class [M], and whether that was best [M].
-
-        Each is scored among all classes, by a method that was fitted without it.
-        """
-        images, own, right = [], [], []
-        for held in self._held_out(FOLDS):
-            unused = self._where(held)
-            scores = seen_scores(prepare(self._where(~held)), unused.features)
-            labels = torch.from_numpy(unused.labels)
-            images.append(np.flatnonzero(held))
-            own.append(scores.gather(1, labels[:, None])[:, 0])
-            right.append(scores.argmax(1) == labels)
-        return np.concatenate(images), torch.cat(own), torch.cat(right)
+    def held_out_scores(self, prepare: Prepare, folds: int = FOLDS) -> tuple[Indices, Tensor]:
+        """Images [M], and their scores [M,C], each by a method that was fitted without it."""
+        masks = self._held_out(folds)
+        scores = [seen_scores(prepare(self._where(~m)), self._where(m).features) for m in masks]
+        return np.concatenate([np.flatnonzero(mask) for mask in masks]), torch.cat(scores)
 
     def _held_out(self, folds: int) -> list[np.ndarray]:
-        """A mask [M] for each fold. A class's only image is in none."""
-        labels = self.data.labels
+        """A mask [M] for each fold, of whole groups. Every class keeps an image outside each."""
+        labels, given = self.data.labels, self.data.groups
+        groups = (
+            np.arange(len(labels)) if given is None else np.unique(given, return_inverse=True)[1]
+        )
         order = np.random.default_rng(0).permutation(len(labels))
-        fold = np.empty_like(labels)
-        fold[order] = (rank_in_class(labels[order]) + labels[order]) % folds
-        fold[np.bincount(labels)[labels] < 2] = -1
+        sizes, owner = np.bincount(groups), np.empty(groups.max() + 1, np.int64)
+        owner[groups[order]] = labels[order]  # one picture may be under two labels
+        dealt = np.random.default_rng(0).permutation(len(sizes))
+        dealt = dealt[np.argsort(-sizes[dealt], kind="stable")]
+        fold = np.empty_like(owner)
+        fold[dealt] = (rank_in_class(owner[dealt]) + owner[dealt]) % folds
+        fold = fold[groups]
+        spread = np.bincount(np.unique([labels, fold], axis=1)[0])
+        fold[spread[labels] < 2] = -1
+        if (fold < 0).all() and self.data.groups is not None:
+            return CrossValidation(replace(self.data, groups=None))._held_out(folds)
         return [fold == each for each in np.unique(fold[fold >= 0])]
 
     def _where(self, mask: np.ndarray) -> Labelled:

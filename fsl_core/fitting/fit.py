@@ -1,34 +1,53 @@
-"""A classifier from a folder of class folders: what `fsl fit` does."""
+"""A classifier from labelled photos: what `fsl fit` does."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from statistics import harmonic_mean
+from typing import Literal
 
 import numpy as np
 import torch
 
-from fsl_core.console import progress
-from fsl_core.data.split import rank_in_class
-from fsl_core.errors import UserError
+from fsl_core.console import note, progress, warn
+from fsl_core.data import survey
+from fsl_core.data.copies import Copies
+from fsl_core.data.names import ClassNames
+from fsl_core.data.split import Indices, Split, rank_in_class
+from fsl_core.errors import UserError, counted
+from fsl_core.fitting.bursts import bursts
+from fsl_core.fitting.choice import Forecast, forecast, merit
 from fsl_core.fitting.cross_validation import FEWEST_TO_SPARE, CrossValidation
-from fsl_core.fitting.fold import SHOTS, Fold, Labelled, seen_scores
-from fsl_core.fitting.scaling import fit_scaling, pooled
+from fsl_core.fitting.estimate import Estimate, burst_weight, wilson
+from fsl_core.fitting.fold import Labelled, seen_scores
+from fsl_core.fitting.scaling import fit_scaling
 from fsl_core.fitting.setup import Setup
 from fsl_core.methods.method import Method
 from fsl_core.methods.task import ClassCounts
+from fsl_core.model.corrections import fitted
 from fsl_core.model.encoder import Encoder
+from fsl_core.model.gallery import MOST_PHOTOS, Gallery
 from fsl_core.model.held_out import HeldOut, choose_held_out
 from fsl_core.model.model import Model
-from fsl_core.model.photos import PathLike, Photos, embed, list_photos
-from fsl_core.model.scaling import Scaling
+from fsl_core.model.photos import (
+    TO_LEARN,
+    TO_VALIDATE,
+    PathLike,
+    Photos,
+    choose,
+    list_photos,
+    look_at,
+    read_photos,
+)
 from fsl_core.plugins.choice import Choice
 from fsl_core.runtime import Device
 
-TASKS_TO_CHOOSE, TASKS_TO_CALIBRATE = 20, 80
-"""In each fold."""
+TASKS_TO_CALIBRATE, FOLDS_TO_ESTIMATE = 80, 10
 FORECAST_SHOTS = (1, 3, 5)
 FEW_IMAGES, FAR_FEWER = 10, 4
+MOST_VALIDATED, MOST_VALIDATED_IN_CLASS = 10_000, 1000
+"""Folds are made of a sample of larger data."""
+FEWEST_TO_CALIBRATE = 50
+"""Fewer validation photos than this calibrate less well than the folds do."""
 PRETEND_CAVEAT = (
     f"With fewer than {FEWEST_TO_SPARE} classes none could be held out, "
     "so the calibration of added classes is rough."
@@ -36,127 +55,187 @@ PRETEND_CAVEAT = (
 
 
 @dataclass(frozen=True)
-class Forecast:
-    """What adding `ways` held-out classes of `shots` images did. Accuracies are percentages."""
-
-    shots: int
-    ways: int
-    old_before: float
-    old: float
-    new: float
-
-    @property
-    def harmonic_mean(self) -> float:
-        return harmonic_mean([self.old, self.new])
-
-
-@dataclass(frozen=True)
 class Fit:
     model: Model
     accuracy: float
-    """The percentage of images that were right while held out, among all the seen classes."""
+    """The percentage of new photos that it is expected to get right."""
     forecasts: tuple[Forecast, ...]
     """For those of 1, 3 and 5 images that the classes are large enough to try."""
+    accuracy_range: tuple[float, float] = (0, 100)
+    basis: str = ""
+    """What `accuracy` was measured on."""
 
 
 def fit(
     photos: Photos,
     *,
+    val: Photos | None = None,
     backbone: str | None = None,
     size: int | None = None,
     weights: PathLike | None = None,
+    square: Literal["crop", "stretch", "pad"] | None = None,
+    background: str | None = None,
+    value_range: tuple[float, float] | None = None,
+    gallery: int = MOST_PHOTOS,
     device: Device = "auto",
 ) -> Fit:
     """Choose and calibrate a method on held-out images and classes, then fit it on everything.
 
-    `backbone` names a pretrained one, `size` is the side of its input, and `weights` is a
-    checkpoint to use in place of a download.
+    `val`, or else a validation split of `photos`, measures it. `backbone` names a pretrained one,
+    and `weights` is a checkpoint to use in place of a download. `size`, `square`, `background` and
+    `value_range` are those of `Preprocess`. The model keeps a `gallery` of at most so many photos.
     """
-    split = list_photos(photos)
-    if (split.counts > 1).sum() < 2:
+    parts = read_photos(photos)
+    train = choose(parts, TO_LEARN)
+    if (train.counts > 1).sum() < 2:
         raise UserError(
-            f"{split.origin} needs two classes of at least 2 images, so that some can be held "
+            f"{train.origin} needs two classes of at least 2 images, so that some can be held "
             "out. Add images or classes."
         )
-    setup = Setup.of(backbone, size, weights, device)
+    if gallery < 0:
+        raise UserError(f"gallery is {gallery}, but it should be a number of photos, or 0.")
+    splits = [train, *_validation(parts, val, train)]
+    if value_range is None and (value_range := survey.value_range(train)):
+        note(
+            "the images have over 8 bits: {:g} is taken as black, {:g} as white".format(
+                *value_range
+            )
+        )
+    preprocess = {"square": square, "background": background, "value_range": value_range}
+    setup = Setup.of(backbone, size, weights, device, **preprocess)
+    for text in survey.crop_warnings(train, setup.architecture.preprocess, "--square "):
+        warn(text)
     method = setup.methods[0].build(setup.backbone, ClassCounts(1))
-    features = embed(split, Encoder(method.eval(), setup.runtime))
-    return fit_features(setup, Labelled(features, split.labels), split.classes)
+    seen = [look_at(split, Encoder(method.eval(), setup.runtime)) for split in splits]
+    hashes = torch.cat([each.hashes for each, _ in seen]).numpy().view(np.uint64)
+    copies = Copies.among(hashes, torch.cat([looks for _, looks in seen]))
+    for text in copies.warnings(splits):
+        warn(text)
+    known, groups, held_out = seen[0][0], copies.groups[: len(train)], None
+    if len(splits) > 1:
+        places = seen[1][0].places(train.classes)
+        usable = np.flatnonzero((places >= 0) & ~np.isin(copies.groups[len(train) :], groups))
+        if dropped := int((places >= 0).sum()) - len(usable):
+            warn(f"left out {counted(dropped, 'validation photo')} that copy training ones.")
+        held_out = Labelled(seen[1][0].features, places).take(usable) if len(usable) else None
+    data = Labelled(known.features, train.labels, groups)
+    return fit_features(setup, data, train.classes, held_out, replace(known, most=gallery))
 
 
-def fit_features(setup: Setup, data: Labelled, classes: Sequence[str]) -> Fit:
-    """`fit`, on the backbone's features."""
+def _validation(parts: dict[str, Split], given: Photos | None, train: Split) -> list[Split]:
+    """The validation photos, with the training classes' spellings, if any can be used."""
+    if given is None and not len(parts.get("val", ())):
+        return []
+    val = choose(parts, TO_VALIDATE) if given is None else list_photos(given, TO_VALIDATE)
+    val = replace(val, classes=tuple(map(ClassNames(train.classes).spelling, val.classes)))
+    if not (strangers := sorted(set(val.classes) - set(train.classes))):
+        return [val]
+    amount = counted(len(strangers), "class")
+    lacks = f'{val.origin} has {amount} that training lacks, such as "{strangers[0]}"'
+    if given is not None and len(strangers) == len(val.classes):
+        raise UserError(f"{lacks}, and no other. Validation photos are of the training classes.")
+    warn(f"{lacks}. Their photos aren't used.")
+    return [val] * (len(strangers) < len(val.classes))
+
+
+def fit_features(
+    setup: Setup,
+    data: Labelled,
+    classes: Sequence[str],
+    val: Labelled | None = None,
+    gallery: Gallery | None = None,
+) -> Fit:
+    """`fit`, on the backbone's features. `data.groups` are its copies, and `gallery` names it."""
+    if gallery is None:
+        names = tuple(classes[label] for label in data.labels.tolist())
+        gallery = replace(Gallery.of({"": data.features}), labels=names)
     counts = np.bincount(data.labels)
     # A class of few images scores lower than a large one, unless it is calibrated as if added.
     small = (counts < FEW_IMAGES) & (counts * FAR_FEWER <= counts.max())
     small &= (~small & (counts > 1)).sum() >= 2
-    large = Labelled(data.features, ((~small).cumsum() - 1)[data.labels])
-    found = _fit_seen(
-        setup,
-        large.take(np.flatnonzero(~small[data.labels])),
-        tuple(classes[label] for label in np.flatnonzero(~small).tolist()),
-    )
-    shots = {
-        classes[label]: data.take(np.flatnonzero(data.labels == label)).features
-        for label in np.flatnonzero(small).tolist()
-    }
-    return replace(found, model=found.model.add_features(shots))
+
+    def large(part: Labelled) -> Labelled:
+        if not small.any():
+            return part
+        relabelled = replace(part, labels=((~small).cumsum() - 1)[part.labels])
+        return relabelled.take(np.flatnonzero(~small[part.labels]))
+
+    names = tuple(classes[label] for label in np.flatnonzero(~small).tolist())
+    model, estimate, forecasts = _fit_seen(setup, large(data), names, val and large(val))
+    if small.any():
+        model = model.add_gallery(gallery.take(np.flatnonzero(small[data.labels])))
+    if val:
+        answers = model.classifier.probabilities(val.features).argmax(1).tolist()
+        right = [model.classes[a] == classes[b] for a, b in zip(answers, val.labels, strict=True)]
+        accuracy, basis = 100 * float(np.mean(right)), counted(len(right), "validation photo")
+        estimate = Estimate(accuracy, wilson(accuracy, len(right)), basis)
+    if estimate.warning:
+        warn(estimate.warning)
+    if len(gallery) > gallery.most:
+        gallery = gallery.take(np.random.default_rng(0).permutation(len(gallery)))
+    model = replace(model, gallery=gallery.capped() if gallery.most else None)
+    return Fit(model, estimate.accuracy, forecasts, estimate.range, estimate.basis)
 
 
-def _fit_seen(setup: Setup, data: Labelled, classes: tuple[str, ...]) -> Fit:
-    validation, merits = CrossValidation(data), []
+def _fit_seen(
+    setup: Setup, data: Labelled, classes: tuple[str, ...], val: Labelled | None
+) -> tuple[Model, Estimate, tuple[Forecast, ...]]:
+    sample = _sample(data)
+    copies = np.arange(len(sample.labels)) if sample.groups is None else sample.groups
+    together = bursts(sample.features, sample.labels, copies)
+    n_copies, n_bursts = len(np.unique(copies)), len(np.unique(together))
+    weight = burst_weight(n_copies, n_bursts)
+    kinds = [CrossValidation(replace(sample, groups=each)) for each in (copies, together)]
+    honest, merits = kinds[weight > 0.5], []
     with progress("choosing a method", len(setup.methods)) as advance:
         for choice in setup.methods:
-            merits.append(_merit(list(validation.folds(partial(_prepare, setup, choice)))))
+            merits.append(merit(list(honest.folds(partial(_prepare, setup, choice)))))
             advance()
     choice = setup.methods[int(np.argmax(merits))]
     prepare = partial(_prepare, setup, choice)
-    folds = list(validation.folds(prepare))
-    caveat = "" if validation.spares_classes else PRETEND_CAVEAT
-    scaling = fit_scaling(folds, TASKS_TO_CALIBRATE, caveat)
-    forecasts = (_forecast(folds, scaling, [k], TASKS_TO_CALIBRATE) for k in FORECAST_SHOTS)
+    method, folds = prepare(data), list(honest.folds(prepare))
 
-    method = prepare(data)
-    images, own_when_held_out, right = validation.held_out_scores(prepare)
-    kept = choose_held_out(data.labels[images], data.features.shape[1:])
-    probes = data.take(images[kept])
-    labels = torch.from_numpy(probes.labels)
-    own = seen_scores(method, probes.features).gather(1, labels[:, None])[:, 0]
-    handicap, device = own - own_when_held_out[kept], setup.runtime.device
-    model = Model(
-        setup.architecture.changed(method=choice),
-        method,
-        setup.runtime,
-        classes,
-        scaling=scaling,
-        probes=HeldOut(probes.features, labels.to(device), handicap.to(device)),
-    )
-    return Fit(model, 100 * float(right.float().mean()), tuple(filter(None, forecasts)))
+    found = [kind.held_out_scores(prepare, FOLDS_TO_ESTIMATE) for kind in kinds]
+    random, grouped = (_accuracy(scores, sample.labels[images]) for images, scores in found)
+    estimate = Estimate.from_folds(random, grouped, weight, n_bursts)
+    images, scores = found[weight > 0.5]
+    if untested := len(classes) - len(np.unique(sample.labels[images])):
+        warn(f"{counted(untested, 'class')} had too few different pictures to hold any out.")
+    if n_copies <= len(classes):
+        caution = "Each class is one picture, or copies of it, so the forecast means nothing."
+        estimate = replace(estimate, range=(0, 100), warning=caution)
+
+    held_out = scores, torch.from_numpy(sample.labels[images])
+    if val and len(val.labels) >= FEWEST_TO_CALIBRATE:
+        held_out = seen_scores(method, val.features), torch.from_numpy(val.labels)
+    caveat = "" if honest.spares_classes else PRETEND_CAVEAT
+    scaling = fit_scaling(folds, TASKS_TO_CALIBRATE, caveat, held_out)
+    forecasts = (forecast(folds, scaling, shots, TASKS_TO_CALIBRATE) for shots in FORECAST_SHOTS)
+    architecture = setup.architecture.changed(method=choice)
+    probes = _probes(method, sample.take(images), scores)
+    model = Model(architecture, method, setup.runtime, classes, scaling=scaling, probes=probes)
+    return model, estimate, tuple(filter(None, forecasts))
 
 
-@torch.no_grad()
+def _sample(data: Labelled) -> Labelled:
+    order = np.random.default_rng(0).permutation(len(data.labels))
+    ranks = rank_in_class(data.labels[order])
+    most = np.sort(ranks)[MOST_VALIDATED] if len(ranks) > MOST_VALIDATED else len(ranks)
+    return data.take(np.sort(order[ranks < np.clip(most, 2, MOST_VALIDATED_IN_CLASS)]))
+
+
 def _prepare(setup: Setup, choice: Choice[Method], data: Labelled) -> Method:
-    def examples(per_class: int | None) -> tuple[torch.Tensor, torch.Tensor]:
-        kept = data.take(np.flatnonzero(rank_in_class(data.labels) < (per_class or np.inf)))
-        return kept.features, setup.runtime.tensor(kept.labels)
-
-    method = choice.build(setup.backbone, ClassCounts(int(data.labels.max()) + 1))
-    setup.runtime.place(method).eval().prepare(examples)
-    return method
+    return fitted(choice, setup.backbone, setup.runtime, data.features, data.labels)
 
 
-def _merit(folds: list[Fold]) -> float:
-    """Accuracy on the old classes as they are, plus the harmonic mean after adding some."""
-    right = [each.old_scores.argmax(1).numpy() == each.old.labels for each in folds if each.old]
-    scaling = fit_scaling(folds, TASKS_TO_CHOOSE)
-    forecast = _forecast(folds, scaling, SHOTS, TASKS_TO_CHOOSE)
-    return 100 * float(np.concatenate(right).mean()) + (forecast.harmonic_mean if forecast else 0)
+def _accuracy(scores: torch.Tensor, labels: Indices) -> float:
+    return 100 * float(np.mean(scores.argmax(1).numpy() == labels))
 
 
-def _forecast(
-    folds: list[Fold], scaling: Scaling, shots: Sequence[int], tasks: int
-) -> Forecast | None:
-    trials = pooled(each.with_old(tasks, scaling.seen, shots) for each in folds if each.old)
-    if trials is None:
-        return None
-    return Forecast(min(shots), trials.scores.shape[1], *trials.accuracies(scaling.beside_seen))
+def _probes(method: Method, data: Labelled, held_out_scores: torch.Tensor) -> HeldOut:
+    kept = choose_held_out(data.labels, data.features.shape[1:])
+    probes, device = data.take(kept), data.features.device
+    labels = torch.from_numpy(probes.labels)
+    gain = seen_scores(method, probes.features) - held_out_scores[kept]
+    handicap = gain.gather(1, labels[:, None])[:, 0]
+    return HeldOut(probes.features, labels.to(device), handicap.to(device))

@@ -27,9 +27,12 @@ class Labelled:
     features: Tensor
     """[M,...]"""
     labels: Indices
+    groups: Indices | None = None
+    """[M]: images with one number are too alike to test each other."""
 
     def take(self, index: Indices) -> "Labelled":
-        return Labelled(self.features[torch.from_numpy(index)], self.labels[index])
+        groups = None if self.groups is None else self.groups[index]
+        return Labelled(self.features[torch.from_numpy(index)], self.labels[index], groups)
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,7 @@ class Fold:
         drawn = []
         for classes, support, query in self._draw(tasks, ways, shots, random):
             hidden = classes if self.pretend else classes[:0]
-            if len(others := np.flatnonzero(~np.isin(self.old.labels, hidden))):
+            if len(others := np.flatnonzero((self.old.labels[:, None] != hidden).all(1))):
                 old = self.old.take(random.choice(others, len(query.labels)))
                 drawn.append((classes, hidden, support, query, old))
         asked = [(s, torch.cat([query.features, old.features])) for _, _, s, query, old in drawn]
@@ -140,16 +143,30 @@ class Fold:
         for _ in range(tasks if len(usable) and ways else 0):
             classes, support, queries = random.permutation(usable)[:ways], [], []
             for label in classes:
-                images = random.permutation(np.flatnonzero(self.new.labels == label))
-                count = min(int(random.choice(shots)), len(images) - 1)
-                support.append(self.new.take(images[:count]).features)
-                queries.append(images[count : count + QUERIES])
+                images = random.permutation(self._members[label])
+                count = min(shots[random.integers(len(shots))], len(images) - 1)
+                given, asked = self._apart(images, count)
+                support.append(self.new.features[torch.from_numpy(given)])
+                queries.append(asked[:QUERIES])
             places = np.repeat(np.arange(len(classes)), [len(each) for each in queries])
             yield (
                 classes,
                 support,
                 Labelled(self.new.take(np.concatenate(queries)).features, places),
             )
+
+    @cached_property
+    def _members(self) -> list[Indices]:
+        ends = np.bincount(self.new.labels).cumsum()[:-1]
+        return np.split(np.argsort(self.new.labels, kind="stable"), ends)
+
+    def _apart(self, images: Indices, count: int) -> tuple[Indices, Indices]:
+        """Up to `count` shots of a class's `images`, and queries that share no group with them."""
+        groups = images if self.new.groups is None else self.new.groups[images]
+        if not len(others := np.flatnonzero(groups != groups[-1])):
+            return images[:count], images[count:]
+        taken = set(groups[others[:count]].tolist())
+        return images[others[:count]], images[[group not in taken for group in groups.tolist()]]
 
     def _scores(
         self, tasks: list[tuple[list[Tensor], Tensor]], with_seen: bool

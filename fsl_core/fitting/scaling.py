@@ -8,27 +8,39 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fsl_core.fitting.fold import Fold, Trials
-from fsl_core.model.scaling import Scaling, ShotScaling
+from fsl_core.model.scaling import Scaling, ShotScaling, known_scores
 
 RIDGE = 0.1
 """Pulls on the parameters of shot counts, which few trials or one count alone leave open."""
 
+Scores = tuple[Tensor, Tensor]
+"""Of held-out images: their scores [M,S] for the seen classes, and their labels [M]."""
 
-def fit_scaling(folds: Sequence[Fold], tasks: int, caveat: str = "") -> Scaling:
-    """From `tasks` tasks of each fold."""
+
+def fit_scaling(
+    folds: Sequence[Fold], tasks: int, caveat: str = "", held_out: Scores | None = None
+) -> Scaling:
+    """From `tasks` tasks of each fold. `held_out` stands in for the folds' own old images."""
     alone = pooled(each.alone(tasks) for each in folds)
     with_old = [each for each in folds if each.old]
-    seen = _seen_scale(with_old) if with_old else 1.0
+    held_out = held_out or (old_scores(with_old) if with_old else None)
+    seen = seen_scale(*held_out) if held_out else 1.0
     joint = pooled(each.with_old(tasks, seen) for each in with_old)
     if not (joint if with_old else alone):
         caveat = "Too few images were held out to calibrate added classes."
-    as_seen = ShotScaling(scale=[seen])
+    as_seen, scores = ShotScaling(scale=[seen]), held_out[0] if held_out else alone and alone.scores
     return Scaling(
         seen=seen,
-        beside_seen=_shot_scaling(joint) if joint else as_seen,
-        alone=_shot_scaling(alone) if alone else as_seen,
+        beside_seen=shot_scaling(joint) if joint else as_seen,
+        alone=shot_scaling(alone) if alone else as_seen,
         caveat=caveat,
+        known=[] if scores is None else known_scores(scores.amax(1)),
     )
+
+
+def old_scores(folds: Sequence[Fold]) -> Scores:
+    labels = [torch.tensor(each.old.labels) for each in folds if each.old]
+    return torch.cat([each.old_scores for each in folds if each.old]), torch.cat(labels)
 
 
 def pooled(groups: Iterable[Iterable[Trials]]) -> Trials | None:
@@ -38,16 +50,14 @@ def pooled(groups: Iterable[Iterable[Trials]]) -> Trials | None:
     return Trials.join([p for p in parts if p.scores.shape[1] == ways]) if parts else None
 
 
-def _seen_scale(folds: Sequence[Fold]) -> float:
-    scores = torch.cat([each.old_scores for each in folds]).double()
-    labels = torch.cat([torch.tensor(each.old.labels) for each in folds if each.old])
-    scores = scores - scores.mean(1, keepdim=True)
+def seen_scale(scores: Tensor, labels: Tensor) -> float:
+    scores = scores.double() - scores.double().mean(1, keepdim=True)
     unit = 1 / _spread(scores)
     found = _minimise(lambda x: _loss(scores * (unit * _positive(x)), labels), torch.ones(1))
     return unit * float(_positive(found))
 
 
-def _shot_scaling(trials: Trials) -> ShotScaling:
+def shot_scaling(trials: Trials) -> ShotScaling:
     """Scale and bias are each a quadratic in 1/√k, as the noise in k images shrinks by that."""
     root = torch.arange(1, int(trials.shots.max()) + 1).double().rsqrt() - 0.5
     basis = torch.stack([torch.ones_like(root), root, root.square()], 1)

@@ -10,9 +10,9 @@ from fsl_core.console import warn
 from fsl_core.errors import UserError
 from fsl_core.methods.backbone import Backbone
 from fsl_core.methods.method import Method
+from fsl_core.model.checkpoint import load_checkpoint
 from fsl_core.model.model import Architecture
 from fsl_core.model.photos import PathLike
-from fsl_core.model.weights import load_checkpoint
 from fsl_core.plugins.choice import Choice
 from fsl_core.plugins.registry import installed
 from fsl_core.recipe.library import BUILTIN
@@ -37,33 +37,48 @@ class Setup:
         size: int | None = None,
         weights: PathLike | None = None,
         device: Device = "auto",
+        **preprocess: Any,
     ) -> Self:
+        """Those of `preprocess` that aren't None go over the backbone's own."""
         settings = read_settings_file(SETTINGS).values
         name = name or settings["backbone"]
+        own = settings["backbones"].get(name, {})
         component = installed().find("backbone", name)
-        options: dict[str, Any] = {"weights": weights and Path(weights)}
+        options: dict[str, Any] = own.get("options", {}) | {"weights": weights and Path(weights)}
         options |= {"pretrained": True} if "pretrained" in component.Options.model_fields else {}
         published = component.recipe_defaults(component.Options(**options)).get("preprocess", {})
-        size = size or settings["sizes"].get(name)
-        preprocess = published | settings["preprocess"] | ({"size": size} if size else {})
-        shared = {"backbone": {"name": name, **options}, "preprocess": preprocess}
+        given = {k: v for k, v in (preprocess | {"size": size}).items() if v is not None}
+        chosen = published | settings["preprocess"] | own.get("preprocess", {}) | given
+        shared = {"backbone": {"name": name, **options}, "preprocess": chosen}
         try:
             each = [
                 Architecture.model_validate(shared | {"method": m}) for m in settings["methods"]
             ]
         except ValidationError as error:
             first = error.errors()[0]
-            raise UserError(f"{first['loc'][-1]} is {first['input']}: {first['msg']}.") from None
+            cause = first["msg"].replace("Value error,", "it").rstrip(".")
+            raise UserError(f"{first['loc'][1]} is {first['input']}: {cause}.") from None
         runtime = Runtime.choose(device)
         runtime.seed(0)
         backbone = runtime.place(_load_backbone(each[0])).eval()
         return cls(each[0], backbone, tuple(one.method for one in each), runtime)
 
+    @classmethod
+    def around(cls, backbone: Backbone, device: Device) -> Self:
+        """For a backbone that is already built."""
+        parts = {
+            "backbone": Choice(type(backbone), backbone.options),
+            "preprocess": backbone.preprocess,
+        }
+        methods = read_settings_file(SETTINGS).values["methods"]
+        each = [Architecture.model_validate(parts | {"method": method}) for method in methods]
+        return cls(each[0], backbone, tuple(one.method for one in each), Runtime.choose(device))
+
 
 def _load_backbone(architecture: Architecture) -> Backbone:
     backbone = architecture.backbone.build(architecture.preprocess)
     if backbone.options.weights:
-        load_checkpoint(backbone.network(), backbone.options.weights)
+        load_checkpoint(backbone.network(), backbone.options.weights, backbone.adapted)
     elif backbone.is_pretrained(backbone.options):
         try:
             backbone.load_pretrained()

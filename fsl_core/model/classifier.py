@@ -18,6 +18,12 @@ CHUNK = 2**25
 """Numbers at once, if a method pairs every query's features with every class's."""
 MOST_SUPPORT = 2**27
 """Numbers in a support set, in which every class is padded to the largest."""
+LONE_RIVAL = 0.05
+ONE_CLASS = {
+    True: 'the only class is "{}", so a probability is of that against anything unfamiliar.',
+    False: 'the only class is "{}", so every image gets 100%, which means nothing. Add another.',
+}
+"""By whether the model has a familiarity."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,11 @@ class Classifier(nn.Module):
         with torch.no_grad():
             self.state = self.method.adapt(support)
         self.scale, self.bias = _scale_and_bias(classes, scaling, favour, support)
+        # What each column's score would be for a seen class, which is what `known` is of.
+        self.as_seen = torch.stack(_beside_seen(classes, scaling, 1, support)) / scaling.seen
+        self.known, self.seen_scale = self.scale.new_tensor(scaling.known), scaling.seen
+        if len(self.classes) == 1:
+            warn(ONE_CLASS[bool(scaling.known)].format(self.classes[0]))
 
         n_seen = len(classes.seen) if self.has_seen else 0
         kept = set(classes.kept_seen)
@@ -79,17 +90,45 @@ class Classifier(nn.Module):
 
     def forward(self, features: Tensor, handicap: Tensor | float = 0.0) -> Tensor:
         """[B,...] → logits [B,C]. `handicap` [B,columns] is taken off the method's scores."""
-        score = self.method.score_all if self.has_seen else self.method.score
-        logits = (score(self.state, features[None])[0] - handicap) * self.scale + self.bias
-        return torch.maximum(*(logits.index_select(1, columns) for columns in self.columns))
+        return self._by_class((self._scores(features) - handicap) * self.scale + self.bias)
+
+    def answer(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
+        """[B,...] → probabilities [B,C], and familiarity [B] if the model has any.
+
+        A lone class has a rival that scores as one of the least familiar known photos does.
+        """
+        scores = self._scores(features)
+        probabilities = self._by_class(scores * self.scale + self.bias).softmax(1)
+        if not len(self.known):
+            return probabilities, None
+        best = self._by_class(scores * self.as_seen[0] + self.as_seen[1]).amax(1, keepdim=True)
+        if len(self.classes) == 1:
+            rival = self.known[round(LONE_RIVAL * (len(self.known) - 1))]
+            probabilities = (self.seen_scale * (best - rival)).sigmoid()
+        steps = (self.known[1:] - self.known[:-1]).clamp(min=1e-9)
+        return probabilities, ((best - self.known[:-1]) / steps).clamp(0, 1).mean(1)
 
     @torch.no_grad()
-    def probabilities(self, features: Tensor) -> Tensor:
-        """[M,...] → [M,C], in bounded memory."""
-        logits = torch.cat([self(piece) for piece in features.split(self.chunk(features))])
-        if logits.isnan().any():
+    def answers(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
+        """`answer`, in bounded memory."""
+        found = [self.answer(piece) for piece in features.split(self.chunk(features))]
+        probabilities = torch.cat([each for each, _ in found])
+        if probabilities.isnan().any():
             raise RunError(f"{self.method.name} gave scores that are not numbers (NaN).")
-        return logits.softmax(1)
+        familiarities = [each for _, each in found if each is not None]
+        return probabilities, torch.cat(familiarities) if familiarities else None
+
+    def probabilities(self, features: Tensor) -> Tensor:
+        """[M,...] → [M,C]"""
+        return self.answers(features)[0]
+
+    def _scores(self, features: Tensor) -> Tensor:
+        score = self.method.score_all if self.has_seen else self.method.score
+        return score(self.state, features[None])[0]
+
+    def _by_class(self, values: Tensor) -> Tensor:
+        """[B,columns] → [B,C]"""
+        return torch.maximum(*(values.index_select(1, columns) for columns in self.columns))
 
     def chunk(self, features: Tensor) -> int:
         """How many of `features` [M,...] to score at once."""
@@ -112,7 +151,8 @@ def uneven_support(shots: Sequence[Tensor], classes: Sequence[int] | None = None
 def blank_support(method: Method) -> Support:
     """A task that favours no class, since even `score_seen` needs some task's state."""
     device = next((parameter.device for parameter in method.parameters()), None)
-    shape = method.backbone.output_shape(method.encode)
+    is_plain = type(method).encode is Method.encode and method.cacheable  # which spares a pass
+    shape = [method.backbone.dim] if is_plain else method.backbone.output_shape(method.encode)
     return Support.of(torch.zeros(1, 1, 1, *shape, device=device))
 
 
@@ -136,15 +176,21 @@ def _scale_and_bias(
     classes: Classes, scaling: Scaling, favour: float | None, support: Support
 ) -> tuple[Tensor, Tensor]:
     """Each [columns]."""
-    counts, trained = support.mask[0].sum(1), support.classes[0] >= 0
     if not classes.kept_seen:
-        return scaling.alone.at(counts)
+        return scaling.alone.at(support.mask[0].sum(1))
+    added = len(classes.added)
+    favour = favour or default_favour(len(classes.answered) - added, added)
+    return _beside_seen(classes, scaling, favour, support)
+
+
+def _beside_seen(
+    classes: Classes, scaling: Scaling, favour: float, support: Support
+) -> tuple[Tensor, Tensor]:
+    counts, trained = support.mask[0].sum(1), support.classes[0] >= 0
     scale, bias = scaling.beside_seen.at(counts)
-    added = set(classes.added)
-    favour = favour or default_favour(len(classes.answered) - len(added), len(added))
-    if added:
+    if added := set(classes.added):
         bias += math.log(favour) * bias.new_tensor([name in added for name in classes.shots])
     # Training has already set its own novel classes against the seen ones.
     scale, bias = scale.masked_fill(trained, scaling.seen), bias.masked_fill(trained, 0)
-    ones = scale.new_ones(len(classes.seen))
+    ones = scale.new_ones(len(classes.seen) if classes.kept_seen else 0)
     return torch.cat([ones * scaling.seen, scale]), torch.cat([ones * 0, bias])

@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
+import torch
+
 from fsl_core.model.model import Model
 from fsl_core.model.predict import Guess
 
@@ -42,12 +44,15 @@ def old_accuracy(before: Model, after: Model) -> OldAccuracy | None:
 
 def resemblances(before: Model, after: Model) -> dict[str, list[Guess]]:
     """For each class that only `after` has: what `before` took its images for, on average."""
-    found: dict[str, list[Guess]] = {}
     old = set(before.classes)
-    for name in after.shots if old else ():
-        if name not in old:
-            mean = before.classifier.probabilities(after.shots[name]).mean(0)
-            values, places = mean.topk(min(MOST_NAMED, len(old)))
-            labels = (before.classifier.classes[place] for place in places.tolist())
-            found[name] = list(map(Guess, labels, values.tolist()))
+    if not (old and (new := [name for name in after.shots if name not in old])):
+        return {}
+    found, classifier = {}, before.classifier
+    step = max(classifier.chunk(after.shots[new[0]]) // max(len(after.shots[n]) for n in new), 1)
+    for names in (new[start : start + step] for start in range(0, len(new), step)):
+        shots = [after.shots[name] for name in names]
+        each = classifier.probabilities(torch.cat(shots)).split([len(one) for one in shots])
+        best = torch.stack([one.mean(0) for one in each]).topk(min(MOST_NAMED, len(old)))
+        for name, values, places in zip(names, *(one.tolist() for one in best), strict=True):
+            found[name] = list(map(Guess, (classifier.classes[place] for place in places), values))
     return found

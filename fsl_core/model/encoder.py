@@ -5,19 +5,19 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from fsl_core import distributed
 from fsl_core.console import progress
+from fsl_core.data.cache import cached, go_without, keep_within_limit
 from fsl_core.data.images import Images
 from fsl_core.data.split import Indices
-from fsl_core.files import atomic, cache_folder, digest
+from fsl_core.errors import UserError
+from fsl_core.files import digest
 from fsl_core.methods.method import Method
 from fsl_core.methods.task import Examples
 from fsl_core.model.trunk import Trunk
-from fsl_core.model.weights import digest_tensors
+from fsl_core.model.weights import digest_tensors, read_weights, save_weights
 from fsl_core.runtime import Runtime
 from fsl_core.tensor_buffer import TensorBuffer
 
@@ -58,13 +58,16 @@ class Encoder:
             return torch.cat([self.features(part) for part in images.parts])
         if not self.cache:
             return self._encode_all(images)
-        path = cache_folder("features") / f"{self._key(images)}.safetensors"
-        if (cached := distributed.from_leader(lambda: _read_features(path))) is not None:
-            return cached.to(self.runtime.device, copy=True)
+        path = cached("features", f"{self._key(images)}.safetensors")
+        if (found := distributed.from_leader(lambda: _read_features(path))) is not None:
+            return found.to(self.runtime.device, copy=True)
         features = self._encode_all(images)
         if distributed.is_leader():
-            with atomic(path) as partial:
-                save_file({"features": features}, partial)
+            try:
+                save_weights(path, {"features": features.cpu()})
+                keep_within_limit()
+            except OSError as error:
+                go_without(error)
         return features
 
     def examples(self, train: Images) -> Examples:
@@ -106,6 +109,6 @@ class Encoder:
 
 def _read_features(path: Path) -> Tensor | None:
     try:
-        return load_file(path)["features"]
-    except (OSError, SafetensorError):
+        return read_weights(path)["features"]
+    except (UserError, KeyError):
         return None

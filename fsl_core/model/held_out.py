@@ -22,6 +22,12 @@ class HeldOut:
     handicap: Tensor
     """[M]: how much higher each scores for its own class because the model was fitted on it."""
 
+    def among(self, kept: list[bool]) -> "HeldOut":
+        """For a model that has only the `kept` ones of the seen classes."""
+        stays = torch.tensor(kept, device=self.labels.device)
+        rows, labels = stays[self.labels], (stays.cumsum(0) - 1)[self.labels]
+        return HeldOut(self.features[rows], labels[rows], self.handicap[rows])
+
     @torch.no_grad()
     def answers(self, classifier: Classifier) -> list[str]:
         """The class that each would be given, had the model not been fitted on it."""

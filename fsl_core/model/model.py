@@ -2,29 +2,35 @@
 
 import dataclasses
 import math
-import os
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from fsl_core.console import note
+from fsl_core.console import note, warn
+from fsl_core.data.copies import Copies
+from fsl_core.data.given import Pictures
+from fsl_core.data.names import ClassNames
+from fsl_core.data.survey import crop_warnings
 from fsl_core.errors import UserError, counted, suggest
 from fsl_core.methods.method import Method
 from fsl_core.methods.task import ClassCounts
 from fsl_core.model.classifier import Classes, Classifier
+from fsl_core.model.corrections import fitted, merged
 from fsl_core.model.encoder import Encoder
+from fsl_core.model.gallery import NO_GALLERY, Gallery
 from fsl_core.model.held_out import HeldOut
-from fsl_core.model.photos import PathLike, Photos, embed, list_photos
-from fsl_core.model.predict import OnError, Prediction, predict
-from fsl_core.model.scaling import Scaling
+from fsl_core.model.photos import PathLike, Photos, list_photos, look_at
+from fsl_core.model.predict import OnError, Prediction, answers, embedded
+from fsl_core.model.scaling import NO_FAMILIARITY, Scaling
 from fsl_core.model.storage import Architecture as Architecture
-from fsl_core.model.storage import Description, find_model, read_tensors, write_model
+from fsl_core.model.storage import Description, find_model, read_gallery, read_tensors, write_model
 from fsl_core.model.weights import snapshot
 from fsl_core.plugins.registry import Registry
 from fsl_core.runtime import Device, Runtime
@@ -55,6 +61,10 @@ class Model:
     favour: float | None = None
     """How many times as common as an old class an added one is. None: by `default_favour`."""
     probes: HeldOut | None = field(default=None, repr=False)
+    gallery: Gallery | None = field(default=None, repr=False)
+    """What `fsl fit` and later additions learned from."""
+    plugins: tuple[Path, ...] = ()
+    """Plugin files, which are saved with it if it needs them."""
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -85,20 +95,45 @@ class Model:
 
     def predict(
         self,
-        paths: PathLike | Iterable[PathLike],
+        paths: Pictures,
         *,
         top: int = 3,
         threshold: float = 0.0,
+        reject: float = 0.0,
+        explain: int = 0,
         on_error: OnError | None = None,
     ) -> Iterator[Prediction]:
-        """Yields an answer for each image file, and each image in a folder or below it.
+        """Yields an answer for each image: a file, bytes, a PIL image, an array or a tensor.
 
-        An unreadable one goes to `on_error`, or raises a `UserError` after all the others.
+        A folder stands for all the images in or below it. An unreadable one goes to `on_error`, or
+        raises a `UserError` after all the others. `reject` is the share of known classes' photos to
+        give up in order to turn strangers away. `explain` asks for so many nearest training photos.
         """
         if top < 1 or not 0 <= threshold <= 1:
             raise UserError("top must be at least 1, and threshold between 0 and 1.")
-        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-        return predict(self.classifier, self.encoder, paths, top, threshold, on_error)
+        if explain < 0 or not 0 <= reject < 1:
+            raise UserError("explain can't be negative, and reject is a share, such as 0.05.")
+        if reject and not self.scaling.known:
+            raise UserError(NO_FAMILIARITY)
+        if explain and not self.gallery:
+            raise UserError(NO_GALLERY)
+        classifier, gallery = self.classifier, self.gallery
+
+        def each() -> Iterator[Prediction]:
+            for names, features in embedded(paths, self.encoder, on_error):
+                found = answers(classifier, names, features, top, threshold, reject)
+                near = gallery.nearest(features, explain) if gallery and explain else repeat(())
+                for answer, photos in zip(found, near, strict=False):
+                    yield dataclasses.replace(answer, nearest=photos)
+
+        return each()
+
+    def embed(self, images: Pictures) -> np.ndarray:
+        """The features [M,...] that the classifier is given, of what `predict` takes."""
+        batches = [each.cpu().numpy() for _, each in embedded(images, self.encoder, None)]
+        if not batches:
+            raise UserError("there are no images to embed.")
+        return np.concatenate(batches)
 
     def add_classes(
         self, photos: Photos, *, replace: bool = False, favour: float | None = None
@@ -112,22 +147,60 @@ class Model:
                 f"{self.method.name} has no classifier for its seen classes, so new ones can't "
                 "join them. Use --replace for a model of the new classes alone."
             )
-        split = list_photos(photos)
-        features = embed(split, self.encoder).split(split.counts.tolist())
-        model = self._without(self.classes) if replace else self
-        return model.add_features(dict(zip(split.classes, features, strict=True)), favour)
+        split, preprocess = list_photos(photos), self.architecture.preprocess
+        for text in crop_warnings(split, preprocess, "`fsl fit` with --square "):
+            warn(text)
+        new, looks = look_at(split, self.encoder)
+        for text in Copies.among(new.hashes.numpy().view(np.uint64), looks).warnings([split]):
+            warn(text)
+        return (self._without(self.classes) if replace else self).add_gallery(new, favour)
 
     def add_features(self, features: Mapping[str, Tensor], favour: float | None = None) -> Self:
         """`add_classes`, for images that `encoder` has already made features [k,...] of."""
+        return self.add_gallery(Gallery.of(features) if features else None, favour)
+
+    def add_gallery(self, new: Gallery | None, favour: float | None = None) -> Self:
+        """`add_features`, with the photos' names."""
         if favour is not None and not 0 < favour < math.inf:
             raise UserError(f"favour is {favour}, but it must be a number above 0.")
-        # Systems differ in how they spell an accent in a folder's name.
-        composed = partial(unicodedata.normalize, "NFC")
-        shots, known = dict(self.shots), {composed(name): name for name in self.classes}
-        for given, new in features.items():
-            name = known.setdefault(composed(given), given)
-            shots[name] = _joined(name, shots[name], new) if name in shots else new
-        return dataclasses.replace(self, shots=shots, favour=favour or self.favour)
+        model = dataclasses.replace(self, favour=favour or self.favour)
+        if new is None:
+            return model
+        new = dataclasses.replace(
+            new, labels=tuple(map(ClassNames(self.classes).spelling, new.labels))
+        )
+        if self.gallery is not None:
+            seen = set(self.kept_seen_classes)
+            old, new = merged(self.gallery, new, seen)
+            gallery = old.joined(new)
+            if len(old) < len(self.gallery) or seen & set(new.labels):
+                model = model._refitted(gallery)
+            model.gallery = gallery.capped()
+            new = new.take(np.flatnonzero([label not in seen for label in new.labels]))
+        model.shots = dict(self.shots)
+        for name, more in new.by_class().items() if len(new) else ():
+            model.shots[name] = (
+                _joined(name, self.shots[name], more) if name in self.shots else more
+            )
+        return model
+
+    def without_gallery(self) -> Self:
+        """For shipping: it predicts the same, but can't refit or name its training photos."""
+        return dataclasses.replace(self, gallery=None)
+
+    def _refitted(self, gallery: Gallery) -> Self:
+        """Removed classes have no photos left, so they go for good."""
+        if gallery.left_out:
+            warn(f"refitting without {counted(gallery.left_out, 'photo')} that the gallery lacks.")
+        classes, probes = self.kept_seen_classes, self.probes
+        places = gallery.places(classes)
+        rows = np.flatnonzero(places >= 0)
+        rows = rows[np.argsort(places[rows], kind="stable")]
+        parts = self.architecture.method, self.method.backbone, self.runtime
+        method = fitted(*parts, gallery.features[torch.from_numpy(rows)], places[rows])
+        probes = probes and probes.among([name not in self.removed for name in self.seen_classes])
+        changes = {"seen_classes": classes, "removed": frozenset(), "probes": probes}
+        return dataclasses.replace(self, method=method, **changes)  # type: ignore[arg-type]
 
     def remove_classes(self, names: str | Iterable[str]) -> Self:
         """A model without these classes."""
@@ -140,9 +213,12 @@ class Model:
         return self._without(names)
 
     def _without(self, names: Iterable[str]) -> Self:
-        gone = set(names)
+        gone, gallery = set(names), self.gallery
+        if gallery is not None:
+            gallery = gallery.take(np.flatnonzero([name not in gone for name in gallery.labels]))
         return dataclasses.replace(
             self,
+            gallery=gallery,
             shots={name: shots for name, shots in self.shots.items() if name not in gone},
             removed=self.removed | (gone & {*self.seen_classes, *self.novel_classes}),
         )
@@ -160,11 +236,13 @@ class Model:
             few_shot_classes=tuple(self.shots),
             removed=tuple(sorted(self.removed)),
             favour=self.favour,
+            plugins=self.plugins,
+            class_count=len(self.seen_classes) + len(self.novel_classes) + len(self.shots),
         )
         features = {f"shots.{place}": shots for place, shots in enumerate(self.shots.values())}
         if self.probes:
             features |= {f"probes.{name}": part for name, part in vars(self.probes).items()}
-        write_model(Path(folder), description, snapshot(self.method), features)
+        write_model(Path(folder), description, snapshot(self.method), features, self.gallery)
 
     @classmethod
     def load(
@@ -175,21 +253,23 @@ class Model:
         *,
         device: Device = "auto",
     ) -> Self:
-        """Open a model's folder, or the model of a run's."""
+        """Open a model's folder, or the model of a run's. Its plugin files are named, and run."""
         folder, runtime = find_model(Path(folder)), runtime or Runtime.choose(device)
         saved = Description.read(folder, registry)
         weights, features = read_tensors(folder)
         features = {name: tensor.to(runtime.device) for name, tensor in features.items()}
         counts = ClassCounts(len(saved.seen_classes), len(saved.novel_classes))
-        method, probes = saved.architecture.build(counts), None
         try:
+            method, probes = saved.architecture.build(counts), None
             method.load_state_dict(weights)
             shots = {name: features[f"shots.{i}"] for i, name in enumerate(saved.few_shot_classes)}
+            if f"shots.{len(shots)}" in features:
+                raise KeyError("a few-shot class is missing")
             if "probes.features" in features:
                 probes = HeldOut(
                     *(features[f"probes.{f.name}"] for f in dataclasses.fields(HeldOut))
                 )
-        except (RuntimeError, KeyError) as error:
+        except (RuntimeError, KeyError, ValueError, TypeError) as error:
             raise UserError(f"the tensors in {folder} don't fit its model.json: {error}") from error
         return cls(
             saved.architecture,
@@ -204,6 +284,8 @@ class Model:
             frozenset(saved.removed),
             saved.favour,
             probes,
+            read_gallery(folder, [*saved.seen_classes, *shots], runtime.device),
+            saved.plugins,
         )
 
 

@@ -1,51 +1,139 @@
-"""A user's labelled image files, and their features."""
+"""A user's labelled images, and their features."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from fsl_core.console import progress, warn
+from fsl_core.console import note, progress, warn
 from fsl_core.data.dataset import small_classes
-from fsl_core.data.folders import class_folders, loose_images
+from fsl_core.data.duplicates import signatures
+from fsl_core.data.given import Given, Pictures, named_images
+from fsl_core.data.given import PathLike as PathLike
+from fsl_core.data.names import ClassNames
 from fsl_core.data.split import Split
+from fsl_core.data.store import pixel_hashes
+from fsl_core.data.survey import blank_warnings, is_blank
 from fsl_core.errors import UserError, counted
 from fsl_core.model.encoder import Encoder
+from fsl_core.model.gallery import Gallery
+from fsl_core.plugins.registry import installed
 from fsl_core.tensor_buffer import TensorBuffer
 
-PathLike = str | os.PathLike[str]
-Photos = PathLike | Mapping[str, Iterable[PathLike]]
-"""A folder with a folder of images for each class, or image files by class name."""
+WHOLE = "all"
+"""The one part of data that has no splits."""
+TO_LEARN, TO_VALIDATE = ("train", WHOLE), ("val", WHOLE, "test", "train")
+TO_TEST = ("test", WHOLE, "val", "train")
 
 
-def list_photos(photos: Photos) -> Split:
-    """Every class has at least one image."""
+@dataclass(frozen=True)
+class Manifest:
+    """A CSV file, or a folder with one, whose columns or images need pointing out."""
+
+    root: Path
+    path_column: str | None = None
+    label_column: str | None = None
+    images: Path | None = None
+
+
+Photos = PathLike | Manifest | Mapping[str, Pictures]
+"""What `dataset.root` takes (class or split folders, an archive, a CSV), or images by class."""
+
+
+def read_photos(photos: Photos) -> dict[str, Split]:
+    """By split, with the reader that `fsl run` uses."""
     if isinstance(photos, Mapping):
-        files = {str(name): [Path(path) for path in paths] for name, paths in photos.items()}
-        origin: object = "the given classes"
-    else:
-        origin = folder = Path(photos)
-        files = class_folders(folder)
-        if files and (loose := len(loose_images(folder))):
-            warn(f"left out {counted(loose, 'image')} that {folder} has outside class folders.")
-    if not files:
+        return {WHOLE: _given(photos)}
+    options = vars(photos if isinstance(photos, Manifest) else Manifest(Path(photos)))
+    paths = {name: Path(options[name]) for name in ("root", "images") if options[name]}
+    if not os.path.exists(paths["root"]):  # noqa: PTH110, as it never raises
+        raise UserError(f"can't read the folder {paths['root']}: there is no such folder or file.")
+    datasets = (entry.component for entry in installed().entries("dataset"))
+    reader = next(each for each in datasets if each.reads_any_path)
+    return dict(reader(reader.Options.model_construct(**options | paths)).unchecked())
+
+
+def choose(parts: Mapping[str, Split], wanted: Sequence[str]) -> Split:
+    """The first of the `wanted` parts that there is. Every class has at least one image."""
+    if not (name := next((name for name in wanted if name in parts), None)):
         raise UserError(
-            f"there are no classes in {origin}. Put each class's images in a folder of its name."
+            f"the data has no {wanted[0]} split, but only {', '.join(parts) or 'unlabelled ones'}. "
+            "Give the folder of the one that you mean."
         )
-    split = Split.of_files(files, origin)
+    if not (split := parts[name]).classes:
+        raise UserError(
+            f"there are no classes in {split.origin}. "
+            "Put each class's images in a folder of its name."
+        )
+    if name != WHOLE:
+        amounts = f"{counted(len(split), 'image')} of {counted(len(split.classes), 'class')}"
+        note(f"taking the {name} split, {split.origin}: {amounts}")
+    if wanted is not TO_LEARN and len(split):
+        return split.with_classes(
+            [n for n, c in zip(split.classes, split.counts, strict=True) if c]
+        )
     if problems := small_classes(split, 1, "add some, or remove the class."):
         raise UserError(*problems)
     return split
 
 
+def list_photos(photos: Photos, wanted: Sequence[str] = TO_LEARN) -> Split:
+    return choose(read_photos(photos), wanted)
+
+
 def embed(photos: Split, encoder: Encoder) -> Tensor:
-    """Features [M,...] of what `list_photos` gave. Unreadable images are refused together."""
-    features = TensorBuffer(len(photos))
+    """Features [M,...] of what `list_photos` gave."""
+    return look_at(photos, encoder)[0].features
+
+
+def look_at(photos: Split, encoder: Encoder) -> tuple[Gallery, Tensor]:
+    """The photos' features, and their `signatures`. Unreadable ones are refused together."""
+    features, looks = TensorBuffer(len(photos)), TensorBuffer(len(photos))
+    hashes, blank = [], []
     with progress("embedding images", len(photos)) as advance:
         for chunk in photos.source.decoded(encoder.method.backbone.preprocess):
+            looks.append(signatures(chunk))
+            hashes += pixel_hashes(chunk).view(np.int64).tolist()
+            blank += is_blank(chunk).tolist()
             for pixels in np.array_split(chunk, -(-len(chunk) // encoder.batch_size)):
                 features.append(encoder.encode(encoder.runtime.tensor(pixels)))
                 advance(len(pixels))
-    return features.tensor()
+    names = [photos.source.name(row) for row in range(len(photos))]
+    warn_of_blanks([names[row] for row in np.flatnonzero(blank)])
+    labels = tuple(photos.classes[label] for label in photos.labels.tolist())
+    relative = tuple(_relative(name, photos.origin) for name in names)
+    return Gallery(features.tensor(), labels, relative, torch.tensor(hashes)), looks.tensor()
+
+
+def warn_of_blanks(names: list[str]) -> None:
+    for text in blank_warnings(names, "`fsl fit --background`", "`fsl fit --value-range`"):
+        warn(text)
+
+
+def _given(photos: Mapping[str, Pictures]) -> Split:
+    names, spellings = {}, ClassNames()  # type: ignore[var-annotated]
+    for name, pictures in photos.items():
+        images = sorted(named_images(pictures, str(name)), key=_path_order)
+        names.setdefault(spellings.spelling(str(name)), []).extend(images)
+    classes = tuple(sorted(names))
+    every = [image for name in classes for image in names[name]]
+    if problems := [str(raw) for _, raw in every if isinstance(raw, UserError)]:
+        raise UserError(*problems)
+    labels = np.repeat(np.arange(len(classes)), [len(names[name]) for name in classes])
+    return Split(Given(every), np.arange(len(every)), labels, classes, "the given classes")
+
+
+def _path_order(image: tuple[str, object]) -> str:
+    return image[0] if isinstance(image[1], Path) else ""
+
+
+def _relative(name: str, origin: str) -> str:
+    """A model names no path outside its data's folder."""
+    path, home = Path(name).absolute(), Path(origin).absolute()
+    home = home.parent if home.suffix and not path.is_relative_to(home) else home
+    inside = path.relative_to(home) if path.is_relative_to(home) else Path(*Path(name).parts[-2:])
+    return inside.as_posix()

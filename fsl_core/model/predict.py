@@ -1,23 +1,26 @@
 """Answers for unlabelled images, a batch at a time."""
 
 import itertools
-import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Literal
 
 import numpy as np
+from torch import Tensor
 
 from fsl_core.data.decode import Pixels, decode
-from fsl_core.data.folders import image_files
+from fsl_core.data.given import Named, Pictures, named_images
 from fsl_core.data.parallel import parallel_map, worker_count
+from fsl_core.data.survey import is_blank
 from fsl_core.errors import UserError
 from fsl_core.model.classifier import Classifier
 from fsl_core.model.encoder import Encoder
-from fsl_core.model.photos import PathLike
+from fsl_core.model.gallery import Neighbour
+from fsl_core.model.photos import warn_of_blanks
 
 UNKNOWN = "unknown"
 OnError = Callable[[UserError], object]
+Rejection = Literal["unfamiliar", "doubtful"]
 
 
 @dataclass(frozen=True)
@@ -29,72 +32,63 @@ class Guess:
 @dataclass(frozen=True)
 class Prediction:
     path: str
+    """As it was given or, for an image in memory, its place, as in `image[3]`."""
     label: str
-    """The likeliest class, or `unknown` if its probability is below the threshold."""
+    """The likeliest class, or `unknown` if it is `rejected`."""
     probability: float
     """Of the likeliest class."""
     top: tuple[Guess, ...]
+    familiarity: float | None = None
+    """The share of new photos of the known classes that fit their best class less well."""
+    rejected: Rejection | None = None
+    """Why it is given no class: for its familiarity, or its probability."""
+    nearest: tuple[Neighbour, ...] = ()
 
 
-def predict(
+def answers(
     classifier: Classifier,
-    encoder: Encoder,
-    paths: Iterable[PathLike],
+    names: list[str],
+    features: Tensor,
     top: int,
     threshold: float,
-    on_error: OnError | None,
+    reject: float,
 ) -> Iterator[Prediction]:
-    """Without `on_error`, what couldn't be read is raised once all else has been answered."""
-    problems: list[UserError] = []
-    for names, pixels in _batches(paths, encoder, on_error or problems.append):
-        probabilities = classifier.probabilities(encoder.encode(encoder.runtime.tensor(pixels)))
-        # A stable sort gives a tie to the first class, as an exported model does.
-        ranked = probabilities.sort(dim=1, descending=True, stable=True)
-        values, labels = ranked.values[:, :top].tolist(), ranked.indices[:, :top].tolist()
-        for name, row, places in zip(names, values, labels, strict=True):
-            guesses = tuple(map(Guess, (classifier.classes[place] for place in places), row))
-            label = guesses[0].label if row[0] >= threshold else UNKNOWN
-            yield Prediction(name, label, row[0], guesses)
-    if problems:
-        raise UserError(*map(str, problems))
+    probabilities, familiarities = classifier.answers(features)
+    # A stable sort gives a tie to the first class, as an exported model does.
+    ranked = probabilities.sort(dim=1, descending=True, stable=True)
+    values, labels = ranked.values[:, :top].tolist(), ranked.indices[:, :top].tolist()
+    familiar = [None] * len(names) if familiarities is None else familiarities.tolist()
+    for name, row, places, familiarity in zip(names, values, labels, familiar, strict=True):
+        guesses = tuple(map(Guess, (classifier.classes[place] for place in places), row))
+        why: Rejection | None = "doubtful" if row[0] < threshold else None
+        why = "unfamiliar" if familiarity is not None and familiarity < reject else why
+        label = UNKNOWN if why else guesses[0].label
+        yield Prediction(name, label, row[0], guesses, familiarity, why)
 
 
-def _batches(
-    paths: Iterable[PathLike], encoder: Encoder, report: OnError
-) -> Iterator[tuple[list[str], Pixels]]:
-    """The readable images' names, and their pixels [B,side,side,C]."""
+def embedded(
+    pictures: Pictures, encoder: Encoder, on_error: OnError | None
+) -> Iterator[tuple[list[str], Tensor]]:
+    """Batches of names and features. Without `on_error`, what couldn't be read is raised last."""
 
-    def read(name: str) -> tuple[str, Pixels | UserError]:
+    def read(image: Named) -> tuple[str, Pixels | UserError]:
+        name, raw = image
         try:
-            return name, decode(Path(name), encoder.method.backbone.preprocess, name)
+            preprocess = encoder.method.backbone.preprocess
+            return name, raw if isinstance(raw, UserError) else decode(raw, preprocess, name)
         except UserError as error:
             return name, error
 
-    decoded = parallel_map(read, _files(paths, report), worker_count(), processes=False)
+    problems: list[UserError] = []
+    blanks: list[str] = []
+    decoded = parallel_map(read, named_images(pictures), worker_count(), processes=False)
     while batch := list(itertools.islice(decoded, encoder.batch_size)):
-        names, images = [], []
-        for name, image in batch:
-            if isinstance(image, UserError):
-                report(image)
-            else:
-                names.append(name)
-                images.append(image)
-        if names:
-            yield names, np.stack(images)
-
-
-def _files(paths: Iterable[PathLike], report: OnError) -> Iterator[str]:
-    """Each name begins with its path as given, which `Path` alone would tidy."""
-    for given in (os.fspath(path) for path in paths):
-        if not Path(given).is_dir():
-            yield given
-            continue
-        try:
-            found = image_files(Path(given))
-        except UserError as error:
-            report(error)
-            continue
-        if not found:
-            report(UserError(f"there are no images in {given}."))
-        for file in found:
-            yield os.path.join(given, file.relative_to(given))  # noqa: PTH118
+        for error in (each for _, each in batch if isinstance(each, UserError)):
+            (on_error or problems.append)(error)
+        if images := [(name, each) for name, each in batch if not isinstance(each, UserError)]:
+            names, pixels = [name for name, _ in images], np.stack([each for _, each in images])
+            blanks += itertools.compress(names, is_blank(pixels))
+            yield names, encoder.encode(encoder.runtime.tensor(pixels))
+    warn_of_blanks(blanks)
+    if problems:
+        raise UserError(*map(str, problems))

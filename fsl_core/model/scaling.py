@@ -1,11 +1,17 @@
 """From a method's scores, which may be cosines or distances, to logits."""
 
+import numpy as np
 from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 from fsl_core.plugins.options import Options
 
 NEW_SHARE, MOST_FAVOUR = 0.4, 8.0
+QUANTILES, TAIL = 99, 6
+NO_FAMILIARITY = (
+    "this model has no familiarity, since it is from the first release or was never calibrated. "
+    "`fsl fit` or `fsl run` makes one that has."
+)
 
 
 class ShotScaling(Options):
@@ -34,6 +40,16 @@ class Scaling(Options):
     """For a model that has few-shot classes only."""
     caveat: str = "This model was never calibrated, so its probabilities mean little."
     """What its user must be told, if anything."""
+    known: list[float] = []
+    """Rising quantiles of the best score of a held-out photo, against which familiarity is read."""
+
+
+def known_scores(best: Tensor) -> list[float]:
+    """`Scaling.known` for scores [M]. The ends lie far out, so that strangers aren't all tied."""
+    values = best.double().cpu().numpy()
+    inner = np.quantile(values, np.arange(1, QUANTILES + 1) / (QUANTILES + 1))
+    tail = TAIL * max(float(values.std()), 1e-6)
+    return [float(inner[0] - tail), *inner.tolist(), float(inner[-1] + tail)]
 
 
 def default_favour(old: int, new: int) -> float:

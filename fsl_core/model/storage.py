@@ -1,10 +1,13 @@
-"""A model's folder: model.json, weights.safetensors and features.safetensors."""
+"""A model's folder: model.json, its tensors, its gallery, and any plugin files that it needs."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import PositiveFloat, ValidationError
+import torch
+import yaml
+from pydantic import PositiveFloat, PositiveInt, ValidationError
 
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.errors import UserError
@@ -12,13 +15,15 @@ from fsl_core.files import atomic, read_json, write_json
 from fsl_core.methods.backbone import Backbone
 from fsl_core.methods.method import Method
 from fsl_core.methods.task import ClassCounts
+from fsl_core.model.gallery import Gallery
 from fsl_core.model.scaling import Scaling
 from fsl_core.model.weights import Weights, read_weights, save_weights
 from fsl_core.plugins.choice import Choice
-from fsl_core.plugins.options import Options
-from fsl_core.plugins.registry import Registry
+from fsl_core.plugins.local import copy_plugins
+from fsl_core.plugins.options import Options, absolute
+from fsl_core.plugins.registry import Registry, installed
 
-MODEL_FORMAT = 1
+MODEL_FORMAT, GALLERY_FORMAT = 2, 1
 
 
 class Architecture(Options):
@@ -30,6 +35,15 @@ class Architecture(Options):
 
     def build(self, counts: ClassCounts) -> Method:
         return self.method.build(self.backbone.build(self.preprocess), counts)
+
+    def is_installed(self) -> bool:
+        """Whether it can be built again with no plugin file."""
+        try:
+            again = self.model_validate(self.plain())
+        except ValidationError:
+            return False
+        pairs = zip((self.backbone, self.method), (again.backbone, again.method), strict=True)
+        return all(a.component.__module__ == b.component.__module__ for a, b in pairs)
 
 
 class Description(Options):
@@ -44,11 +58,30 @@ class Description(Options):
     few_shot_classes: tuple[str, ...]
     removed: tuple[str, ...]
     favour: PositiveFloat | None
+    plugins: tuple[Path, ...] = ()
+    class_count: int | None = None
+    """Of the three lists together, since not every method's tensors would show one missing."""
 
     @classmethod
     def read(cls, folder: Path, registry: Registry | None) -> Self:
+        """Without a `registry`, this runs the plugin files that the model needs."""
         content: dict[str, Any] = read_json(folder / "model.json", MODEL_FORMAT)
-        del content["format"]
+        is_first, files = content.pop("format") == 1, _plugin_files(folder, content.get("plugins"))
+        try:
+            found = cls._valid(folder, content, registry or installed().with_files(files))
+        except UserError as error:
+            files = _run_plugins(folder) if is_first and "needs a plugin" in str(error) else []
+            if registry or not files:
+                raise
+            found = cls._valid(folder, content, installed().with_files(files))
+        lists = found.seen_classes, found.novel_classes, found.few_shot_classes
+        repeats = any(len(set(each)) < len(each) for each in lists)
+        if repeats or found.class_count not in (None, sum(map(len, lists))):
+            raise UserError(f"{folder / 'model.json'} is damaged: a class is missing or repeated.")
+        return found.changed(plugins=tuple(files))
+
+    @classmethod
+    def _valid(cls, folder: Path, content: dict[str, Any], registry: Registry) -> Self:
         try:
             return cls.model_validate(content, context=registry)
         except ValidationError as error:
@@ -57,6 +90,24 @@ class Description(Options):
         if where.startswith(("architecture.backbone", "architecture.method")):
             raise UserError(f"{folder} needs a plugin that is missing or differs: {first['msg']}")
         raise UserError(f"{folder / 'model.json'} is damaged at {where}: {first['msg']}.")
+
+
+def _plugin_files(folder: Path, names: Any) -> list[Path]:
+    files = [absolute(folder / str(name)) for name in names] if isinstance(names, list) else []
+    if not all(file.is_relative_to(absolute(folder)) for file in files):
+        raise UserError(
+            f"{folder / 'model.json'} is damaged: it names a plugin outside its folder."
+        )
+    return files
+
+
+def _run_plugins(folder: Path) -> list[Path]:
+    """The first release named them only in the recipe of the model's run."""
+    try:
+        names = yaml.safe_load((folder.parent / "recipe.yaml").read_bytes())["plugins"]
+        return [absolute(folder.parent / name) for name in names]
+    except (OSError, yaml.YAMLError, KeyError, TypeError):
+        return []
 
 
 def find_model(path: Path) -> Path:
@@ -79,17 +130,54 @@ def refuse_existing(path: Path) -> None:
 
 
 def write_model(
-    folder: Path, description: Description, weights: Weights, features: Weights
+    folder: Path,
+    description: Description,
+    weights: Weights,
+    features: Weights,
+    gallery: Gallery | None,
 ) -> None:
     refuse_existing(folder)
+    needed = description.plugins and not description.architecture.is_installed()
     with atomic(folder.resolve()) as partial:
-        write_json(partial / "model.json", description.plain(), MODEL_FORMAT)
+        plugins = copy_plugins(description.plugins, partial) if needed else []
+        write_json(partial / "model.json", description.plain() | {"plugins": plugins}, MODEL_FORMAT)
         save_weights(partial / "weights.safetensors", weights)
         stored = {name: tensor.cpu().contiguous().clone() for name, tensor in features.items()}
         save_weights(partial / "features.safetensors", stored)
+        if gallery:
+            tensors = {"features": gallery.features.cpu().contiguous(), "hashes": gallery.hashes}
+            save_weights(partial / "gallery.safetensors", tensors)
+            about = {name: getattr(gallery, name) for name in _GalleryFile.model_fields}
+            write_json(partial / "gallery.json", about, GALLERY_FORMAT)
 
 
 def read_tensors(folder: Path) -> tuple[Weights, Weights]:
     """The weights and the features that `write_model` was given."""
     weights, features = (folder / f"{name}.safetensors" for name in ("weights", "features"))
     return read_weights(weights), read_weights(features)
+
+
+class _GalleryFile(Options):
+    most: PositiveInt
+    left_out: int
+    labels: tuple[Any, ...]
+    names: tuple[Any, ...]
+    """`str` would refuse a file's name that isn't valid text."""
+
+
+def read_gallery(folder: Path, classes: Sequence[str], device: torch.device) -> Gallery | None:
+    if not (folder / "gallery.safetensors").exists():
+        return None
+    tensors = read_weights(folder / "gallery.safetensors")
+    content = read_json(folder / "gallery.json", GALLERY_FORMAT)
+    del content["format"]
+    try:
+        about = dict(_GalleryFile.model_validate(content))
+        gallery = Gallery(tensors["features"].to(device), hashes=tensors["hashes"], **about)
+        if not len(gallery.features) == len(gallery.labels) == len(gallery.names):
+            raise ValueError("it doesn't list as many photos as there are features")
+        if strangers := set(gallery.labels) - set(classes):
+            raise ValueError(f'the model has no class "{min(strangers)}". Rename it in both files')
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{folder / 'gallery.json'} is damaged: {error}.") from error
+    return gallery

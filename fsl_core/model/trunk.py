@@ -8,13 +8,14 @@ import torch
 from torch import Tensor
 
 from fsl_core.data.augment import Distortion
+from fsl_core.data.cache import cached
 from fsl_core.data.images import Images
 from fsl_core.data.preprocess import to_unit
 from fsl_core.data.records import Records
 from fsl_core.data.split import Indices
 from fsl_core.data.store import Store
 from fsl_core.errors import RunError
-from fsl_core.files import cache_folder, digest
+from fsl_core.files import digest
 from fsl_core.methods.method import Method
 from fsl_core.model.cut import Cut, is_among, modes
 from fsl_core.model.weights import digest_tensors
@@ -83,7 +84,7 @@ class Trunk:
         """float16 [n,size], computed for the rows that the cache lacks."""
         distortion = augment.plain() if augment and view != PLAIN else None
         name = digest(self.key, store.fingerprint, view, distortion)
-        records = Records(cache_folder("trunks") / f"{name}.f16", self._shape.numel())
+        records = Records(cached("trunks", f"{name}.f16"), self._shape.numel())
         outputs, found = records.read(rows)
         missing, batch = np.flatnonzero(~found), self.runtime.batch_size(self.preprocess.size)
         for start in range(0, len(missing), batch):

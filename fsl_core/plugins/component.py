@@ -17,6 +17,8 @@ class Component:
     """Saved as its name alone while it has no options, as it was before it was a component."""
     gives_way: ClassVar[bool] = False
     """For a built-in that is newer than some plugins: one of theirs that has its name wins."""
+    stored_defaults: ClassVar[dict[str, Any]] = {}
+    """What an option was, for a stored run that is older than it."""
 
     class Options(base.Options):
         pass

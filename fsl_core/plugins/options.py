@@ -1,5 +1,6 @@
 """Typed options: the one source for validation, `fsl list` and the reference."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar, get_args
@@ -25,7 +26,13 @@ Several = Annotated[
 ]
 """A list for which a single value may stand."""
 
-FilePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+
+def absolute(path: Path) -> Path:
+    """`Path`'s own methods raise on a loop of links, and on `~` before an unknown name."""
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+
+
+FilePath = Annotated[Path, AfterValidator(absolute)]
 """A path from the working directory, made absolute so that a saved recipe runs from anywhere."""
 
 Fraction = Annotated[float, Field(ge=0, le=1)]

@@ -1,7 +1,9 @@
 """The settings that a recipe's components supply where it is silent."""
 
+from statistics import fmean
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from fsl_core.errors import UserError
@@ -23,6 +25,10 @@ def with_defaults(values: dict[str, Any], registry: Registry) -> dict[str, Any]:
         if component := _component(kind, values.get(kind), registry):
             options = _options(component.Options, values[kind], registry)
             defaults = merge_sections(defaults, component.recipe_defaults(options))
+    if isinstance(given := values.get("preprocess"), dict) and given.get("channels") == 1:
+        supplied = defaults["preprocess"]
+        coloured = [key for key in ("mean", "std") if np.size(supplied.get(key)) > 1]
+        defaults["preprocess"] = supplied | {key: [fmean(supplied[key])] for key in coloured}
     stages = values.get("stages")
     if isinstance(stages, dict):
         method = _component("method", values.get("method"), registry) or Method

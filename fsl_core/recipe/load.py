@@ -10,6 +10,7 @@ from fsl_core.errors import UserError, suggest
 from fsl_core.evaluation.evaluation import Evaluation
 from fsl_core.methods.method import META, PRETRAIN
 from fsl_core.model.model import Architecture
+from fsl_core.plugins.options import absolute
 from fsl_core.plugins.registry import installed
 from fsl_core.recipe.defaults import with_defaults
 from fsl_core.recipe.library import find_recipe
@@ -56,7 +57,7 @@ def validate(given: Settings) -> Recipe:
     plugins = given.values.get("plugins") or []
     files = [Path(str(file)) for file in (plugins if isinstance(plugins, list) else [plugins])]
     try:
-        registry = installed().with_files(file.expanduser().resolve() for file in files)
+        registry = installed().with_files(map(absolute, files))
     except UserError as error:
         raise UserError(f"{given.origin(('plugins',))}: {error}") from error.__cause__
     try:

@@ -1,9 +1,11 @@
 """A recipe's files and overrides as settings."""
 
-import codecs
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from fsl_core.errors import UserError
 from fsl_core.recipe.library import find_recipe
@@ -24,13 +26,13 @@ def read_settings_file(path: Path) -> Settings:
             content = file.read(MOST_BYTES + 1)
         if len(content) > MOST_BYTES:
             raise UserError(f"{path} is over {MOST_BYTES >> 20} MiB, too large for a recipe.")
-        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = content.decode("utf-16" if wide else "utf-8-sig")
+        text = yaml.reader.Reader(content).prefix(len(content)).strip("\ufeff\0")
     except OSError as error:
         raise UserError(f"can't read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}, line {line}: this isn't UTF-8. Save it as UTF-8.") from error
+    except yaml.reader.ReaderError as error:
+        line = content.count(b"\n", 0, error.position) + 1
+        cause = "text: it has control characters" if error.encoding == "unicode" else "UTF-8"
+        raise UserError(f"{path}, line {line}: this isn't {cause}. Save it as UTF-8.") from error
     values, given = parse(text, lambda line: f"{path}, line {line}")
     if not isinstance(values, dict):
         raise UserError(f"{path}, line 1: a recipe is a mapping, such as `method: castle`.")
@@ -38,16 +40,26 @@ def read_settings_file(path: Path) -> Settings:
     return given
 
 
-def read_with_bases(path: Path, children: tuple[Path, ...] = ()) -> Settings:
-    """A recipe over all that it `extends`."""
-    return with_bases(read_settings_file(path), path.parent, (*children, path))
+def read_with_bases(
+    path: Path, children: tuple[Path, ...] = (), read: dict[Path, Settings] | None = None
+) -> Settings:
+    """A recipe over all that it `extends`. `read` keeps each base, which several may extend."""
+    read, key = {} if read is None else read, path.parent.resolve() / path.name
+    if key not in read:
+        read[key] = with_bases(read_settings_file(path), path.parent, (*children, path), read)
+    return read[key]
 
 
-def with_bases(given: Settings, folder: Path, chain: tuple[Path, ...] = ()) -> Settings:
+def with_bases(
+    given: Settings,
+    folder: Path,
+    chain: tuple[Path, ...] = (),
+    read: dict[Path, Settings] | None = None,
+) -> Settings:
     """`folder` is where its files are looked for, and `chain` has the files that led to it."""
     if plugins := given.values.get("plugins"):
         files = plugins if isinstance(plugins, list) else [plugins]
-        given.values["plugins"] = [str(folder / Path(str(f)).expanduser()) for f in files]
+        given.values["plugins"] = [str(folder / os.path.expanduser(str(f))) for f in files]  # noqa: PTH111
     extends, at = given.values.pop("extends", None) or [], given.origin(("extends",))
     merged = Settings()
     for name in extends if isinstance(extends, list) else [extends]:
@@ -58,7 +70,7 @@ def with_bases(given: Settings, folder: Path, chain: tuple[Path, ...] = ()) -> S
         if any(base.samefile(earlier) for earlier in chain) or len(chain) > MOST_DEPTH:
             circle = " → ".join(file.name for file in (*chain, base))
             raise UserError(f"{at}: extends goes in a cycle: {circle}.")
-        merged = read_with_bases(base, chain).over(merged)
+        merged = read_with_bases(base, chain, read).over(merged)
     return given.over(merged)
 
 

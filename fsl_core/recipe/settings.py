@@ -17,7 +17,8 @@ class Settings:
     def over(self, base: "Settings") -> "Settings":
         values = merge_sections(base.values, self.values)
         kept = {key: origin for key, origin in base.origins.items() if not self._sets(key)}
-        return Settings(values, kept | self.origins, base.problems + self.problems)
+        problems = list(dict.fromkeys(base.problems + self.problems))
+        return Settings(values, kept | self.origins, problems)
 
     def origin(self, key: Key) -> str:
         """Where `key` was written or, if it is missing, the section that lacks it."""

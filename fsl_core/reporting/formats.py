@@ -1,4 +1,4 @@
-"""Tables as Markdown, LaTeX and CSV. Whatever a name holds, it stays text."""
+"""Tables as Markdown, LaTeX, CSV and pages. Whatever a name holds, it stays text."""
 
 import csv
 import io
@@ -7,12 +7,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import jinja2
+
+from fsl_core.errors import printable
+
 LATEX = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}  # else `\\` would take them
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " ", "\r": " "}
     | {"±": r"$\pm$", "†": r"\dag{}", "‡": r"\ddag{}", "§": r"\S{}"}
+)
+_PAGES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__, "."),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
 )
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -26,10 +36,15 @@ class Table:
     rows: list[list[str]]
 
 
+def template(name: str) -> jinja2.Template:
+    """One of the pages beside this file."""
+    return _PAGES.get_template(name)
+
+
 def markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
     def text(value: str) -> str:
         # An underscore inside a word has no meaning in Markdown.
-        return re.sub(r"[\\`*\[\]<>|&~$]|\b_|_\b", r"\\\g<0>", " ".join(value.split()))
+        return re.sub(r"[\\`*\[\]<>|&~$]|\b_|_\b", r"\\\g<0>", printable(" ".join(value.split())))
 
     lines = []
     for table in tables:
@@ -57,14 +72,16 @@ def latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
     return "\n".join([*lines, *(rf"{{\footnotesize {n.translate(LATEX)}\par}}" for n in notes), ""])
 
 
-def comma_separated(lines: Sequence[dict[str, Any]]) -> str:
+def csv_cell(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    if not isinstance(value, str):
+        return value
+    return "'" * value.lstrip(" ").startswith(FORMULA_STARTS) + printable(value, keep="\t\r\n")
 
-    def cell(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
 
+def comma_separated(lines: Sequence[dict[str, Any]]) -> str:
     file = io.StringIO()
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(lines[0])
-    writer.writerows(map(cell, line.values()) for line in lines)
+    writer.writerows(map(csv_cell, line.values()) for line in lines)
     return file.getvalue()

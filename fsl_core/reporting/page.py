@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
-
-import jinja2
 
 from fsl_core.files import write_text
 from fsl_core.reporting.drawing import draw
 from fsl_core.reporting.figures import figures
-from fsl_core.reporting.formats import Table
+from fsl_core.reporting.formats import Table, template
 from fsl_core.reporting.records import Record
 from fsl_core.reporting.rows import Row
 from fsl_core.reporting.table import results_grid
@@ -32,13 +29,8 @@ def write_page(
     drawn = [(each, draw(each.panels, labels if each.by_row else [])) for each in figures(rows)]
     for figure, svg in drawn:
         write_text(folder / "figures" / f"{figure.name}.svg", svg)
-    page = _template().render(title=title, rows=rows, tables=tables, notes=notes, figures=drawn)
+    page = template("page.html.jinja").render(
+        title=title, rows=rows, tables=tables, notes=notes, figures=drawn
+    )
     write_text(folder / "report.html", page)
     return folder / "report.html"
-
-
-@cache
-def _template() -> jinja2.Template:
-    source = Path(__file__).with_name("page.html.jinja").read_text("utf-8")
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    return environment.from_string(source)

@@ -36,6 +36,9 @@ class Reporter:
             with self._forgiven("some of the report's figures"):
                 summary = self._figure_data.summary(model)
                 write_json(folder / "figures.json", summary, FIGURE_DATA_FORMAT)
+        self.write_page(folder)
+
+    def write_page(self, folder: Path) -> None:
         with self._forgiven("report.html"):
             from fsl_core.reporting.page import write_run_page  # matplotlib is slow to import
 

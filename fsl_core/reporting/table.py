@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from fsl_core.errors import printable
 from fsl_core.evaluation.results import Results
 from fsl_core.reporting.formats import Table
 from fsl_core.reporting.records import marks_of
@@ -40,12 +41,16 @@ def results_table(results: Results) -> RichTable:
 
 
 def for_terminal(table: Table) -> RichTable:
-    shown = RichTable(title=Text(table.title), box=box.SIMPLE_HEAD)
+    shown = RichTable(title=_text(table.title), box=box.SIMPLE_HEAD)
     for place, name in enumerate(table.header):
-        shown.add_column(Text(name), justify="right" if place else "left", no_wrap=True)
+        shown.add_column(_text(name), justify="right" if place else "left", no_wrap=True)
     for row in table.rows:
-        shown.add_row(*map(Text, row))
+        shown.add_row(*map(_text, row))
     return shown
+
+
+def _text(cell: str) -> Text:
+    return Text(printable(cell, keep="\n"))
 
 
 def width_of(table: RichTable) -> int:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from fsl_core import distributed
@@ -18,7 +19,7 @@ from fsl_core.reporting.reporter import Reporter
 from fsl_core.runs.context import Run, open_run
 from fsl_core.runs.folder import RUN_FORMAT, as_stored, claimed, model_folder
 from fsl_core.runs.measure import calibrated, measure, novel_shots
-from fsl_core.runs.plan import check
+from fsl_core.runs.plan import Plan, as_recipe, check
 from fsl_core.training.trainer import Trainer, starting_weights
 
 
@@ -39,10 +40,10 @@ def run(
     """
     if resume and out is None:
         raise UserError("--resume needs --out, with the folder of the run to go on with.")
-    plan = check(recipe, overrides, smoke=smoke)
-    if resume and out and (stored := as_stored(plan.recipe, Path(out))) != plan.recipe:
-        note(f"{out} began before a default changed, and keeps the old one.")
-        plan.recipe = stored
+    if resume and out:
+        plan = _resumed_plan(as_recipe(recipe, overrides), Path(out), smoke)
+    else:
+        plan = check(recipe, overrides, smoke=smoke)
     plan.runtime.seed(plan.recipe.seed)
     start = starting_weights(plan.recipe.architecture, len(plan.splits.train.classes))
     this = open_run(plan, out, resume)
@@ -57,6 +58,16 @@ def run(
             save(this, models, results)
             reporter.write(this.folder, models[0])
     return this
+
+
+def _resumed_plan(recipe: Recipe, folder: Path, smoke: bool) -> Plan:
+    """Old defaults are needed to read the data, and again over what the data then decides."""
+    stored = as_stored(recipe, folder)
+    plan = check(stored, smoke=smoke)
+    planned, plan.recipe = plan.recipe, as_stored(plan.recipe, folder)
+    if stored != recipe or planned != plan.recipe:
+        note(f"{folder} began before a default changed, and keeps the old one.")
+    return plan
 
 
 def _train(this: Run, start: Weights, shared_stages: Path | None) -> list[Model]:
@@ -89,7 +100,7 @@ def save(this: Run, models: list[Model], results: Results) -> None:
     for draw, model in enumerate(models):
         model = _calibrated(this, model, draw)
         _save_model(this, model, draw)
-        this.model = this.model if draw else model
+        this.model = this.model if draw else replace(model, plugins=tuple(this.recipe.plugins))
     this.results = results
     if distributed.is_leader():
         results.save(this.folder)
@@ -106,7 +117,16 @@ def _calibrated(this: Run, model: Model, draw: int) -> Model:
 def _save_model(this: Run, model: Model, draw: int) -> None:
     if distributed.is_leader():
         shutil.rmtree(model_folder(this.folder, draw), ignore_errors=True)
-        model.save(model_folder(this.folder, draw))
+        replace(model, plugins=tuple(this.recipe.plugins)).save(model_folder(this.folder, draw))
+
+
+def record(recipe: Recipe, folder: Path) -> None:
+    """Give the recipe's tracker all that a finished run or sweep holds."""
+    try:
+        if recipe.tracker.component.records_folders():
+            recipe.tracker.build().record(folder)
+    except Exception as error:
+        warn(f"{folder} wasn't recorded: {error} `fsl log {folder}` records it later.")
 
 
 def _finished(this: Run) -> Run:
@@ -114,4 +134,8 @@ def _finished(this: Run) -> Run:
     if distributed.is_leader():
         this.model = Model.load(this.folder, this.runtime, this.recipe.registry())
         this.results = Results.load(this.folder)
+        # It may have been killed between its results and these.
+        if not (this.folder / "report.html").exists():
+            Reporter(this.tested, this.recipe.evaluate.split).write_page(this.folder)
+        record(this.recipe, this.folder)
     return this

@@ -12,11 +12,13 @@ from filelock import FileLock, Timeout
 
 from fsl_core import distributed
 from fsl_core.errors import UserError
-from fsl_core.files import read_json, write_json, write_text
+from fsl_core.files import is_leftover, read_json, write_json, write_text
+from fsl_core.plugins.local import copy_plugins
 from fsl_core.plugins.options import flatten
 from fsl_core.recipe.load import load_recipe
 from fsl_core.recipe.reading import read_settings_file
 from fsl_core.recipe.schema import Recipe
+from fsl_core.recipe.yaml_text import dump
 
 RUN_FORMAT = 1
 RUNS = Path("runs")
@@ -38,7 +40,7 @@ def check_usable(folder: Path, resume: bool) -> None:
     """Refuse a folder that has anything in it, unless it is a run to be resumed."""
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. Give --out a new folder.")
-    if not any(not path.name.startswith((".lock", ".partial-")) for path in folder.glob("*")):
+    if all(map(is_leftover, folder.glob("*"))):
         return
     if not (folder / "run.json").exists():
         raise UserError(f"{folder} is not empty. Give --out a new folder.")
@@ -55,17 +57,27 @@ def as_stored(recipe: Recipe, folder: Path) -> Recipe:
     if not (folder / "recipe.yaml").is_file():
         return recipe
     stored = flatten(read_settings_file(folder / "recipe.yaml").values)
-    dataset, backbone = recipe.dataset, recipe.backbone
-    default = dataset.component.recipe_defaults(dataset.options).get("preprocess", {})
-    if default.get("square") == "stretch" and stored.get("preprocess.square") == "crop":
-        recipe = recipe.changed(preprocess=recipe.preprocess.changed(square="crop"))
-    # Options that the backbone now turns on by default, and that the run never had.
-    supplied = backbone.component.recipe_defaults(backbone.options).get("backbone", {})
-    fields = backbone.component.Options.model_fields
-    old = {name: fields[name].default for name in supplied if f"backbone.{name}" not in stored}
-    if old and stored.get("backbone.name") == backbone.name:
-        recipe = recipe.changed(backbone=backbone.changed(**old))
-    return recipe
+    supplied: dict[str, Any] = {}
+    for kind in ("dataset", "backbone"):
+        choice = getattr(recipe, kind)
+        defaults = choice.component.recipe_defaults(choice.options)
+        supplied |= defaults.get("preprocess", {})
+        # Options that are newer than the run, and that a recipe now turns on by default.
+        fields = choice.component.Options.model_fields
+        old = {name: fields[name].default for name in defaults.get(kind, {}) if name in fields}
+        old |= choice.component.stored_defaults
+        old = {name: value for name, value in old.items() if f"{kind}.{name}" not in stored}
+        if old and stored.get(f"{kind}.name") == choice.name:
+            recipe = recipe.changed(**{kind: choice.changed(**old)})
+    now = recipe.preprocess
+    kept = {
+        name: first
+        for name, first in {"square": "crop", "interpolation": "bicubic"}.items()
+        if getattr(now, name) == supplied.get(name)
+        and stored.get(f"preprocess.{name}", first) == first
+    }
+    kept |= {} if "preprocess.value_range" in stored else {"value_range": None}  # type: ignore[dict-item]
+    return recipe.changed(preprocess=now.changed(**kept))
 
 
 @contextmanager
@@ -84,9 +96,12 @@ def claimed(folder: Path, recipe: Recipe, facts: dict[str, Any], resume: bool) -
         check_usable(folder, resume)
         if (folder / "recipe.yaml").exists():
             _refuse_changes(folder, recipe, facts)
+            if not (folder / "results.json").exists():
+                copy_plugins(recipe.plugins, folder)  # a fault in one may have been mended
         else:
             write_json(folder / "run.json", facts, RUN_FORMAT)
-            write_text(folder / "recipe.yaml", recipe.to_yaml())
+            plugins = copy_plugins(recipe.plugins, folder)
+            write_text(folder / "recipe.yaml", dump(recipe.plain() | {"plugins": plugins}))
         yield
     finally:
         lock.release()
@@ -108,6 +123,7 @@ def _make(folder: Path) -> bool:
 def _refuse_changes(folder: Path, recipe: Recipe, facts: dict[str, Any]) -> None:
     def compared(settings: dict[str, Any], facts: dict[str, Any]) -> dict[str, Any]:
         kept = {key: value for key, value in settings.items() if key not in FREE_TO_CHANGE}
+        kept["plugins"] = [Path(file).name for file in settings.get("plugins", ())]
         return flatten(kept | facts | {"the order of stages": list(settings.get("stages", ()))})
 
     before = compared(
@@ -121,7 +137,8 @@ def _refuse_changes(folder: Path, recipe: Recipe, facts: dict[str, Any]) -> None
         if key not in now or before[key] != now[key]
     ]
     if not changes and now.keys() - before.keys():  # options that the stored recipe leaves out
-        defaults = flatten(load_recipe(folder / "recipe.yaml").plain())
+        plugins = {"plugins": list(map(str, recipe.plugins))}
+        defaults = flatten(as_stored(load_recipe(folder / "recipe.yaml", plugins), folder).plain())
         changes = [
             f"can't resume {folder}: {key} wasn't set, and is now {value}."
             for key, value in flatten(recipe.plain()).items()

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from fsl_core.data.dataset import Splits, small_classes
 from fsl_core.data.resolution import with_room_for_crops
 from fsl_core.data.split import rank_in_class
+from fsl_core.data.survey import crop_warnings, value_range
 from fsl_core.errors import UserError, counted
 from fsl_core.methods.method import PRETRAIN
 from fsl_core.methods.task import ClassCounts
-from fsl_core.model.weights import load_checkpoint
+from fsl_core.model.checkpoint import load_checkpoint
 from fsl_core.plugins.choice import Choice
 from fsl_core.recipe.load import RecipeSource, load_recipe
 from fsl_core.recipe.reading import Overrides
@@ -43,15 +44,19 @@ class Plan:
 
 def check(recipe: Recipe | RecipeSource, overrides: Overrides = (), *, smoke: bool = False) -> Plan:
     """Validate a recipe and its data, or raise a `UserError` with every problem found."""
-    if not isinstance(recipe, Recipe):
-        recipe = load_recipe(recipe, overrides)
-    elif overrides:
-        raise UserError("overrides go with a recipe's path or name: give them to load_recipe.")
-    plan = plan_evaluation(recipe, smoke)
+    plan = plan_evaluation(as_recipe(recipe, overrides), smoke)
     plan.recipe = _settled(plan)
     if problems := evaluation_problems(plan) + _training_problems(plan):
         raise UserError(*dict.fromkeys(problems))
     return plan
+
+
+def as_recipe(recipe: Recipe | RecipeSource, overrides: Overrides) -> Recipe:
+    if not isinstance(recipe, Recipe):
+        return load_recipe(recipe, overrides)
+    if overrides:
+        raise UserError("overrides go with a recipe's path or name: give them to load_recipe.")
+    return recipe
 
 
 def plan_evaluation(
@@ -95,6 +100,10 @@ def _settled(plan: Plan) -> Recipe:
     )
     areas = [stage.augment.min_area for stage in recipe.active_stages.values() if stage.augment]
     preprocess = with_room_for_crops(recipe.preprocess, min(areas, default=1), plan.splits.train)
+    if plan.splits.unvetted:
+        plan.caveats += crop_warnings(plan.splits.train, preprocess, "preprocess.square=")
+    if preprocess.value_range is None and (ends := value_range(plan.splits.train)):
+        preprocess = preprocess.changed(value_range=ends)
     evaluate = recipe.evaluate
     if recipe.trains_on_novel and len(evaluate.shots) > 1:
         evaluate = evaluate.changed(shots=evaluate.shots[:1])
@@ -141,7 +150,7 @@ def _training_problems(plan: Plan) -> list[str]:
         backbone = recipe.architecture.build(counts).backbone
         backbone.output_shape(backbone.forward)
         if path := backbone.options.weights:
-            load_checkpoint(backbone.network(), path)
+            load_checkpoint(backbone.network(), path, backbone.adapted)
     except UserError as error:
         return list(error.problems)
     for name, stage in recipe.active_stages.items():

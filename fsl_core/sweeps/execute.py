@@ -11,10 +11,11 @@ from filelock import FileLock, Timeout
 from fsl_core import distributed
 from fsl_core.console import note, warn
 from fsl_core.errors import UserError
-from fsl_core.files import read_json, write_json
+from fsl_core.files import is_leftover, read_json, write_json
 from fsl_core.recipe.reading import Overrides
 from fsl_core.reporting.comparison import Comparison, compare
 from fsl_core.reporting.records import SWEEP_FORMAT, read_sweep
+from fsl_core.runs.execute import record
 from fsl_core.runs.folder import RUN_FORMAT, as_stored, claimed, new_folder
 from fsl_core.sweeps.jobs import Job, attempt_all
 from fsl_core.sweeps.plan import PlannedRun, command_line, plan_sweep
@@ -80,7 +81,7 @@ def sweep(
             note(f"To go on, repeat the command with --out {result.folder} --resume.")
             raise
         finally:
-            _record(runs[0], result.folder)
+            record(runs[0].recipe, result.folder)
     return result
 
 
@@ -145,22 +146,13 @@ def _save(comparison: Comparison, folder: Path) -> None:
         warn(f"couldn't make the sweep's report; no result is lost. {error}")
 
 
-def _record(first: PlannedRun, folder: Path) -> None:
-    tracker = first.recipe.tracker
-    try:
-        if tracker.component.records_folders():
-            tracker.build().record(folder)
-    except Exception as error:
-        warn(f"the sweep wasn't recorded: {error} `fsl log {folder}` records it later.")
-
-
 @contextmanager
 def _held(folder: Path, resume: bool) -> Iterator[None]:
     """Hold a folder that is empty, or has a sweep to be resumed."""
     if read_sweep(folder):
         if not resume:
             raise UserError(f"{folder} holds a sweep. Add --resume, or give --out a new folder.")
-    elif any(path.name != ".lock" for path in folder.glob("*")):
+    elif not all(map(is_leftover, folder.glob("*"))):
         raise UserError(f"{folder} is not empty. Give --out a new folder.")
     lock = FileLock(folder / ".lock", timeout=0)
     try:

@@ -1,6 +1,8 @@
 """Carrying out a sweep's runs, one at a time or in several processes."""
 
 import multiprocessing
+import os
+import signal
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from dataclasses import dataclass
@@ -68,7 +70,7 @@ def _in_processes(work: Sequence[Job], processes: int) -> Iterator[Outcome]:
     context = multiprocessing.get_context("spawn")  # CUDA doesn't survive a fork
     with ProcessPoolExecutor(processes, context, _start_worker, (threads,)) as pool:
         try:
-            folders = {pool.submit(job.attempt): job.folder for job in work}
+            folders = {pool.submit(_attempt_or_exit, job): job.folder for job in work}
             for place, future in enumerate(as_completed(folders), 1):
                 note(f"ended {place} of {len(work)}: {folders[future].name}")
                 died = isinstance(future.exception(), BrokenExecutor)
@@ -76,11 +78,21 @@ def _in_processes(work: Sequence[Job], processes: int) -> Iterator[Outcome]:
         except BaseException:
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()  # one that is training saves its step first
+            pool.shutdown(cancel_futures=True)
             raise
+
+
+def _attempt_or_exit(job: Job) -> str | None:
+    """A worker that survived its interruption would take the next job."""
+    try:
+        return job.attempt()
+    except KeyboardInterrupt:
+        os._exit(1)
 
 
 def _start_worker(threads: int) -> None:
     follow_parent()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its tracker is told
     torch.set_num_threads(threads)
     stderr.quiet = True  # several processes' bars would overwrite each other
 

@@ -8,9 +8,10 @@ from fsl_core.errors import UserError
 from fsl_core.plugins.component import Tracker
 from fsl_core.plugins.registry import installed
 from fsl_core.recipe.load import load_recipe
-from fsl_core.recipe.reading import Overrides
+from fsl_core.recipe.reading import Overrides, read_settings_file
 from fsl_core.recipe.schema import Recipe
 from fsl_core.reporting.records import read_sweep, run_folders
+from fsl_core.runs.data import BASE_RECIPE
 
 DEFAULT_TRACKER: dict[str, Any] = Recipe.model_fields["tracker"].default
 
@@ -18,15 +19,19 @@ DEFAULT_TRACKER: dict[str, Any] = Recipe.model_fields["tracker"].default
 def log(folder: Path | str, overrides: Overrides = ()) -> None:
     """Record a finished run, or a sweep and its finished runs. Repeating it adds nothing twice.
 
-    A run that had no tracker goes to the default one. `overrides` can name another.
+    A run that had no tracker, or one from a plugin file, goes to the default one.
+    `overrides` can name another.
     """
     runs = [Path(run) for run in run_folders([folder])[0]]
     if not (runs and (runs[0] / "results.json").is_file()):
         raise UserError(f"{folder} is not a finished run, or a sweep that has one.")
-    recipe = runs[0] / "recipe.yaml"
-    choice = load_recipe(recipe, overrides).tracker
-    if not (choice.component.records_folders() or overrides):
-        choice = load_recipe(recipe, {"tracker": DEFAULT_TRACKER}).tracker
+    stored = read_settings_file(runs[0] / "recipe.yaml").values.get("tracker", DEFAULT_TRACKER)
+    name = stored.get("name") if isinstance(stored, dict) else stored
+    trackers = (entry.component for entry in installed().entries("tracker"))
+    usable = any(each.name == name and each.records_folders() for each in trackers)
+    # No other setting of the run is read, so none of its plugin files is run.
+    tracker = stored if usable else DEFAULT_TRACKER
+    choice = load_recipe({"extends": BASE_RECIPE, "tracker": tracker}, overrides).tracker
     if not choice.component.records_folders():
         raise UserError(f"the tracker {choice.name} can't record a run afterwards. Name another.")
     for each in [*runs, Path(folder)] if read_sweep(Path(folder)) else runs:

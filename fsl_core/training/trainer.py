@@ -16,13 +16,13 @@ from fsl_core.files import digest, read_json, write_json
 from fsl_core.methods.method import PRETRAIN, Method
 from fsl_core.methods.pretraining import Pretraining
 from fsl_core.methods.task import ClassCounts
+from fsl_core.model.checkpoint import load_checkpoint
 from fsl_core.model.cut import is_among, is_within
 from fsl_core.model.encoder import Encoder
 from fsl_core.model.model import Architecture, Model
 from fsl_core.model.weights import (
     Weights,
     digest_tensors,
-    load_checkpoint,
     read_weights,
     save_weights,
     snapshot,
@@ -52,7 +52,7 @@ def starting_weights(architecture: Architecture, n_seen: int | None) -> Weights:
     backbone = architecture.backbone.build(architecture.preprocess)
     path, head = backbone.options.weights, None
     if path:
-        head = load_checkpoint(backbone.network(), path)
+        head = load_checkpoint(backbone.network(), path, backbone.adapted)
     else:
         backbone.load_pretrained()
     weights = {f"backbone.{name}": tensor for name, tensor in snapshot(backbone).items()}

@@ -7,6 +7,8 @@ from typing import Any
 from fsl_core import UserError
 
 PREFIXES = ("hf-hub:", "hf_hub:", "hf:")
+SQUARES: dict[Any, str] = {"squash": "stretch", "border": "pad"}
+"""By timm's `crop_mode`."""
 BILINEAR = 2
 """Pillow's number for it."""
 
@@ -47,6 +49,8 @@ def timm_preprocess(config: dict[str, Any]) -> dict[str, Any]:
         "size": size,
         "channels": channels,
         "crop": min(config["crop_pct"], 1),
+        "square": SQUARES.get(config.get("crop_mode"), "crop"),
+        "interpolation": "bilinear" if config.get("interpolation") == "bilinear" else "bicubic",
         "mean": list(config["mean"]),
         "std": list(config["std"]),
     }

@@ -4,6 +4,7 @@ import math
 from typing import Any, Self
 
 import timm
+from timm.layers import resample_abs_pos_embed
 from timm.models import get_pretrained_cfg
 from torch import Tensor, nn
 
@@ -101,9 +102,22 @@ class TimmModel(TimmBackbone):
 
     def create(self, pretrained: bool = False) -> nn.Module:
         network, size = super().create(pretrained), self.preprocess.size
-        patch = getattr(getattr(network, "patch_embed", None), "patch_size", (1,))[0]
-        check_patches(self.name, size, patch)
+        patch = getattr(getattr(network, "patch_embed", None), "patch_size", None)
+        # Some were trained with the edge dropped, as SigLIP's 384 px in patches of 14.
+        if isinstance(patch, tuple) and size != _config(self.name).input_size[1]:
+            check_patches(self.name, size, patch[0])
         return network
+
+    def adapted(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """A transformer's positions may be for another input size."""
+        given, own = weights.get("pos_embed"), getattr(self.net, "pos_embed", None)
+        if not (isinstance(own, Tensor) and given is not None and given.ndim == own.ndim == 3):
+            return weights
+        prefix = own.shape[1] - (side := math.isqrt(own.shape[1])) ** 2
+        if math.isqrt(given.shape[1]) ** 2 + prefix != given.shape[1]:
+            return weights
+        positions = resample_abs_pos_embed(given, [side, side], num_prefix_tokens=prefix)
+        return weights | {"pos_embed": positions}
 
     def load_pretrained(self) -> None:
         if not self.options.pretrained:

@@ -1,26 +1,26 @@
 """The user's own images."""
 
+import os
 from dataclasses import replace
-from pathlib import Path
+from typing import Literal
 
 from pydantic import NonNegativeInt, PositiveInt
 
 from fsl_core import Dataset, FilePath, Split, Splits, UserError, added, counted
-from fsl_core.data import is_archive, subfolders, unpacked, unwrapped
+from fsl_core.data import Listing
 from fsl_plugins.datasets import layouts
 from fsl_plugins.datasets.class_split import load_split, save_split, split_classes
-from fsl_plugins.datasets.manifest import MANIFEST_SUFFIXES, ClassFiles, read_manifest
+from fsl_plugins.datasets.manifest import ClassFiles
+from fsl_plugins.datasets.reader import Parts, Reader
 
 USUAL_SEEN_IMAGES = 20
-
-Parts = dict[str, tuple[ClassFiles, Path]]
-"""By split: the files of each class, and where they are. Data with no split has one part."""
 
 
 class ImageFolder(Dataset):
     """Your own images: class folders or a CSV manifest, with or without a split."""
 
     name, reads_any_path = "image_folder", True
+    stored_defaults = {"rules": 1}
 
     class Options(Dataset.Options):
         root: FilePath
@@ -37,10 +37,21 @@ class ImageFolder(Dataset):
         """Classes with fewer images are left out, with a warning."""
         base_classes: PositiveInt | None = added(None)
         """For `sessions`, where train and test share their classes: the first so many are seen."""
+        path_column: str | None = added(None)
+        """The manifest's column of files or ids, if its name is an unusual one."""
+        label_column: str | None = added(None)
+        """Its column of labels."""
+        images: FilePath | None = added(None)
+        """The folder that its paths start from."""
+        rules: Literal[1, 2] = 2
+        """1 lists and splits as the first release did, for its runs: copies may be parted."""
 
     options: Options
 
     def read(self) -> Splits:
+        return replace(self._read(), unvetted=self.options.rules > 1)
+
+    def _read(self) -> Splits:
         parts, caveats = self._large_enough(self._parts())
         if self.options.base_classes:
             if not {"train", "test"} <= parts.keys():
@@ -68,12 +79,11 @@ class ImageFolder(Dataset):
         return {name or "all": Split.of_files(*part) for name, part in self._parts().items()}
 
     def _parts(self) -> Parts:
-        root = unwrapped(unpacked(self.root)) if is_archive(self.root) else self.root
-        if root.is_file():
-            return _manifest_parts(root)
-        if not root.is_dir():
-            raise UserError(f"dataset.root is {root}, which is not a folder or a file.")
-        return _folder_parts(root)
+        options = self.options
+        if not os.path.exists(self.root):  # noqa: PTH110, as it never raises
+            raise UserError(f"dataset.root is {self.root}, which is not a folder or a file.")
+        columns = {"path": options.path_column, "label": options.label_column}
+        return Reader(Listing(options.rules), columns, options.images).read(self.root)
 
     def _large_enough(self, parts: Parts) -> tuple[Parts, tuple[str, ...]]:
         least, small = self.options.min_images, set()
@@ -110,25 +120,3 @@ class ImageFolder(Dataset):
         second_largest = min(sorted(counts.values())[-2:], default=0)
         wanted = self.options.seen_images or min(USUAL_SEEN_IMAGES, second_largest // 2)
         return max(wanted, 1 + sum(self.options.holdout or (1, 1)))
-
-
-def _manifest_parts(path: Path) -> Parts:
-    return {name: (files, path) for name, files in read_manifest(path).items()}
-
-
-def _folder_parts(root: Path) -> Parts:
-    """Split folders, split manifests, one manifest beside its images, or class folders."""
-    folders, inside = layouts.split_folders(root), subfolders(root)
-    if "train" in folders and subfolders(folders["train"]):
-        return {name: (layouts.classes_in(folder), folder) for name, folder in folders.items()}
-    tables = [p for p in sorted(root.glob("[!.]*")) if p.suffix.lower() in MANIFEST_SUFFIXES]
-    if "train" in (manifests := layouts.by_split(tables)):
-        return {
-            name: (layouts.listed_in(path, root, folders.get(name, root)), path)
-            for name, path in manifests.items()
-        }
-    if len(tables) == 1 and len(inside) <= 1:
-        return _manifest_parts(tables[0])
-    if len(inside) == 1 and not inside[0].is_symlink() and subfolders(inside[0]):
-        return _folder_parts(inside[0])
-    return {"": (layouts.classes_in(root), root)}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fsl_core import Split, Splits, UserError, counted, warn
-from fsl_core.data import class_folders, loose_images, subfolders
+from fsl_core.data import Listing, subfolders
 from fsl_plugins.datasets.manifest import SPLIT_NAMES, ClassFiles, read_manifest
 
 SPLITS = ("train", "val", "test")
@@ -25,9 +25,16 @@ def by_split(paths: list[Path]) -> dict[str, Path]:
     return found
 
 
-def classes_in(folder: Path) -> ClassFiles:
-    files = class_folders(folder)
-    if loose := loose_images(folder):
+def classes_in(folder: Path, listing: Listing | None = None) -> ClassFiles:
+    listing = listing or Listing()
+    files = listing.class_folders(folder)
+    below = {name: {str(path.parent) for path in paths} for name, paths in files.items()}
+    if nested := [name for name, folders in below.items() if len(folders) > 1]:
+        warn(
+            f"subfolders are merged in {counted(len(nested), 'class')} of {folder}: "
+            f'{max(below[nested[0]])} is read as "{nested[0]}". If they are classes, move them up.'
+        )
+    if files and (loose := listing.loose_images(folder)):
         warn(
             f"{folder} has {counted(len(loose), 'image')} outside any class folder, "
             f"such as {loose[0].name}. Those aren't used."

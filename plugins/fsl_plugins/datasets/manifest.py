@@ -1,24 +1,26 @@
-"""CSV files that list images and their labels, as spreadsheets and people save them."""
+"""Files that list images and their labels, as spreadsheets, tools and people save them."""
 
 import csv
 import io
-import os
 import re
-import unicodedata
-from collections.abc import Iterator, Sequence
-from pathlib import Path, PureWindowsPath
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-from fsl_core import UserError, warn
-from fsl_core.data import IMAGE_SUFFIXES
+from fsl_core import UserError
+from fsl_core.data import IMAGE_SUFFIXES, ClassNames
+from fsl_plugins.datasets.finder import Finder
 from fsl_plugins.datasets.text import read_text
 
 MANIFEST_SUFFIXES = (".csv", ".tsv")
-DELIMITERS = "\t;|,"
-SNIFFED_LINES = 200
+DELIMITERS = "\t;|, "
+SNIFFED_LINES, SNIFFED_ROWS = 200, 20
 HEADERS = {
     "path": ("path", "filepath", "imagepath", "filename", "file", "image", "imagename", "img"),
-    "label": ("label", "class", "classname", "labelname", "category", "target", "labels"),
+    "label": (
+        *("label", "class", "classname", "labelname"),
+        *("category", "target", "labels", "choice"),
+    ),
     "split": ("split", "set", "subset", "partition"),
 }
 """The names of each column, best first, without case, spaces or punctuation."""
@@ -28,77 +30,121 @@ SPLIT_NAMES = {
     **dict.fromkeys(("test", "testing"), "test"),
     **{name: name for name in ("seen_val", "seen_test")},
 }
+BITS = {"0": False, "0.0": False, "1": True, "1.0": True}
 _SUFFIXES = tuple(IMAGE_SUFFIXES)
 _SWALLOWED = re.compile("|".join(map(re.escape, _SUFFIXES)), re.I)
 """Finds further rows inside one cell."""
 
 ClassFiles = dict[str, list[Path]]
 Row = tuple[int, list[str]]
+Headers = Mapping[str, Sequence[str]]
+
+
+class NoEntries(UserError):
+    """The file lists no labelled images, so it may be no manifest at all."""
 
 
 class Columns(NamedTuple):
     path: int
-    label: int
+    label: int | dict[int, str]
+    """Its column or, where each class has a column of 0 and 1, their names."""
     split: int | None
     width: int
 
 
-def read_manifest(path: Path, folders: Sequence[Path] = ()) -> dict[str, ClassFiles]:
+def read_manifest(
+    path: Path, folders: Sequence[Path] = (), chosen: Mapping[str, str | None] = {}
+) -> dict[str, ClassFiles]:
     """The files of each class, by split. Without a split column, the one split is named "".
 
-    Files are looked for in `folders`, then beside the manifest, then in `images/` there.
+    Files are looked for in `folders`, beside the manifest, in `images/` there, and then in another
+    folder there. `chosen` names the `path` or `label` column.
     """
-    rows = _rows(path)
-    first = next((i for i, (_, cells) in enumerate(rows) if _is_entry(cells)), None)
-    if first is None:
-        raise UserError(
-            f"{path} has no row with an image file and a label, such as `cat/1.jpg,cat`. "
-            "Columns can be separated by commas, semicolons, tabs or bars."
-        )
+    headers = HEADERS | {column: (_plain(name),) for column, name in chosen.items() if name}
+    finder = Finder(path, [*folders, path.parent, path.parent / "images"])
+    rows = _rows(path, finder, headers)
+    first = next(i for i, (_, cells) in enumerate(rows) if _is_entry(cells))
     above = [row for row in rows[:first] if sum(map(bool, row[1])) > 1]
     unlabelled = {
         number for number, cells in rows[:first] if cells[1:] and any(map(_is_image, cells))
     }
-    titled = [row for row in above if _named_columns(row[1])]
+    titled = [row for row in above if _named_columns(row[1], headers)]
     line, header = (titled or above or [(0, [])])[-1]
-    columns = _columns(header, rows[first][1], f"{path}, line {line or rows[first][0]}")
-    finder = _Finder([*folders, path.parent, path.parent / "images"])
+    where, named = f"{path}, line {line or rows[first][0]}", _named_columns(header, headers)
+    for column in (column for column, name in chosen.items() if name and column not in named):
+        listed = f"It has: {', '.join(header)}." if header else "It has no row of names."
+        raise UserError(f'{where}: there is no column "{chosen[column]}". {listed}')
+    columns = _columns(header, named, [cells for _, cells in rows[first:]], where)
+    finder.look_beside([cells[columns.path] for _, cells in rows[first : first + 1]])
     splits: dict[str, ClassFiles] = {}
-    spellings: dict[str, str] = {}  # an accented letter has two encodings that look the same
-    problems = []
+    names, problems = ClassNames(), []
     for number, cells in rows:
         is_body = number > line if titled else number >= rows[first][0] or number in unlabelled
         if is_body and cells != header:
             try:
                 split, label, file = _entry(cells, columns, finder)
-                label = spellings.setdefault(unicodedata.normalize("NFC", label), label)
-                splits.setdefault(split, {}).setdefault(label, []).append(file)
+                splits.setdefault(split, {}).setdefault(names.spelling(label), []).append(file)
             except ValueError as error:
                 problems.append(f"{path}, line {number}: {error}")
     if problems:
-        raise UserError(*problems)
-    _warn_of_twins(path, sorted(spellings.values()))
+        advice = "If the images are in another folder, name it: dataset.images, or --images."
+        raise UserError(*problems, *[advice] * (not splits and "no file" in problems[0]))
     return splits
 
 
-def _rows(path: Path) -> list[Row]:
+def _rows(path: Path, finder: Finder, headers: Headers) -> list[Row]:
     """The rows that hold something, split at the delimiter that gives the most entries."""
     text = read_text(path)
     start = "\n".join(text.splitlines()[:SNIFFED_LINES])
     try:
-        delimiter = max(DELIMITERS, key=lambda d: sum(_is_entry(c) for _, c in _parse(start, d)))
-        return list(_parse(text, delimiter))
+        entries = {d: sum(_is_entry(cells) for _, cells in _parse(start, d)) for d in DELIMITERS}
+        delimiter = max(DELIMITERS[:-1], key=entries.__getitem__)
+        rows = list(_parse(text, delimiter if entries[delimiter] or not entries[" "] else " "))
+        if any(_is_entry(cells) for _, cells in rows):
+            return rows
+        for delimiter in DELIMITERS:
+            if with_suffixes := _with_suffixes(list(_parse(text, delimiter)), finder, headers):
+                return with_suffixes
     except csv.Error as error:
         raise UserError(f"{path} isn't a CSV file, or a quote in it is never closed.") from error
+    raise NoEntries(
+        f"{path} has no row with an image file and a label, such as `cat/1.jpg,cat`. Columns can "
+        "be separated by commas, semicolons, tabs, bars or a space. If it has ids, name their "
+        "column and the images' folder: dataset.path_column and dataset.images, or --path-column "
+        "and --images."
+    )
 
 
 def _parse(text: str, delimiter: str) -> Iterator[Row]:
+    if delimiter == " ":  # the last one alone, since a path may have others
+        lines = enumerate((line.strip().rsplit(None, 1) for line in text.splitlines()), 1)
+        yield from ((number, cells) for number, cells in lines if cells and cells[0][0] != "#")
+        return
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     for row in reader:
         cells = [cell.strip() for cell in row]
         is_comment = cells and cells[0].startswith("#") and not _is_entry(cells)
-        if any(cells) and not (is_comment and not _named_columns(cells)):
+        if any(cells) and not (is_comment and not _named_columns(cells, HEADERS)):
             yield reader.line_num, cells
+
+
+def _with_suffixes(rows: list[Row], finder: Finder, headers: Headers) -> list[Row] | None:
+    """`rows`, with each id in place of its file's path, if a column has such ids."""
+    full = [cells for _, cells in rows if sum(map(bool, cells)) > 1]
+    columns = list(zip(*full, strict=False))
+    named = _named_columns(full[0], headers).get("path") if full else None
+    # Labels may be numbers that happen to name files too, but they repeat. A nameless first column
+    # is a table's row numbers.
+    order = sorted(
+        range(len(columns)), key=lambda i: (i != named, not columns[i][0], -len({*columns[i]}))
+    )
+    for column in order if named is None else order[:1]:
+        if finder.look_beside(columns[column][:SNIFFED_ROWS]):
+            for _, cells in (row for row in rows if len(row[1]) > column):
+                if (found := finder.find(cells[column])) and _is_image(found.name):
+                    cells[column] = str(found.absolute())
+            return rows if any(_is_entry(cells) for _, cells in rows) else None
+    return None
 
 
 def _is_image(cell: str) -> bool:
@@ -109,18 +155,24 @@ def _is_entry(cells: list[str]) -> bool:
     return sum(map(bool, cells)) > 1 and any(map(_is_image, cells))
 
 
-def _named_columns(header: list[str]) -> dict[str, int]:
-    names = [re.sub(r"[\W_]", "", cell.lower()) for cell in header]
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def _named_columns(header: list[str], headers: Headers) -> dict[str, int]:
+    names = list(map(_plain, header))
     return {
         column: names.index(found[0])
-        for column, known in HEADERS.items()
+        for column, known in headers.items()
         if (found := [name for name in known if name in names])
     }
 
 
-def _columns(header: list[str], entry: list[str], where: str) -> Columns:
-    """By their names or, where those are unknown, by what the first entry holds."""
-    named = _named_columns(header)
+def _columns(
+    header: list[str], named: dict[str, int], entries: list[list[str]], where: str
+) -> Columns:
+    """By their names or, where those are unknown, by what the entries hold."""
+    entry = entries[0]
     images = [i for i, cell in enumerate(entry) if _is_image(cell)]
     path = named["path"] if named.get("path") in images else images[0]
     others = [i for i, cell in enumerate(entry) if cell and i not in (path, *named.values())]
@@ -128,76 +180,39 @@ def _columns(header: list[str], entry: list[str], where: str) -> Columns:
     if split is None and len(others) + ("label" in named) > 1:
         split = next((i for i in reversed(others) if entry[i].lower() in SPLIT_NAMES), None)
     labels = [named["label"]] if "label" in named else [i for i in others if i != split]
-    if len(labels) != 1:
-        raise UserError(
-            f"{where}: it isn't clear which column has the labels. "
-            "Name the columns in a first row: path, label and, if there is one, split."
+    width = len(header) if named else len(entry)
+    if len(labels) == 1:
+        return Columns(path, labels[0], split, width)
+    bits = {cells[i] for cells in entries if cells != header for i in labels if i < len(cells)}
+    if labels and len(header) >= len(entry) and bits <= BITS.keys():
+        return Columns(path, {i: header[i] for i in labels}, split, width)
+    raise UserError(
+        f"{where}: it isn't clear which column has the labels. "
+        + (
+            f"Name one of {', '.join(header)} as dataset.label_column, or with --label-column."
+            if header
+            else "Name the columns in a first row: path, label and, if there is one, split."
         )
-    return Columns(path, labels[0], split, len(header) if named else len(entry))
+    )
 
 
-def _entry(cells: list[str], columns: Columns, finder: "_Finder") -> tuple[str, str, Path]:
+def _entry(cells: list[str], columns: Columns, finder: Finder) -> tuple[str, str, Path]:
     if any(cells[columns.width :]):
         raise ValueError("the row has too many cells. Put quotes round a name with a comma in it.")
     if any("\n" in cell and _SWALLOWED.search(cell) for cell in cells):
         raise ValueError("a quote that opens on or above this line is never closed.")
-    cells = cells + [""] * columns.width
-    name, label = cells[columns.path], cells[columns.label]
-    if not (name and label):
+    cells = cells + [""] * (columns.width + columns.path)
+    if isinstance(columns.label, dict):
+        labels = [name for place, name in columns.label.items() if BITS.get(cells[place])]
+    else:
+        labels = [cells[columns.label]]
+    if len(labels) > 1 or (labels and labels[0].startswith('{"choices"')):
+        raise ValueError(f"an image has one class, but this has {' and '.join(labels)}.")
+    if not ((name := cells[columns.path]) and any(labels)):
         raise ValueError("a row needs an image file and a label. Complete it, or remove it.")
-    if columns.split is None:
-        return "", label, finder.find(name)
-    if (split := cells[columns.split]).lower() not in SPLIT_NAMES:
+    split = "" if columns.split is None else cells[columns.split]
+    if columns.split is not None and split.lower() not in SPLIT_NAMES:
         raise ValueError(f'the split is "{split}", but it should be train, val or test.')
-    return SPLIT_NAMES[split.lower()], label, finder.find(name)
-
-
-class _Finder:
-    """Finds a file whose path may have been written on another computer."""
-
-    def __init__(self, folders: list[Path]) -> None:
-        self.folders = folders
-        self._listings: dict[Path, dict[str, list[Path]]] = {}
-
-    def find(self, name: str) -> Path:
-        for folder in self.folders:
-            if os.path.isfile(path := folder / name):  # noqa: PTH113, as it never raises
-                return path
-        written = PureWindowsPath(name)
-        # The start of another computer's absolute path means nothing here.
-        starts = range(1, len(written.parts)) if written.anchor else [0]
-        for start in starts:
-            for folder in self.folders:
-                if found := self._in_any_case(folder, written.parts[start:]):
-                    return found
-        raise ValueError(f"there is no file {name} in {self.folders[0]}.")
-
-    def _in_any_case(self, path: Path, parts: Sequence[str]) -> Path | None:
-        for part in parts:
-            matches = (
-                [path / part]
-                if os.path.lexists(path / part)
-                else self._listing(path).get(_folded(part), [])
-            )
-            if len(matches) != 1:
-                return None
-            path = matches[0]
-        return path if path.is_file() else None
-
-    def _listing(self, folder: Path) -> dict[str, list[Path]]:
-        if folder not in self._listings:
-            self._listings[folder] = {}
-            for path in folder.glob("*"):
-                self._listings[folder].setdefault(_folded(path.name), []).append(path)
-        return self._listings[folder]
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold()
-
-
-def _warn_of_twins(path: Path, labels: list[str]) -> None:
-    first: dict[str, str] = {}
-    for label in labels:
-        if (twin := first.setdefault(_folded(label).rstrip("."), label)) != label:
-            warn(f'{path} has the labels "{twin}" and "{label}". They are read as two classes.')
+    if not (file := finder.find(name)):
+        raise ValueError(f"there is no file {name} in {finder.folders[0]}.")
+    return SPLIT_NAMES.get(split.lower(), ""), labels[0], file

@@ -3,6 +3,7 @@
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
+from torch.nn import functional as F
 
 from fsl_core import Backbone, ClassCounts, Examples, Method, ops
 
@@ -68,5 +69,12 @@ def principal_axes(vectors: Tensor) -> tuple[Tensor, Tensor]:
     Both are in float64, on the CPU.
     """
     exact = vectors.cpu().double()  # Apple's GPUs have no float64
-    variances, axes = torch.linalg.eigh(exact.T @ exact)
+    if 4 * len(exact) < exact.shape[1]:  # far faster, for a few vectors
+        _, lengths, rows = torch.linalg.svd(exact)
+        variances, axes = (
+            F.pad(lengths.square(), (0, len(rows) - len(lengths))),
+            rows.T.contiguous(),
+        )
+    else:
+        variances, axes = torch.linalg.eigh(exact.T @ exact)
     return variances.clamp(min=0) / variances.mean().clamp(min=1e-12), axes

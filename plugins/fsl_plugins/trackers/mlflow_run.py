@@ -23,7 +23,7 @@ from fsl_plugins.trackers.mlflow_store import Store
 
 LINK_FORMAT = 1
 LONGEST_PARAMETER = 6000
-ARTIFACTS = ("recipe.yaml", "sweep.json", "results.json", "values.npz", "curves.json")
+ARTIFACTS = ("recipe.yaml", "sweep.json", "results.json", "values.npz", "curves.json", "plugins")
 REPORTS = ("report.html", "figures", "comparison.*")
 
 Point = tuple[str, float, int]
@@ -64,9 +64,13 @@ class LoggedRun:
         else:
             self._log_results(Results.load(self.folder))
             status = "FINISHED"
-        for pattern in (*ARTIFACTS, *REPORTS, *["model"] * with_model):
-            for path in self.folder.glob(pattern):
-                self.client.log_artifact(self.id, str(path))
+        try:
+            for pattern in (*ARTIFACTS, *REPORTS, *["model"] * with_model):
+                for path in self.folder.glob(pattern):
+                    self.client.log_artifact(self.id, str(path))
+        except Exception:
+            self.client.set_terminated(self.id, "FAILED")  # until a later upload works
+            raise
         self.client.set_terminated(self.id, status)
 
     def _log_results(self, results: Results) -> None:

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import atexit
 import logging
 import os
 import re
-from contextlib import AbstractContextManager, nullcontext
+import shutil
+import sqlite3
+import tempfile
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
+from urllib.request import url2pathname
 
 from filelock import FileLock
 
@@ -18,6 +24,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 DEFAULT_DATABASE = Path("runs/mlflow.db")
+ARTIFACTS = "mlflow-artifacts"
 SQLITE = "sqlite:///"
 ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -30,6 +37,7 @@ ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
 }
 """Defaults, which the user's environment overrides."""
+LOCATIONS = {"experiments": "artifact_location", "runs": "artifact_uri"}
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 """Makes the interface open on the table of runs, not on traces of language models."""
 
@@ -48,10 +56,10 @@ class Store:
             return cls(uri)
         path, mark, options = uri.removeprefix(SQLITE).partition("?")
         database = Path(path).resolve()
-        return cls(f"{SQLITE}{database}{mark}{options}", database)
+        return cls(f"{SQLITE}{_without_marks(database)}{mark}{options}", database)
 
     def __str__(self) -> str:
-        return without_passwords(self.uri)
+        return f"{SQLITE}{self.database}" if self.database else without_passwords(self.uri)
 
     @property
     def is_server(self) -> bool:
@@ -60,7 +68,7 @@ class Store:
     @property
     def artifacts(self) -> str | None:
         """Beside the database. MLflow would put them under each run's working directory."""
-        return (self.database.parent / "mlflow-artifacts").as_uri() if self.database else None
+        return (self.database.parent / ARTIFACTS).as_uri() if self.database else None
 
     def connect(self) -> MlflowClient:
         for name, value in ENVIRONMENT.items():
@@ -68,8 +76,33 @@ class Store:
         from mlflow import MlflowClient
 
         logging.getLogger("mlflow").setLevel(logging.ERROR)
+        self.follow_move()
         with self._exclusive():
             return MlflowClient(self.uri)
+
+    def follow_move(self) -> None:
+        """MLflow stores absolute locations, and has no call to change them after a folder moves."""
+        if not (self.database and self.database.is_file()):
+            return
+        with self._exclusive(), closing(sqlite3.connect(self.database, 30)) as database, database:
+            if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():
+                return
+            query = "SELECT DISTINCT artifact_location FROM experiments"
+            for (old,) in database.execute(query).fetchall():
+                if old != self.artifacts and self._has_moved_from(old or ""):
+                    for table, column in LOCATIONS.items():
+                        database.execute(
+                            f"UPDATE {table} SET {column} = :new || substr({column}, :length + 1) "
+                            f"WHERE substr({column} || '/', 1, :length + 1) = :old || '/'",
+                            {"old": old, "new": self.artifacts, "length": len(old)},
+                        )
+
+    def _has_moved_from(self, location: str) -> bool:
+        """A database that moved without its artifacts goes on using them where they are."""
+        assert self.database
+        old = Path(url2pathname(location.removeprefix("file://")))
+        is_ours = location.startswith("file://") and old.name == ARTIFACTS
+        return is_ours and ((self.database.parent / ARTIFACTS).is_dir() or not old.is_dir())
 
     def experiment(self, client: MlflowClient, name: str) -> str:
         """The id of the experiment called `name`, made if need be."""
@@ -95,6 +128,17 @@ class Store:
             return nullcontext()
         self.database.parent.mkdir(parents=True, exist_ok=True)
         return FileLock(self.database.with_suffix(".lock"))
+
+
+@cache
+def _without_marks(database: Path) -> Path:
+    """A way to it with no `?` or `%`, which versions of SQLAlchemy read in different ways."""
+    if not re.search("[?%]", str(database.parent)) or os.name == "nt":
+        return database
+    link = Path(tempfile.mkdtemp(prefix="fsl-"), "store")
+    atexit.register(shutil.rmtree, link.parent, ignore_errors=True)
+    link.symlink_to(database.parent)
+    return link / database.name
 
 
 def without_passwords(text: str) -> str:

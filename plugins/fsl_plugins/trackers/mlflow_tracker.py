@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +28,7 @@ class MlflowTracker(Tracker):
 
     class Options(Tracker.Options):
         experiment: str | None = None
-        """By default, the data set's name."""
+        """By default `MLFLOW_EXPERIMENT_NAME`, or else the data set's name."""
         log_model: bool = True
         """Copy the run's model/ to the store."""
 
@@ -76,7 +77,8 @@ class MlflowTracker(Tracker):
         client = store.connect()
         from fsl_plugins.trackers.mlflow_run import LoggedRun
 
-        logged = LoggedRun(store, client, folder, self.options.experiment)
+        experiment = self.options.experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME")
+        logged = LoggedRun(store, client, folder, experiment)
         logged.start()
         return logged
 

@@ -30,6 +30,7 @@ def serve(store: Store, port: int, browser: bool) -> None:
             "or set MLFLOW_TRACKING_URI."
         )
     _check_free(port)
+    store.follow_move()
     address = f"http://{HOST}:{port}"
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
     command += ["--workers", "1", "--uvicorn-opts", "--log-level warning", "--no-serve-artifacts"]

@@ -1,0 +1,125 @@
+"""`fsl fit` as a scikit-learn estimator."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from PIL import Image
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from torch import Tensor
+
+from fsl_core.data.preprocess import Preprocess
+from fsl_core.fitting.fit import fit, fit_features
+from fsl_core.fitting.fold import Labelled
+from fsl_core.fitting.setup import Setup
+from fsl_core.methods.backbone import Backbone
+from fsl_core.model.model import Model
+from fsl_core.runtime import Device
+
+
+class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """X is a list or an array of images, as `Model.predict` takes them, or features [M,D].
+
+    After `fit` on images, `model_` is the `Model`. The arguments are those of `fsl_core.fit`.
+    """
+
+    def __init__(
+        self,
+        backbone: str | None = None,
+        size: int | None = None,
+        weights: str | None = None,
+        device: Device = "auto",
+    ) -> None:
+        self.backbone, self.size, self.weights, self.device = backbone, size, weights, device
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.takes_images_ = _are_images(X)
+        if self.takes_images_:
+            y = validate_data(self, y=y)
+            check_consistent_length(X, y)
+        else:
+            X, y = validate_data(self, X, y, dtype=np.float32)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("y has only one class, and a classifier needs two.")
+        # Two classes need two examples each to be validated, so a lone one is given twice.
+        counts = np.bincount(labels)
+        twice = np.flatnonzero(counts[labels] == 1) if (counts > 1).sum() < 2 else labels[:0]
+        rows, names = np.concatenate([np.arange(len(labels)), twice]), self._names()
+        if self.takes_images_:
+            images, photos = list(X), {name: [] for name in names}  # type: ignore[var-annotated]
+            for row in rows:
+                photos[names[labels[row]]].append(images[row])
+            self.model_ = fit(photos, **self.get_params()).model
+        else:
+            self.unit_ = float(np.sqrt(np.mean(X.astype(float) ** 2))) or 1.0
+            setup = self._setup(X.shape[1] + 1)
+            features = self._with_unit(X[rows]).to(setup.runtime.device)
+            self.model_ = fit_features(setup, Labelled(features, labels[rows], rows), names).model
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """[M,C], in the order of `classes_`."""
+        check_is_fitted(self)
+        if self.takes_images_:
+            features = torch.from_numpy(self.model_.embed(list(X)))
+        else:
+            features = self._with_unit(validate_data(self, X, dtype=np.float32, reset=False))
+        found = self.model_.classifier.probabilities(features.to(self.model_.runtime.device))
+        columns = {name: place for place, name in enumerate(self.model_.classes)}
+        return np.asarray(found.cpu().numpy()[:, [columns[name] for name in self._names()]])
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.predict_proba(X).argmax(1)
+        return np.asarray(self.classes_[best])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A timm backbone's class is made on demand and has no pickle, so the model's files go."""
+        state = dict(super().__getstate__())
+        if state.get("takes_images_") and "model_" in state:
+            with tempfile.TemporaryDirectory() as folder:
+                self.model_.save(folder)
+                state["model_"] = {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if isinstance(files := state.get("model_"), dict):
+            with tempfile.TemporaryDirectory() as folder:
+                for name, content in files.items():
+                    Path(folder, name).write_bytes(content)
+                self.model_ = Model.load(folder, device=self.device)
+
+    def _names(self) -> list[str]:
+        return list(map(str, self.classes_.tolist()))
+
+    def _with_unit(self, X: np.ndarray) -> Tensor:
+        """With one constant feature, so that a cosine can tell short vectors from long ones."""
+        return torch.nn.functional.pad(torch.tensor(X / self.unit_).float(), (0, 1), value=1)
+
+    def _setup(self, width: int) -> Setup:
+        backbone = Features(Features.Options(), Preprocess())
+        backbone.dim = width
+        return Setup.around(backbone, self.device)
+
+
+class Features(Backbone):
+    """Stands for whatever made a table of features."""
+
+    name = "features"
+
+    def forward(self, images: Tensor) -> Tensor:
+        raise ValueError("this model was fitted on features, and can't take images.")
+
+
+def _are_images(X: Any) -> bool:
+    if getattr(X, "ndim", 0) == 2 or not hasattr(X, "__len__") or not len(X):
+        return False
+    first = next(iter(X))
+    return isinstance(first, str | os.PathLike | bytes | Image.Image) or np.ndim(first) >= 2

@@ -1,0 +1,129 @@
+"""An assessment as tables, and as a page with its confusion matrix and worst mistakes."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from fsl_core.data.decode import decode
+from fsl_core.data.preprocess import Preprocess
+from fsl_core.errors import counted
+from fsl_core.files import atomic, write_json, write_text
+from fsl_core.fitting.assessment import Answers, Assessment
+from fsl_core.model.storage import refuse_existing
+from fsl_core.reporting.formats import Table, template
+
+ASSESSMENT_FORMAT = 1
+MOST_IN_MATRIX, MOST_MISTAKES, PICTURE_SIDE = 100, 48, 144
+
+
+def summary(found: Assessment) -> list[str]:
+    lines, unknowns, calibration = [], found.unknowns, found.calibration
+    if found.accuracy_interval:
+        low, high = found.accuracy_interval
+        lines += [
+            f"Accuracy: {found.accuracy:.1f}% on {counted(found.images, 'image')} "
+            f"(95% interval {low:.1f} to {high:.1f}, if the photos are independent)",
+            f"Calibration: mean confidence {calibration['confidence']:.1f}%, "
+            f"expected error {calibration['error']:.1f} points",
+        ]
+    if found.harmonic_mean is not None:
+        lines.append(
+            f"Old classes: {found.old_accuracy:.1f}%, added ones: {found.added_accuracy:.1f}%, "
+            f"harmonic mean {found.harmonic_mean:.1f}%"
+        )
+    if unknowns["images"]:
+        told = [(name, unknowns[f"auroc_{name}"]) for name in ("familiarity", "probability")]
+        lines.append(
+            f"Unknowns: {counted(unknowns['images'], 'image')} of "
+            f"{counted(len(unknowns['classes']), 'class')} that the model lacks"
+            + "".join(f"; AUROC {value:.1f} by {name}" for name, value in told if value is not None)
+        )
+    return lines
+
+
+def tables(found: Assessment) -> list[Table]:
+    classes = [
+        [
+            name + " (added)" * each["added"],
+            str(each["images"]),
+            *_cells(each, "precision", "recall"),
+        ]
+        for name, each in found.classes.items()
+    ]
+    confusions = [[c["true"], c["predicted"], str(c["count"])] for c in found.confusions]
+    shown = ["answered", "accuracy", *["unknowns_answered"] * bool(found.unknowns["images"])]
+    cuts = (
+        Table(
+            f"What --{flag} would do",
+            [f"--{flag}", *(name.replace("_", " ") for name in shown)],
+            [[f"{each[flag]:g}", *_cells(each, *shown)] for each in rows],
+        )
+        for flag, rows in {"threshold": found.thresholds, "reject": found.rejections}.items()
+    )
+    every = [
+        Table("Classes", ["class", "images", "precision", "recall"], classes),
+        Table("Commonest confusions", ["class", "taken for", "times"], confusions),
+        *cuts,
+    ]
+    return [table for table in every if table.rows]
+
+
+def write_assessment(found: Assessment, preprocess: Preprocess, folder: Path) -> Path:
+    """A new folder with test.json and report.html, which loads nothing."""
+    refuse_existing(folder)
+    bins = [
+        [*_cells(e, "confidence", "accuracy"), str(e["images"])] for e in found.calibration["bins"]
+    ]
+    page = template("assessment.html.jinja").render(
+        title="Test of a classifier",
+        summary=summary(found),
+        tables=[*tables(found), Table("Calibration", ["confidence", "accuracy", "images"], bins)],
+        mistakes=_mistakes(found.answers, preprocess),
+        **_matrix(found.answers),
+    )
+    with atomic(folder.resolve()) as partial:
+        write_json(partial / "test.json", found.plain(), ASSESSMENT_FORMAT)
+        write_text(partial / "report.html", page)
+    return folder / "report.html"
+
+
+def _cells(figures: dict[str, Any], *names: str) -> list[str]:
+    return ["-" if figures[name] is None else f"{figures[name]:.1f}%" for name in names]
+
+
+def _matrix(found: Answers) -> dict[str, Any]:
+    """Of all classes that occur or, if those are too many, of the most confused."""
+    truth, guess, size = found.truth[found.known], found.guess[found.known], len(found.classes)
+    occurring = np.unique([truth, guess])
+    trouble = np.bincount(np.stack([truth, guess])[:, truth != guess].ravel(), minlength=size)
+    shown = np.sort(occurring[np.argsort(-trouble[occurring], kind="stable")][:MOST_IN_MATRIX])
+    rows = [
+        (found.classes[label], np.bincount(guess[truth == label], minlength=size))
+        for label in shown
+    ]
+    matrix = [(name, counts[shown].tolist(), max(int(counts.sum()), 1)) for name, counts in rows]
+    return {"matrix": matrix, "left_out": len(occurring) - len(shown)}
+
+
+def _mistakes(found: Answers, preprocess: Preprocess) -> list[dict[str, Any]]:
+    """The most confident wrong answers, as the backbone saw them."""
+    wrong = np.flatnonzero(found.known & ~found.right)
+    worst = wrong[np.argsort(-found.probability[wrong], kind="stable")][:MOST_MISTAKES].tolist()
+    small, source = preprocess.changed(stored_size=PICTURE_SIDE), found.photos.source
+    mistakes = []
+    for row, raw in zip(worst, source.sample(worst), strict=True):
+        Image.fromarray(decode(raw, small, "").squeeze()).save(file := io.BytesIO(), "JPEG")
+        mistakes.append(
+            {
+                "picture": base64.b64encode(file.getvalue()).decode(),
+                "name": "/".join(Path(source.name(row)).parts[-2:]),
+                "label": found.label(row),
+                "guess": found.classes[found.guess[row]],
+                "probability": f"{found.probability[row]:.0%}",
+            }
+        )
+    return mistakes
