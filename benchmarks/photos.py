@@ -44,7 +44,11 @@ PHOTOS, ADDED, SHOTS, FLIPPED = 15, 10, 3, 0.05
 OLD = {"grocery": 50, "cifar-100": 40}
 PARTS = {
     "grocery": {"train": ("train", 0, PHOTOS), "val": ("val", 0, 99), "test": ("test", 0, 12)},
-    "cifar-100": {"train": ("train", 0, PHOTOS), "val": ("train", PHOTOS, 27), "test": ("test", 0, 20)},
+    "cifar-100": {
+        "train": ("train", 0, PHOTOS),
+        "val": ("train", PHOTOS, 27),
+        "test": ("test", 0, 20),
+    },
 }
 POOLINGS = {"token": slice(384), "mean": slice(384, None), "both": slice(None)}
 Features = dict[str, torch.Tensor]
@@ -57,7 +61,9 @@ def features(backbone: str, data: str, part: str, pooling: str = "token") -> Fea
     classes = sorted((ROOT / data / folder).iterdir())
     if data == "cifar-100":
         classes = [classes[i] for i in np.random.default_rng(0).permutation(100)[:50]]
-    photos = list_photos({each.name: shuffled(sorted(each.iterdir()))[start:end] for each in classes})
+    photos = list_photos(
+        {each.name: shuffled(sorted(each.iterdir()))[start:end] for each in classes}
+    )
     path = cache_folder("benchmarks") / f"{Path(backbone).name}-{data}-{part}.safetensors"
     if not path.exists():
         own = setup(backbone)
@@ -100,7 +106,10 @@ def compare_backbones() -> None:
     for backbone, pooling in [(RESNET, "both"), *((DINO, each) for each in POOLINGS)]:
         for data in PARTS:
             train, val = (features(backbone, data, part, pooling) for part in ("train", "val"))
-            method, tested = first_method(backbone, labelled(train, [*train])), labelled(val, [*train])
+            method, tested = (
+                first_method(backbone, labelled(train, [*train])),
+                labelled(val, [*train]),
+            )
             found = percent(seen_scores(method, tested.features), tested.labels)
             print(f"{backbone}, {pooling}, {len(train)} classes of {data}: {found:.1f}")
 
@@ -113,7 +122,9 @@ def compare_bursts() -> None:
         print(f"{backbone} on {data}: {truth:.1f} on validation photos")
         for clear, likely in [(0, 0), (1e-4, 0.1), (1e-3, 0.1), (1e-3, 0.3), (3e-3, 0.1)]:
             groups = np.arange(len(train.labels))
-            groups = bursts(train.features, train.labels, groups, clear, likely) if clear else groups
+            groups = (
+                bursts(train.features, train.labels, groups, clear, likely) if clear else groups
+            )
             validation = CrossValidation(replace(train, groups=groups))
             rows, scores = validation.held_out_scores(partial(first_method, backbone), 10)
             share, found = 1 - len(set(groups)) / len(groups), percent(scores, train.labels[rows])
@@ -122,7 +133,11 @@ def compare_bursts() -> None:
 
 def regression(data: Labelled):
     """Tuned by five folds, and weighted so that a class of three photos has a chance."""
-    steps = Normalizer(), StandardScaler(), LogisticRegression(max_iter=1000, class_weight="balanced")
+    steps = (
+        Normalizer(),
+        StandardScaler(),
+        LogisticRegression(max_iter=1000, class_weight="balanced"),
+    )
     grid = {"logisticregression__C": np.logspace(-4, 2, 7)}
     return GridSearchCV(make_pipeline(*steps), grid).fit(data.features.numpy(), data.labels)
 

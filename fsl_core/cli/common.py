@@ -1,9 +1,5 @@
 """Arguments and output that several commands share."""
 
-import gc
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -43,20 +39,6 @@ LabelColumnOption = Annotated[
 ImagesOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The folder that a CSV file's paths start from.")
 ]
-
-
-@contextmanager
-def quick_start() -> Iterator[None]:
-    """Python's collector would walk torch's objects again and again: a third of the start-up."""
-    if "torch" in sys.modules:  # called by a program, whose memory isn't ours to freeze
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def say(*lines: str) -> None:

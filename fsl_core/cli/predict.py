@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fsl_core.cli.common import DeviceOption, ModelArgument, quick_start, say
+from fsl_core.cli.common import DeviceOption, ModelArgument, say
 from fsl_core.errors import UserError, counted, printable
+from fsl_core.startup import quick_start
 
 if TYPE_CHECKING:
     from fsl_core.model.predict import Prediction

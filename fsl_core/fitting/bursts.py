@@ -6,6 +6,7 @@ from torch import Tensor
 
 from fsl_core.data.copies import components
 from fsl_core.data.split import Indices
+from fsl_core.fitting.fold import members
 from fsl_core.methods import ops
 
 CLEAR, LIKELY = 0.003, 0.1
@@ -32,7 +33,7 @@ def bursts(
     chance = np.sort((residuals[some] @ residuals[some].T)[apart].numpy())
     _, firsts, inverse = np.unique(copies, return_index=True, return_inverse=True)
     links = [np.stack([np.arange(len(labels)), firsts[inverse]], 1)]
-    for own in np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1]):
+    for own in members(labels):
         if len(own) >= FEWEST_IN_CLASS and len(chance):
             rarities = np.array([clear, likely]) / (len(own) - 1)
             limits = chance[np.minimum(((1 - rarities) * len(chance)).astype(int), len(chance) - 1)]

@@ -18,7 +18,7 @@ from fsl_core.fitting.bursts import bursts
 from fsl_core.fitting.choice import Forecast, forecast, merit
 from fsl_core.fitting.cross_validation import FEWEST_TO_SPARE, CrossValidation
 from fsl_core.fitting.estimate import Estimate, burst_weight, wilson
-from fsl_core.fitting.fold import Labelled, seen_scores
+from fsl_core.fitting.fold import Fold, Labelled, seen_scores
 from fsl_core.fitting.scaling import fit_scaling
 from fsl_core.fitting.setup import Setup
 from fsl_core.methods.method import Method
@@ -186,16 +186,14 @@ def _fit_seen(
     n_copies, n_bursts = len(np.unique(copies)), len(np.unique(together))
     weight = burst_weight(n_copies, n_bursts)
     kinds = [CrossValidation(replace(sample, groups=each)) for each in (copies, together)]
-    honest, merits = kinds[weight > 0.5], []
-    with progress("choosing a method", len(setup.methods)) as advance:
-        for choice in setup.methods:
-            merits.append(merit(list(honest.folds(partial(_prepare, setup, choice)))))
-            advance()
-    choice = setup.methods[int(np.argmax(merits))]
+    honest = kinds[weight > 0.5]
+    choice, folds = _best_method(setup, honest)
     prepare = partial(_prepare, setup, choice)
-    method, folds = prepare(data), list(honest.folds(prepare))
+    method = prepare(data)
 
-    found = [kind.held_out_scores(prepare, FOLDS_TO_ESTIMATE) for kind in kinds]
+    found = [honest.held_out_scores(prepare, FOLDS_TO_ESTIMATE)] * 2
+    if n_bursts < n_copies:
+        found[weight <= 0.5] = kinds[weight <= 0.5].held_out_scores(prepare)
     random, grouped = (_accuracy(scores, sample.labels[images]) for images, scores in found)
     estimate = Estimate.from_folds(random, grouped, weight, n_bursts)
     images, scores = found[weight > 0.5]
@@ -215,6 +213,15 @@ def _fit_seen(
     probes = _probes(method, sample.take(images), scores)
     model = Model(architecture, method, setup.runtime, classes, scaling=scaling, probes=probes)
     return model, estimate, tuple(filter(None, forecasts))
+
+
+def _best_method(setup: Setup, validation: CrossValidation) -> tuple[Choice[Method], list[Fold]]:
+    def tried(choice: Choice[Method]) -> tuple[Choice[Method], list[Fold]]:
+        advance()
+        return choice, list(validation.folds(partial(_prepare, setup, choice)))
+
+    with progress("choosing a method", len(setup.methods)) as advance:
+        return max(map(tried, setup.methods), key=lambda each: merit(each[1]))
 
 
 def _sample(data: Labelled) -> Labelled:

@@ -139,13 +139,14 @@ class Fold:
         self, tasks: int, ways: int, shots: Sequence[int], random: np.random.Generator
     ) -> Iterator[tuple[Indices, list[Tensor], Labelled]]:
         """Each task's classes [N], their shots, and queries labelled by place among the N."""
+        own = members(self.new.labels)
         usable = np.flatnonzero(np.bincount(self.new.labels) > min(shots))
         for _ in range(tasks if len(usable) and ways else 0):
             classes, support, queries = random.permutation(usable)[:ways], [], []
             for label in classes:
-                images = random.permutation(self._members[label])
+                images = random.permutation(own[label])
                 count = min(shots[random.integers(len(shots))], len(images) - 1)
-                given, asked = self._apart(images, count)
+                given, asked = self.apart(images, count)
                 support.append(self.new.features[torch.from_numpy(given)])
                 queries.append(asked[:QUERIES])
             places = np.repeat(np.arange(len(classes)), [len(each) for each in queries])
@@ -155,12 +156,7 @@ class Fold:
                 Labelled(self.new.take(np.concatenate(queries)).features, places),
             )
 
-    @cached_property
-    def _members(self) -> list[Indices]:
-        ends = np.bincount(self.new.labels).cumsum()[:-1]
-        return np.split(np.argsort(self.new.labels, kind="stable"), ends)
-
-    def _apart(self, images: Indices, count: int) -> tuple[Indices, Indices]:
+    def apart(self, images: Indices, count: int) -> tuple[Indices, Indices]:
         """Up to `count` shots of a class's `images`, and queries that share no group with them."""
         groups = images if self.new.groups is None else self.new.groups[images]
         if not len(others := np.flatnonzero(groups != groups[-1])):
@@ -205,6 +201,11 @@ def seen_scores(method: Method, features: Tensor) -> Tensor:
     )
     pieces = features.split(queries_at_once(features, n_seen))
     return torch.cat([score(piece[None])[0, :, :n_seen].cpu() for piece in pieces])
+
+
+def members(labels: Indices) -> list[Indices]:
+    """The images of each class."""
+    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
 
 
 def _counts(shots: list[Tensor], queries: int) -> Tensor:

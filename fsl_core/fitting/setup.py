@@ -83,7 +83,7 @@ def _load_backbone(architecture: Architecture) -> Backbone:
         try:
             backbone.load_pretrained()
         except UserError as error:
-            cause = str(error.__cause__ or error).partition("\n")[0]
+            cause = str(error.__cause__ or error).strip().partition("\n")[0]
             raise UserError(
                 f"can't get pretrained weights for {backbone.name}: {cause} "
                 "Choose another --backbone, or give a checkpoint as --weights."

@@ -13,7 +13,12 @@ def unit(vectors: Tensor) -> Tensor:
 
 def signed_power(values: Tensor, power: float) -> Tensor:
     """Each value's size is raised to `power`, and its sign is kept."""
-    return values if power == 1 else values.sign() * values.abs() ** power
+    return values if power == 1 else values.sign() * _power(values.abs(), power)
+
+
+def _power(sizes: Tensor, power: float) -> Tensor:
+    """Square roots are far faster than the general power."""
+    return sizes.sqrt() * sizes.sqrt().sqrt() if power == 0.75 else sizes**power
 
 
 def cosine(queries: Tensor, centres: Tensor) -> Tensor:

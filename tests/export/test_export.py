@@ -1,6 +1,7 @@
 import base64
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -12,21 +13,27 @@ from pathlib import Path
 from signal import SIGKILL
 
 import numpy as np
+import onnx
 import pytest
+import tifffile
 from PIL import Image
 
 import fsl_core
-from fsl_core import Model
+from fsl_core import Model, UserError, fit
 from fsl_core.export.onnx_file import export_onnx
+from shapes import SHAPES, TINY, draw, exif, save, write_shapes
 from support import class_images, write_classes
 
 onnxruntime = pytest.importorskip("onnxruntime")
 SAVED = Path(__file__).parents[1] / "model" / "format1" / "model"
+TURNED = exif((274, 3, 1, b"\6\0\0\0"))
+NEWER = SAVED.parents[1] / "format2" / "model"
 CLASSES = {"ant": 5, "bee": 5, "café, noir": 5, "gnu": 5}
 
 
-def predicted(fsl, folder):
-    return [json.loads(line) for line in fsl("predict", SAVED, folder, "--json").out.splitlines()]
+def predicted(fsl, folder, model=SAVED, *options):
+    lines = fsl("predict", model, folder, "--json", *options).out.splitlines()
+    return [json.loads(line) for line in lines]
 
 
 def test_onnxruntime_answers_as_predict_does(fsl, tmp_path):
@@ -78,8 +85,10 @@ def served(folder, tmp_path):
         f"http://127.0.0.1:{port}",
     )
 
-    def post(files):
-        body = {"dataframe_records": [{"image": base64.b64encode(f).decode()} for f in files]}
+    def post(files, form="dataframe_records", **params):
+        texts = [base64.b64encode(each).decode() for each in files]
+        rows = {"image": texts} if form == "inputs" else [{"image": text} for text in texts]
+        body = {form: rows} | ({"params": params} if params else {})
         headers = {"Content-Type": "application/json"}
         request = urllib.request.Request(f"{url}/invocations", json.dumps(body).encode(), headers)
         with opener.open(request, timeout=120) as reply:
@@ -99,19 +108,53 @@ def served(folder, tmp_path):
 
 
 def test_a_served_mlflow_model_answers_as_predict_does(fsl, tmp_path):
-    folder, exif = write_classes(tmp_path / "in", CLASSES), Image.Exif()
-    exif[0x0112] = 6  # turned
-    photo = Image.fromarray(class_images("cat", 1)[0]).resize((900, 700))
-    photo.rotate(90, expand=True).save(folder / "phone.jpg", exif=exif)
-    rows = predicted(fsl, folder)
-    assert fsl("export", SAVED, "--format", "mlflow", "--out", "exported").code == 0
+    folder = write_classes(tmp_path / "in", CLASSES)
+    photo = np.array(Image.fromarray(class_images("cat", 1)[0]).resize((900, 700)))
+    save(np.rot90(photo), folder / "phone.jpg", exif=TURNED)
+    tifffile.imwrite(folder / "deep.tif", photo / np.float32(255), photometric="rgb")
+    rows = predicted(fsl, folder, NEWER, "--top", 2, "--threshold", 0.6, "--reject", 0.1)
+    assert {row["rejected"] for row in rows} == {None, "doubtful", "unfamiliar"}
+    assert fsl("export", NEWER, "--format", "mlflow", "--out", "exported").code == 0
     assert "/tmp" not in Path("exported/MLmodel").read_text()
     assert not list(Path("exported").rglob("*.pkl"))
+    files = [Path(row["path"]).read_bytes() for row in rows]
     with served(Path("exported").rename("moved"), tmp_path) as post:
-        answers = post([Path(row["path"]).read_bytes() for row in rows])
+        answers = post(files, top=2, threshold=0.6, reject=0.1)
+        for count in (1, 2):
+            plain = post(files[:count])
+            assert post(files[:count], "instances") == post(files[:count], "inputs") == plain
         with pytest.raises(urllib.error.HTTPError) as refusal:
             post([b"not an image"])
         assert refusal.value.code == 400 and b"row 0" in refusal.value.read()
-    assert [each["label"] for each in answers] == [row["label"] for row in rows]
-    expected = [row["probability"] for row in rows]
-    assert [each["probability"] for each in answers] == pytest.approx(expected, abs=1e-4)
+    for answer, row in zip(answers, rows, strict=True):
+        assert answer.pop("top") == [pytest.approx(each, abs=1e-3) for each in row.pop("top")]
+        assert answer | {"path": row["path"]} == pytest.approx(row, abs=1e-3)
+
+
+def test_onnx_has_familiarity_and_an_embedding(fsl):
+    assert fsl("export", NEWER, "--embedding", "--out", "m.onnx").code == 0
+    pixels, model = class_images("bee", 4), Model.load(NEWER)
+    _, _, familiarity, embedding = onnxruntime.InferenceSession("m.onnx").run(
+        None, {"pixels": pixels}
+    )
+    assert familiarity == pytest.approx([e.familiarity for e in model.predict(pixels)], abs=1e-3)
+    assert embedding == pytest.approx(model.embed(pixels), abs=1e-4)
+    assert [each.version for each in onnx.load("m.onnx").opset_import] == [18]
+
+
+def test_the_manuals_snippet_reads_a_turned_photo_as_predict_does():
+    write_shapes("in", 8, SHAPES[5:])
+    for number in range(8):
+        save(np.rot90(draw("wedge", number)), f"in/left/{number}.png")
+    export_onnx(fit("in", **TINY).model, "larger.onnx")
+    save(np.rot90(draw("wedge", 20)), "inbox/photo.jpg", exif=TURNED)
+    manual = (Path(__file__).parents[2] / "docs" / "classifier.md").read_text("utf-8")
+    (snippet,) = re.findall(r"```python\n(import json\n.*?)```", manual, re.S)
+    exec(snippet, found := {})
+    assert found["labels"].tolist() == ["wedge"]
+
+
+def test_a_model_too_large_for_one_file_is_refused(monkeypatch):
+    monkeypatch.setattr("fsl_core.export.onnx_file.MOST_BYTES", 1000)
+    with pytest.raises(UserError, match="one ONNX file holds"):
+        export_onnx(Model.load(NEWER), "m.onnx")

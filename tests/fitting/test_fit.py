@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import timm
 import torch
 from PIL import Image
 
@@ -142,6 +143,9 @@ def test_the_smallest_folder_gives_a_model_that_names_no_path(fsl, setup, tmp_pa
         ({"a": 3, "b": 1}, TINY, "two classes of at least 2 images"),
         ({"a": 2, "b": 2}, ["--backbone", "conv"], "Did you mean conv4?"),
         ({"a": 2, "b": 2}, ["--backbone", "conv4", "--size", 2], "size is 2"),
+        ({"a": 2, "b": 2}, ["--backbone", "conv4", "--size", 0], "size is 0"),
+        ({"a": 2, "b": 2}, [*TINY, "--background", "pale"], "is no colour"),
+        ({"a": 2, "b": 2}, [*TINY, "--value-range", 9, 1], "from a lower value"),
         ({"a": 2, "b": 2}, [*TINY, "--weights", "absent.pt"], "absent.pt"),
     ],
 )
@@ -162,12 +166,19 @@ def test_fit_and_add_name_every_unreadable_image(fsl, tiny_run, tmp_path):
 
 
 def test_the_default_backbone_is_downloaded_or_the_way_out_is_named(fsl, tmp_path, monkeypatch):
-    def offline(name, pretrained, **arguments):
-        assert arguments["img_size"] == 224
-        if pretrained:
-            raise ConnectionError("No network.")
-        return torch.nn.Identity()
+    def offline(*_, **__):
+        raise ConnectionError("No network.")
 
-    monkeypatch.setattr("timm.create_model", offline)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     result = fsl("fit", write_classes(tmp_path / "in", {"a": 2, "b": 2}), "--out", "model")
-    assert result.code == 2 and "No network. Choose another --backbone" in result.err
+    assert result.code == 2 and "No network." in result.err and "as --weights" in result.err
+
+
+@pytest.mark.parametrize("extra", [{}, {"mask_token": torch.zeros(1, 384)}])
+def test_dinov2s_own_checkpoint_fits_the_default_backbone(extra):
+    theirs = timm.create_model("vit_small_patch14_dinov2.lvd142m").state_dict()  # at 518 px
+    torch.save(theirs | extra, "dinov2.pth")
+    for name in (None, "vit_small_patch14_dinov2.lvd142m"):
+        ours = Setup.of(name, weights="dinov2.pth").backbone.network().state_dict()
+        assert ours["pos_embed"].shape == (1, 257, 384)
+        assert torch.equal(ours["blocks.3.attn.qkv.weight"], theirs["blocks.3.attn.qkv.weight"])

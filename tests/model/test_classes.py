@@ -151,7 +151,7 @@ def test_a_mistake_in_adding_is_explained_and_writes_nothing(fsl, tmp_path, argu
 @pytest.mark.parametrize(
     ("file", "change", "message"),
     [
-        ("model.json", lambda b: b.replace(b'"format": 1', b'"format": 2'), "Upgrade"),
+        ("model.json", lambda b: b.replace(b'"format": 1', b'"format": 9'), "Upgrade"),
         ("model.json", lambda b: b.replace(b'"removed"', b'"gone"'), "damaged at removed"),
         ("model.json", lambda b: b.replace(b"centred_cosine", b"theirs"), "needs a plugin"),
         ("model.json", lambda b: b.replace(b'"ant",', b""), "don't fit"),

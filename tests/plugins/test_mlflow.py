@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -201,3 +201,43 @@ def test_a_run_without_a_tracker_can_be_logged_later(fsl, tiny_run, monkeypatch)
 
 def test_messages_hide_passwords():
     assert str(Store("https://me:secret@localhost/x")) == "https://localhost/x"
+
+
+@pytest.mark.parametrize("name", ["after", "which one? #1 100%41"])
+def test_a_project_folder_may_be_renamed_to_anything(name, tiny_recipe, tmp_path):
+    (tmp_path / "before").mkdir()
+    with chdir("before"):
+        run(tiny_recipe, ["tracker=mlflow"], out="runs/a")
+    with chdir(Path("before").rename(name)):
+        run(tiny_recipe, ["tracker=mlflow"], out="runs/b")
+        client, logged = logged_runs()
+        for each in "ab":
+            assert_complete(client, logged[f"castle: {each}"], f"runs/{each}")
+        assert len(list(Path("runs/mlflow-artifacts").rglob("results.json"))) == 2
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_the_environment_names_the_experiment(tiny_recipe, monkeypatch):
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "team")
+    run(tiny_recipe, ["tracker=mlflow"], out="a")
+    assert list(logged_runs("team")[1]) == ["castle: a"]
+
+
+@pytest.mark.parametrize("fault", ["kill", "upload"])
+def test_resuming_finishes_the_report_and_the_tracking(fault, tiny_recipe):
+    def fail(*_, **__):
+        raise OSError("the cable came out")
+
+    with pytest.MonkeyPatch.context() as patch:
+        if fault == "kill":  # nothing after results.json happens
+            patch.setattr("fsl_core.reporting.reporter.Reporter.write", lambda *_: None)
+            patch.setattr("fsl_plugins.trackers.mlflow_run.LoggedRun.finish", lambda *_: None)
+        else:
+            patch.setattr("mlflow.MlflowClient.log_artifact", fail)
+        run(tiny_recipe, ["tracker=mlflow"], out="a")
+    assert (
+        logged_runs()[1]["castle: a"].info.status == {"kill": "RUNNING", "upload": "FAILED"}[fault]
+    )
+    run(tiny_recipe, ["tracker=mlflow"], out="a", resume=True)
+    client, logged = logged_runs()
+    assert_complete(client, logged["castle: a"], "a")

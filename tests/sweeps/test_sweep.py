@@ -1,6 +1,12 @@
 import json
+import os
 import shlex
 import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -215,3 +221,26 @@ def test_sweeps_share_a_folder_of_stages_and_record_their_commands(fsl, write_sw
         Results.load(Path("c", listed["folder"])).metrics
         == Results.load(Path("a", listed["folder"])).metrics
     )
+
+
+def test_a_leftover_of_a_kill_doesnt_block_a_sweep(tiny_recipe):
+    Path("out").mkdir()
+    Path("out/.partial-7-sweep.json").touch()
+    assert len(sweep(tiny_recipe, out="out", resume=True).finished) == 1
+
+
+def test_ctrl_c_stops_a_sweep_with_jobs(tiny_recipe, trained):
+    arguments = [tiny_recipe, "plugins=saboteur.py", "stages.pretrain.steps=1000000"]
+    arguments += ["--seeds", "0,1,2,3,4", "--jobs", "2", "--out", "out"]
+    command = [sys.executable, "-m", "fsl_core", "sweep", *arguments]
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True, text=True)
+    try:
+        while not (Path("trained.txt").exists() and len(trained()) == 2):
+            assert process.poll() is None
+            time.sleep(0.1)
+        os.killpg(process.pid, signal.SIGINT)
+        assert "--resume" in process.communicate(timeout=120)[1]  # so no worker holds the pipe
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    assert process.returncode == 1 and len(trained()) == 2

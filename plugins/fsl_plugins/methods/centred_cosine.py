@@ -69,8 +69,10 @@ class CentredCosine(CentredFeatures):
         weights, generator = ops.unit(self.seen_means), torch.Generator().manual_seed(0)
         balance = 1 / labels.bincount(minlength=len(weights)).clamp(min=1).to(features.dtype)
         for _ in range(self.options.refine_steps):
-            batch = torch.randperm(len(labels), generator=generator)[:REFINE_BATCH]
-            scores = REFINE_SCALE * features[batch] @ ops.unit(weights.requires_grad_()).T
+            batch: Tensor | slice = slice(None)
+            if len(labels) > REFINE_BATCH:
+                batch = torch.randperm(len(labels), generator=generator)[:REFINE_BATCH]
+            scores = REFINE_SCALE * (features[batch] @ ops.unit(weights.requires_grad_()).T)
             (gradient,) = torch.autograd.grad(
                 F.cross_entropy(scores, labels[batch], balance), weights
             )

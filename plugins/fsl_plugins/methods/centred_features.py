@@ -1,5 +1,7 @@
 """Features that are normalised, centred and normalised again (SimpleShot, Wang et al. 2019)."""
 
+from functools import lru_cache
+
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
@@ -59,8 +61,8 @@ class CentredFeatures(Method):
         residuals = features - ops.class_means(features, labels, self.counts.total)[labels]
         variances, axes = principal_axes(residuals)
         shrunk = (1 - self.options.shrinkage) * variances + self.options.shrinkage
-        whitening: Tensor = (axes * shrunk.rsqrt()) @ axes.T
-        return whitening.float().to(features.device)
+        whitening: Tensor = (axes * shrunk.rsqrt()).float() @ axes.T.float()
+        return whitening.to(features.device)
 
 
 def principal_axes(vectors: Tensor) -> tuple[Tensor, Tensor]:
@@ -76,5 +78,13 @@ def principal_axes(vectors: Tensor) -> tuple[Tensor, Tensor]:
             rows.T.contiguous(),
         )
     else:
-        variances, axes = torch.linalg.eigh(exact.T @ exact)
+        variances, axes = _eigh((exact.T @ exact).numpy().tobytes(), exact.shape[1])
     return variances.clamp(min=0) / variances.mean().clamp(min=1e-12), axes
+
+
+@lru_cache(5)
+def _eigh(matrix: bytes, side: int) -> tuple[Tensor, Tensor]:
+    """Remembered, since `fsl fit` tries several shrinkages on each of five folds."""
+    return tuple(
+        torch.linalg.eigh(torch.frombuffer(bytearray(matrix), dtype=torch.float64).view(side, side))
+    )

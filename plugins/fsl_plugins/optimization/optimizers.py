@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-import timm.optim
 import torch
 
 from fsl_core import Optimizer, Stage, UserError
@@ -40,13 +39,14 @@ class Muon(Optimizer):
 
     def build(self, groups: Groups, stage: Stage) -> torch.optim.Optimizer:
         # timm's, since torch's takes no convolution.
-        return timm.optim.Muon(
+        muon: torch.optim.Optimizer = _timm().Muon(
             groups,
             stage.lr,
             momentum=stage.momentum,
             weight_decay=stage.weight_decay,
             nesterov=True,
         )
+        return muon
 
 
 class TimmOptimizer(Optimizer):
@@ -62,14 +62,14 @@ class TimmOptimizer(Optimizer):
 
     @classmethod
     def variant(cls, name: str) -> type[Self] | None:
-        known = name.removeprefix(TIMM) in timm.optim.list_optimizers()
+        known = name.removeprefix(TIMM) in _timm().list_optimizers()
         return type(cls.__name__, (cls,), {"name": name}) if known else None
 
     def build(self, groups: Groups, stage: Stage) -> torch.optim.Optimizer:
         name = self.name.removeprefix(TIMM)
         if name == TimmOptimizer.name:
             raise UserError("name timm's optimizer itself, such as lamb.")
-        if timm.optim.get_optimizer_info(name).second_order:
+        if _timm().get_optimizer_info(name).second_order:
             raise UserError(f"{name} needs second derivatives, which a stage doesn't compute.")
         shared: dict[str, Any] = {
             "lr": stage.lr,
@@ -77,6 +77,13 @@ class TimmOptimizer(Optimizer):
             "momentum": stage.momentum,
         }
         try:
-            return timm.optim.create_optimizer_v2(groups, name, **shared | self.options.arguments)
+            return _timm().create_optimizer_v2(groups, name, **shared | self.options.arguments)  # type: ignore[no-any-return]
         except (ImportError, RuntimeError, TypeError, ValueError) as error:
             raise UserError(f"timm can't make {name}: {error}") from error
+
+
+def _timm() -> Any:
+    """On first use, since it imports torch's compiler, which `fsl predict` can do without."""
+    import timm.optim
+
+    return timm.optim

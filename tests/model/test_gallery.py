@@ -1,0 +1,249 @@
+"""What a model of `fsl fit` can do beyond a released one: refit, reject, explain and be tested."""
+
+import csv
+import io
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from fsl_core import Model, UserError, assess, fit, suspects
+from shapes import FLAGS, SHAPES, TINY, draw, save, write_shapes
+from support import class_images, write_classes
+
+RELEASED = Path(__file__).parent / "format1" / "model"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A model of the first five shapes, and its photos."""
+    root = tmp_path_factory.mktemp("gallery")
+    fit(write_shapes(root / "photos", 10, SHAPES[:5]), **TINY).model.save(root / "model")
+    return root
+
+
+@pytest.fixture
+def model(folder):
+    return Model.load(folder / "model")
+
+
+def fresh(shape, count=20, start=100):
+    return [draw(shape, start + number) for number in range(count)]
+
+
+def probabilities(model):
+    images = np.stack([draw(shape, 500) for shape in SHAPES])
+    return [g.probability for e in model.predict(images, top=9) for g in e.top if g.label == "disc"]
+
+
+def test_a_correction_is_a_refit_that_embeds_only_the_new_photos(model, folder):
+    embedded = []
+    hook = model.method.backbone.register_forward_hook(lambda _, x, __: embedded.append(len(x[0])))
+    corrected = model.add_classes({"disc": fresh("wedge", 4)})
+    hook.remove()
+    assert sum(embedded) == 4 and not corrected.shots and len(model.gallery) == 50
+    method, gallery = (
+        model.architecture.method.build(model.method.backbone, model.method.counts),
+        corrected.gallery,
+    )
+    method.prepare(lambda _: (gallery.features, torch.from_numpy(gallery.places(model.classes))))
+    torch.testing.assert_close(corrected.method.seen_means, method.seen_means, atol=1e-3, rtol=0)
+    assert probabilities(corrected)[-1] > probabilities(model)[-1]
+
+
+def test_corrections_and_additions_in_a_row_equal_one(model):
+    first, second = (
+        {"disc": fresh("disc", 2), "wedge": fresh("wedge", 2)},
+        {"ring": fresh("ring", 1), "wedge": fresh("wedge", 1, 200)},
+    )
+    model.add_classes(first).save("step")
+    both = first | second | {"wedge": first["wedge"] + second["wedge"]}
+    twice = Model.load("step").add_classes(second)
+    assert probabilities(twice) == pytest.approx(probabilities(model.add_classes(both)), abs=1e-3)
+    assert len(twice.add_classes(both).gallery) == len(twice.gallery) == 56
+
+
+def test_a_removed_class_leaves_the_gallery_and_the_rest_refits(model):
+    corrected = model.remove_classes("cross").add_classes({"disc": fresh("disc", 1)})
+    assert corrected.classes == SHAPES[1:5] and set(corrected.gallery.labels) == set(SHAPES[1:5])
+    corrected.save("model")
+    assert next(Model.load("model").predict(draw("stripes", 77))).label == "stripes"
+    assert corrected.probes.labels.max() == 3
+
+
+def test_a_mislabelled_photo_is_the_top_suspect_and_can_be_moved(fsl, folder):
+    shutil.copytree(folder / "photos", "in")
+    save(draw("stripes", 50), "in/disc/odd.png")
+    save(draw("stripes", 50), "fix/stripes/odd.png")
+    fsl("fit", "in", "--out", "model", *FLAGS)
+    top = json.loads(fsl("suspects", "model", "--json", "--top", 1).out)
+    assert (top["name"], top["label"], top["looks_like"]) == ("disc/odd.png", "disc", "stripes")
+    result = fsl("add", "model", "fix", "--out", "fixed")
+    assert "moved 1 image" in result.err and "Gave stripes 1 image more" in result.out
+    assert not any("odd" in each.name for each in suspects(Model.load("fixed")))
+
+
+def test_a_prediction_names_its_nearest_photos(fsl, folder):
+    row = json.loads(
+        fsl(
+            "predict", folder / "model", folder / "photos/ring/03.png", "--json", "--explain", 2
+        ).out
+    )
+    assert row["nearest"][0] == {
+        "name": "ring/03.png",
+        "label": "ring",
+        "similarity": pytest.approx(1, abs=0.01),
+    }
+    assert len(row["nearest"]) == 2
+
+
+def test_rejection_gives_up_its_share_and_turns_strangers_away(model):
+    known = np.stack([image for shape in SHAPES[:5] for image in fresh(shape, 40)])
+    assert not any(each.rejected for each in model.predict(known))
+    assert np.mean([bool(e.rejected) for e in model.predict(known, reject=0.2)]) == pytest.approx(
+        0.2, abs=0.12
+    )
+    strangers = list(model.predict(class_images("noise", 20), reject=0.2))
+    assert np.mean([(e.label, e.rejected) == ("unknown", "unfamiliar") for e in strangers]) > 0.8
+
+
+def test_a_class_named_unknown_is_told_from_a_rejection(fsl, model):
+    model.add_classes({"unknown": fresh("wedge", 10)}).save("model")
+    save(draw("wedge", 100), "in/a.png")
+    save(class_images("noise", 1)[0], "in/b.png")
+    arguments = ["predict", "model", "in", "--reject", 0.2]
+    rows = list(csv.DictReader(io.StringIO(fsl(*arguments, "--csv").out)))
+    assert [(row["label"], row["rejected"]) for row in rows] == [
+        ("unknown", ""),
+        ("unknown", "unfamiliar"),
+    ]
+    assert ["rejected" in line for line in fsl(*arguments).out.splitlines()] == [False, False, True]
+
+
+def test_one_class_is_not_certain_of_everything(model, capsys):
+    lone = model.add_classes({"cross": fresh("cross", 5)}, replace=True)
+    own, other = (
+        np.mean([e.probability for e in lone.predict(fresh(s, start=200))])
+        for s in ("cross", "stripes")
+    )
+    assert own > 0.6 and other < 0.3 and "the only class" in capsys.readouterr().err
+
+
+def test_the_gallery_can_be_capped_or_left_out(fsl, folder, model):
+    assert fsl("add", folder / "model", "--no-gallery", "--out", "bare").code == 0
+    assert not list(Path("bare").glob("gallery*")) and probabilities(
+        Model.load("bare")
+    ) == probabilities(model)
+    assert fit(folder / "photos", gallery=0, **TINY).model.gallery is None
+    capped = fit(folder / "photos", gallery=20, **TINY).model
+    assert probabilities(capped) == pytest.approx(probabilities(model))
+    larger = capped.add_classes({"wedge": fresh("wedge", 2)}).gallery
+    assert np.bincount(larger.places(SHAPES)).tolist() == [3] * 5 + [2] and larger.left_out == 35
+
+
+@pytest.mark.parametrize(
+    "arguments", [["suspects"], ["predict", ".", "--explain", 1], ["predict", ".", "--reject", 0.1]]
+)
+def test_a_released_model_says_how_to_get_what_it_lacks(fsl, arguments):
+    result = fsl(arguments[0], RELEASED, *arguments[1:])
+    assert result.code == 2 and "`fsl fit`" in result.err
+
+
+def test_every_form_of_an_image_gives_the_same_features(model):
+    pixels = class_images("ant", 1, 32)[0]
+    save(pixels, "a.png")
+    tensor = torch.from_numpy(pixels).permute(2, 0, 1)
+    forms = [
+        "a.png",
+        Path("a.png").read_bytes(),
+        Image.open("a.png"),
+        pixels,
+        pixels / 255,
+        pixels.astype(int),
+        tensor,
+        tensor / 255,
+    ]
+    expected = model.embed(Path("a.png"))
+    assert expected.shape == (1, 64)
+    for form in forms:
+        assert model.embed(form) == pytest.approx(expected, abs=1e-5)
+        assert len(model.add_classes({"new": form}).shots["new"]) == 1
+    assert [each.path for each in model.predict(torch.stack([tensor] * 2))] == [
+        "image[0]",
+        "image[1]",
+    ]
+    assert model.embed(forms).shape == (len(forms), 64)
+    for wrong in (3, np.zeros(5), [None], np.zeros((2, 8, 8, 7))):
+        with pytest.raises(UserError, match=r"image\[0\]"):
+            model.embed(wrong)
+
+
+def test_an_assessment_counts_what_predict_answers(fsl, model):
+    model.add_classes({"wedge": fresh("wedge", 3)}).save("model")
+    larger = Model.load("model")
+    write_classes(write_shapes("in", 8, start=300), {"<b>stranger": 4})
+    found = json.loads(fsl("test", "model", "in", "--json", "--out", "page").out)
+    pairs = [
+        (Path(e.path).parent.name, e) for shape in SHAPES for e in larger.predict(f"in/{shape}")
+    ]
+    right = [truth == each.label for truth, each in pairs]
+    assert found["images"] == 48 and found["accuracy"] == pytest.approx(100 * np.mean(right)) != 100
+    assert found["accuracy_interval"][0] < found["accuracy"] < found["accuracy_interval"][1]
+    assert found["added_accuracy"] == pytest.approx(100 * np.mean(right[40:]))
+    said = [truth for truth, each in pairs if each.label == "disc"]
+    assert found["classes"]["disc"]["precision"] == pytest.approx(
+        100 * said.count("disc") / len(said)
+    )
+    assert found["classes"]["disc"]["recall"] == pytest.approx(100 * said.count("disc") / 8)
+    assert sum(each["count"] for each in found["confusions"]) == right.count(False)
+    sure = [truth == each.label for truth, each in pairs if each.probability >= 0.7]
+    (cut,) = (each for each in found["thresholds"] if each["threshold"] == 0.7)
+    assert (cut["answered"], cut["accuracy"]) == pytest.approx(
+        (100 * len(sure) / 48, 100 * np.mean(sure))
+    )
+    assert (found["unknowns"]["classes"], found["unknowns"]["images"]) == (["<b>stranger"], 4)
+    assert Path("page/report.html").read_text("utf-8").count("<img") == right.count(False)
+    assert "already exists" in fsl("test", "model", "in", "--out", "page").err
+
+
+def test_testing_on_training_photos_or_strangers_alone_is_said(model, folder, capsys):
+    assess(model, folder / "photos")
+    assert "learned from 50 photos of these" in capsys.readouterr().err
+    assert assess(model, {"wedge": fresh("wedge", 2)}).accuracy is None
+
+
+def test_names_stay_text_in_every_output(fsl):
+    names = ["=1+1", "\x1b[31mred", "<script>", "[bold]x"]
+    write_classes(Path("@in"), dict.fromkeys(names, 4))
+    results = [
+        fsl("fit", "@in", "--out", "model", *FLAGS),
+        fsl("add", "model", "@in", "--out", "more"),
+        fsl("predict", "model", "@in", "--explain", 1),
+        fsl("test", "model", "@in", "--out", "page"),
+        fsl("suspects", "model"),
+        fsl("data", "audit", "@in"),
+        table := fsl("predict", "model", "@in", "--csv", "--explain", 1),
+    ]
+    assert not any(each.code or "\x1b" in each.out + each.err for each in results)
+    assert "[bold]x" in results[3].out and "<script>" not in Path("page/report.html").read_text(
+        "utf-8"
+    )
+    cells = [cell for row in csv.reader(io.StringIO(table.out)) for cell in row]
+    assert "'=1+1" in cells and not any(cell.startswith(("=", "@")) for cell in cells)
+
+
+def test_predict_starts_without_the_compiler_and_prints_in_cp1252(model, monkeypatch):
+    replace(model, seen_classes=("猫", *model.seen_classes[1:]), gallery=None).save("model")
+    save(draw("cross", 3), "→.png")
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    command = [sys.executable, "-X", "importtime", "-m", "fsl_core", "predict", "model", "→.png"]
+    result = subprocess.run(command, capture_output=True, check=True, encoding="cp1252")
+    assert "\\u732b" in result.stdout and ">.png" in result.stdout
+    assert "torch._dynamo.eval_frame" not in result.stderr and "sklearn" not in result.stderr

@@ -1,0 +1,127 @@
+"""Whatever our own parsers are given, they give a result or a `UserError`."""
+
+import json
+import pickle
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from fsl_core import Model, UserError
+from fsl_core.plugins.options import flatten
+from fsl_core.recipe.reading import read_with_bases
+from fsl_plugins.datasets.manifest import read_manifest
+from fsl_plugins.datasets.pickles import read_pickle
+from fsl_plugins.datasets.text import read_text
+
+seeded = settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=200,
+    suppress_health_check=list(HealthCheck),
+)
+SAVED = Path(__file__).parent / "model" / "format2"
+WORDS = [
+    *',;\t| \n\n\r"#\\/01\0é',
+    "a.jpg",
+    "a",
+    "path",
+    "label",
+    "split",
+    "train",
+    "..",
+    "C:\\",
+    "x" * 300,
+]
+VALUES = st.sampled_from(
+    [None, True, -1, 0, 3, 1e999, "", "x", "../x", "\0", [], [[]], ["x"], [0], {}, {"name": 1}]
+)
+
+
+def damaged(content):
+    """Up to three stretches are replaced."""
+    edits = st.tuples(st.integers(0, len(content)), st.integers(0, 3), st.binary(max_size=3))
+
+    def apply(chosen, content=content):
+        for start, length, inserted in chosen:
+            content = content[:start] + inserted + content[start + length :]
+        return content
+
+    return st.lists(edits, min_size=1, max_size=3).map(apply)
+
+
+@seeded
+@given(
+    st.lists(st.sampled_from(WORDS), max_size=25).map(lambda w: "".join(w).encode())
+    | damaged(b"path,label,split\na.jpg,x,train\na,y,val\n")
+)
+def test_manifests(content):
+    Path("a.jpg").touch()
+    Path("list.csv").write_bytes(content)
+    with suppress(UserError):
+        splits = read_manifest(Path("list.csv"))
+        assert all(
+            path.is_file() for files in splits.values() for each in files.values() for path in each
+        )
+
+
+@seeded
+@given(
+    st.text("aZ ,\néüñß€–", min_size=1, max_size=30),
+    st.text("é猫я😀ก", max_size=3),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+def test_text_is_read_as_it_was_written(western, other, encoding):
+    text = f"path,label\na.jpg,{western} {other * (encoding != 'cp1252')}\n"
+    with suppress(UnicodeDecodeError):  # a few Western strings are valid UTF-8 too
+        text = text.encode(encoding).decode() if encoding == "cp1252" else text
+        encoding = "utf-8" if encoding == "cp1252" else encoding
+    Path("a.csv").write_bytes(text.encode(encoding))
+    assert read_text(Path("a.csv")) == text
+
+
+@seeded
+@given(damaged(b"extends: [quickstart]\nplugins: [a.py]\nseed: &s 1\nstages: {meta: {lr: *s}}\n"))
+def test_the_bytes_of_recipes(content):
+    Path("mine.yaml").write_bytes(content)
+    with suppress(UserError):
+        assert isinstance(read_with_bases(Path("mine.yaml")).values, dict)
+
+
+@seeded
+@given(damaged(pickle.dumps({"data": np.arange(6, dtype=np.uint8), "labels": [1, 2]}, 2)))
+def test_pickles(content):
+    Path("a.pkl").write_bytes(content)
+    with suppress(UserError):
+        assert "data" in read_pickle(Path("a.pkl"), "data")
+
+
+@seeded
+@given(st.data(), VALUES, st.sampled_from(["model.json", "model.json", "gallery.json"]))
+def test_any_value_anywhere_in_a_model(data, value, name):
+    shutil.copytree(SAVED / "model", "model", dirs_exist_ok=True)
+    section = content = json.loads(Path("model", name).read_text("utf-8"))
+    *path, last = data.draw(st.sampled_from(sorted(flatten(content)))).split(".")
+    for part in path:
+        section = section[part]
+    section[last] = value
+    Path("model", name).write_text(json.dumps(content))
+    with suppress(UserError):
+        (answer,) = Model.load("model").predict(np.zeros((16, 16), np.uint8), explain=1)
+        assert 0 <= answer.probability <= 1
+
+
+def test_extends_in_diamonds_reads_each_file_once():
+    for level in range(25):
+        for side in "ab":
+            Path(f"{side}{level}.yaml").write_text(
+                f"extends: [a{level + 1}.yaml, b{level + 1}.yaml]"
+            )
+    Path("a25.yaml").write_text("seed: 1\nseed: 2")
+    Path("b25.yaml").write_text("name: last")
+    found = read_with_bases(Path("a0.yaml"))
+    assert found.values == {"seed": 2, "name": "last"} and len(found.problems) == 1
