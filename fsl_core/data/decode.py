@@ -51,7 +51,7 @@ def decode(raw: RawImage, preprocess: Preprocess, name: str) -> Pixels:
     try:
         image = read(raw, 2 * side, all_bits=rule is not None)
         if isinstance(image, Deep):
-            image = image.eight_bit(*((0, image.full) if rule in (None, "full") else rule))  # type: ignore[misc]
+            image = image.eight_bit(*((0, image.full) if rule in (None, "full") else rule))
         image = image.transpose(TURNS[turn]) if (turn := _orientation(image)) in TURNS else image
         if image.has_transparency_data:
             ground = Image.new("RGBA", image.size, preprocess.background)

@@ -31,7 +31,7 @@ class Served:
 
     def predict(self, model_input: Any, params: Any = None) -> Any:
         """A data frame with files' contents as `image` → one with what `fsl predict` gives."""
-        settings = {"top": 3, "threshold": 0.0, "reject": 0.0} | (params or {})
+        settings: dict[str, Any] = {"top": 3, "threshold": 0.0, "reject": 0.0} | (params or {})
         top, threshold, reject = settings["top"], settings["threshold"], settings["reject"]
         if top < 1 or not (0 <= threshold <= 1 and 0 <= reject < 1):
             raise _refusal("top must be at least 1, and threshold and reject between 0 and 1.")

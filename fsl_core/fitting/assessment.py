@@ -43,7 +43,7 @@ class Answers:
         return np.asarray(self.truth == self.guess)
 
     def label(self, row: int) -> str:
-        return self.photos.classes[self.photos.labels[row]]
+        return self.photos.classes[int(self.photos.labels[row])]
 
 
 @dataclass(frozen=True)

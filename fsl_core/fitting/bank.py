@@ -59,8 +59,9 @@ class BankedFold(Fold):
         best, places = logits.max(2)
         right = places == torch.cat([torch.full_like(old, -1), labels[old]], 1)
         targets = torch.cat([targets, torch.full_like(targets, ways)]).repeat(len(rows))
-        summary = (each.flatten() for each in (logits.logsumexp(2), best, right))
-        yield Trials(*_picked(bank, columns, rows), targets, *summary, n_seen - hidden.shape[1])  # type: ignore[call-arg]
+        scores, counts = _picked(bank, columns, rows)
+        total, best, right = (each.flatten() for each in (logits.logsumexp(2), best, right))
+        yield Trials(scores, counts, targets, total, best, right, n_seen - hidden.shape[1])
 
     def alone(self, tasks: int) -> Iterator[Trials]:
         random = np.random.default_rng(0)
@@ -81,7 +82,7 @@ class BankedFold(Fold):
         for label in classes:
             for _ in range(versions):
                 images = random.permutation(own[label])
-                count = min(shots[random.integers(len(shots))], len(images) - 1)
+                count = min(shots[int(random.integers(len(shots)))], len(images) - 1)
                 support, queries = self.apart(images, count)
                 given.append(self.new.features[torch.from_numpy(support)])
                 asked.append(np.resize(queries, MOST_QUERIES))

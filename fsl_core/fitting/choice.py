@@ -40,6 +40,6 @@ def merit(folds: Sequence[Fold]) -> float:
 
 def forecast(folds: Sequence[Fold], scaling: Scaling, shots: int, tasks: int) -> Forecast | None:
     trials = pooled(each.with_old(tasks, scaling.seen, [shots]) for each in folds if each.old)
-    return trials and Forecast(
-        shots, trials.scores.shape[1], *trials.accuracies(scaling.beside_seen)
-    )
+    if trials is None:
+        return None
+    return Forecast(shots, trials.scores.shape[1], *trials.accuracies(scaling.beside_seen))

@@ -104,7 +104,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return torch.nn.functional.pad(torch.tensor(X / self.unit_).float(), (0, 1), value=1)
 
     def _setup(self, width: int) -> Setup:
-        backbone = Features(Features.Options(), Preprocess())
+        backbone = Features(Features.Options(), Preprocess.model_validate({}))
         backbone.dim = width
         return Setup.around(backbone, self.device)
 

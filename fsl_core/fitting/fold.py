@@ -145,7 +145,7 @@ class Fold:
             classes, support, queries = random.permutation(usable)[:ways], [], []
             for label in classes:
                 images = random.permutation(own[label])
-                count = min(shots[random.integers(len(shots))], len(images) - 1)
+                count = min(shots[int(random.integers(len(shots)))], len(images) - 1)
                 given, asked = self.apart(images, count)
                 support.append(self.new.features[torch.from_numpy(given)])
                 queries.append(asked[:QUERIES])

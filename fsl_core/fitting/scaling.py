@@ -28,7 +28,8 @@ def fit_scaling(
     joint = pooled(each.with_old(tasks, seen) for each in with_old)
     if not (joint if with_old else alone):
         caveat = "Too few images were held out to calibrate added classes."
-    as_seen, scores = ShotScaling(scale=[seen]), held_out[0] if held_out else alone and alone.scores
+    as_seen = ShotScaling(scale=[seen])
+    scores = held_out[0] if held_out else alone.scores if alone else None
     return Scaling(
         seen=seen,
         beside_seen=shot_scaling(joint) if joint else as_seen,

@@ -199,8 +199,9 @@ class Model:
         parts = self.architecture.method, self.method.backbone, self.runtime
         method = fitted(*parts, gallery.features[torch.from_numpy(rows)], places[rows])
         probes = probes and probes.among([name not in self.removed for name in self.seen_classes])
-        changes = {"seen_classes": classes, "removed": frozenset(), "probes": probes}
-        return dataclasses.replace(self, method=method, **changes)  # type: ignore[arg-type]
+        return dataclasses.replace(
+            self, method=method, seen_classes=classes, removed=frozenset(), probes=probes
+        )
 
     def remove_classes(self, names: str | Iterable[str]) -> Self:
         """A model without these classes."""

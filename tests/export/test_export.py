@@ -112,14 +112,14 @@ def test_a_served_mlflow_model_answers_as_predict_does(fsl, tmp_path):
     photo = np.array(Image.fromarray(class_images("cat", 1)[0]).resize((900, 700)))
     save(np.rot90(photo), folder / "phone.jpg", exif=TURNED)
     tifffile.imwrite(folder / "deep.tif", photo / np.float32(255), photometric="rgb")
-    rows = predicted(fsl, folder, NEWER, "--top", 2, "--threshold", 0.6, "--reject", 0.1)
+    rows = predicted(fsl, folder, NEWER, "--top", 2, "--threshold", 0.6, "--reject", 0.3)
     assert {row["rejected"] for row in rows} == {None, "doubtful", "unfamiliar"}
     assert fsl("export", NEWER, "--format", "mlflow", "--out", "exported").code == 0
     assert "/tmp" not in Path("exported/MLmodel").read_text()
     assert not list(Path("exported").rglob("*.pkl"))
     files = [Path(row["path"]).read_bytes() for row in rows]
     with served(Path("exported").rename("moved"), tmp_path) as post:
-        answers = post(files, top=2, threshold=0.6, reject=0.1)
+        answers = post(files, top=2, threshold=0.6, reject=0.3)
         for count in (1, 2):
             plain = post(files[:count])
             assert post(files[:count], "instances") == post(files[:count], "inputs") == plain

@@ -50,7 +50,7 @@ def build_vit(name: str, config: dict[str, Any], size: int) -> Any:
         mlp_ratio=config.get("mlp_ratio") or config["intermediate_size"] / width,
         qkv_bias=config.get("qkv_bias", True),
         init_values=config.get("layerscale_value"),
-        norm_layer=partial(nn.LayerNorm, eps=config.get("layer_norm_eps", 1e-12)),  # type: ignore[arg-type]
+        norm_layer=partial(nn.LayerNorm, eps=config.get("layer_norm_eps", 1e-12)),
     )
 
 

@@ -21,7 +21,7 @@ class ResNet20Network(Network):
             first = BasicBlock(width // 2, width, 2, downsample_conv(width // 2, width, 1, 2))
             stages.append([first, BasicBlock(width, width), BasicBlock(width, width)])
         if not last_relu:
-            stages[-1][-1].act2 = nn.Identity()  # type: ignore[assignment]
+            stages[-1][-1].act2 = nn.Identity()
         self.stages = nn.Sequential(*(nn.Sequential(*blocks) for blocks in stages))
         self.add_head(64, num_classes)
 

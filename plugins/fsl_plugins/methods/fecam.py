@@ -29,7 +29,8 @@ class Gaussians(NamedTuple):
         total = total + (weighted * self.means).sum(-1).unsqueeze(-2)
         offsets = (self.low_rank @ self.means[..., None]).flatten(-3).unsqueeze(-2)
         projected = query @ self.low_rank.flatten(-3, -2).mT - offsets
-        return total - projected.unflatten(-1, self.low_rank.shape[-3:-1]).square().sum(-1)
+        found: Tensor = total - projected.unflatten(-1, self.low_rank.shape[-3:-1]).square().sum(-1)
+        return found
 
 
 class Fecam(SeenMeansMethod):

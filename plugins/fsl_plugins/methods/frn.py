@@ -40,4 +40,5 @@ class Frn(Method):
         weights, products = (torch.einsum("tqd,tnkd->tnqk", local, each) for each in (solved, pool))
         errors = (weights * (weights @ (pool @ pool.mT) - 2 * products)).sum(-1).mT
         errors = errors + local.square().sum(-1, keepdim=True)
-        return -self.log_scale.exp() * errors.unflatten(1, (-1, query.shape[2])).mean(2)
+        found: Tensor = -self.log_scale.exp() * errors.unflatten(1, (-1, query.shape[2])).mean(2)
+        return found
