@@ -3,13 +3,21 @@ VENV ?= .venv
 PYTHON ?= python3
 BIN = $(VENV)/bin
 
-.PHONY: quickstart test lint reference results
+.PHONY: quickstart test test-oldest lint reference results
 
 quickstart: $(VENV)/.has-fsl
 	$(BIN)/fsl run recipes/quickstart.yaml
 
 test: $(VENV)/.has-dev-tools
 	$(BIN)/python -m pytest
+
+# The tests with each dependency at its declared minimum, in an environment of their own.
+OLDEST ?= .venv-oldest
+test-oldest:
+	$(PYTHON) -m venv $(OLDEST)
+	sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml > $(OLDEST)/pins.txt
+	$(OLDEST)/bin/python -m pip install --quiet -r $(OLDEST)/pins.txt -e '.[dicom,heic,onnx]' hypothesis pytest
+	$(OLDEST)/bin/python -m pytest
 
 lint: $(VENV)/.has-dev-tools
 	$(BIN)/ruff check .

@@ -21,8 +21,8 @@ def command(
         bool, typer.Option("--embedding", help="Give the ONNX file that output too.")
     ] = False,
     familiarity: Annotated[
-        bool, typer.Option(help="Without it, the ONNX file has the first release's two outputs.")
-    ] = True,
+        bool, typer.Option("--familiarity", help="Give the ONNX file that output too.")
+    ] = False,
 ) -> None:
     """Write a model that runs without fsl or torch."""
     from fsl_core.export.mlflow_model import export_mlflow
@@ -33,8 +33,8 @@ def command(
         export_onnx(
             Model.load(model, device="cpu"), out, embedding=embedding, familiarity=familiarity
         )
-    elif embedding or not familiarity:
-        raise UserError("--embedding and --no-familiarity are for --format onnx.")
+    elif embedding:
+        raise UserError("--embedding is for --format onnx.")
     else:
         export_mlflow(Model.load(model, device="cpu"), out)
     say(f"The {kind} model is in {out}")

@@ -38,7 +38,7 @@ def export_mlflow(model: Model, folder: PathLike) -> None:
     ):
         warnings.filterwarnings("ignore", ".*input example")  # the signature says it all
         parts = Path(name)
-        export_onnx(model, parts / "model.onnx")
+        export_onnx(model, parts / "model.onnx", familiarity=bool(model.scaling.known))
         shutil.copy(Path(__file__).with_name("served.py"), parts / "fsl_served.py")
         (parts / "fsl_decode.py").write_text(_standalone_decoder(), encoding="utf-8")
         shutil.copy(deep.__file__, parts / "fsl_deep.py")

@@ -19,6 +19,7 @@ from fsl_core.errors import RunError, UserError
 from fsl_core.files import atomic
 from fsl_core.model.model import Model
 from fsl_core.model.photos import PathLike
+from fsl_core.model.scaling import NO_FAMILIARITY
 from fsl_core.model.storage import refuse_existing
 from fsl_core.runtime import Runtime
 
@@ -48,12 +49,12 @@ class Pipeline(nn.Module):
 
 
 def export_onnx(
-    model: Model, path: PathLike, *, embedding: bool = False, familiarity: bool = True
+    model: Model, path: PathLike, *, embedding: bool = False, familiarity: bool = False
 ) -> None:
     """Write a new file, once onnxruntime has given the model's own probabilities from it.
 
-    Its outputs are `probabilities` and `label`, and then `familiarity`, if the model has it, and
-    `embedding`. The gallery is never part of it.
+    Its outputs are `probabilities` and `label`, and then `familiarity` and `embedding` on request,
+    since callers unpack them by place. The gallery is never part of it.
     """
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise UserError("export needs the `onnx` extra: pip install onnx onnxruntime onnxscript")
@@ -62,6 +63,8 @@ def export_onnx(
             f"{model.method.name} is transductive: its answers would depend on what else is in a "
             "batch, so it isn't exported. `fsl eval RUN method=centred_cosine` gives one that is."
         )
+    if familiarity and not model.scaling.known:
+        raise UserError(NO_FAMILIARITY)
     path = Path(path)
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name a new file, such as {path / 'model.onnx'}.")
@@ -71,8 +74,7 @@ def export_onnx(
             f"the model's tensors take {size / 1e9:.1f} GB, and one ONNX file holds 2.1 GB. "
             "Fit it with a smaller backbone, or use `fsl predict`."
         )
-    outputs = ["probabilities", *["familiarity"] * (familiarity and bool(model.scaling.known))]
-    outputs += ["embedding"] * embedding
+    outputs = ["probabilities", *["familiarity"] * familiarity, *["embedding"] * embedding]
     pipeline, preprocess = Pipeline(_on_cpu(model), outputs).eval(), model.architecture.preprocess
     shape = (3, preprocess.side, preprocess.side, preprocess.channels)
     pixels = torch.from_numpy(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))

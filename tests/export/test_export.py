@@ -132,7 +132,7 @@ def test_a_served_mlflow_model_answers_as_predict_does(fsl, tmp_path):
 
 
 def test_onnx_has_familiarity_and_an_embedding(fsl):
-    assert fsl("export", NEWER, "--embedding", "--out", "m.onnx").code == 0
+    assert fsl("export", NEWER, "--familiarity", "--embedding", "--out", "m.onnx").code == 0
     pixels, model = class_images("bee", 4), Model.load(NEWER)
     _, _, familiarity, embedding = onnxruntime.InferenceSession("m.onnx").run(
         None, {"pixels": pixels}
@@ -140,6 +140,14 @@ def test_onnx_has_familiarity_and_an_embedding(fsl):
     assert familiarity == pytest.approx([e.familiarity for e in model.predict(pixels)], abs=1e-3)
     assert embedding == pytest.approx(model.embed(pixels), abs=1e-4)
     assert [each.version for each in onnx.load("m.onnx").opset_import] == [18]
+
+
+def test_a_caller_that_unpacks_two_outputs_gets_two(fsl):
+    assert fsl("export", NEWER, "--out", "m.onnx").code == 0
+    outputs = onnxruntime.InferenceSession("m.onnx").get_outputs()
+    assert [each.name for each in outputs] == ["probabilities", "label"]
+    refused = fsl("export", SAVED, "--familiarity", "--out", "old.onnx")
+    assert refused.code == 2 and "familiarity" in refused.err
 
 
 def test_the_manuals_snippet_reads_a_turned_photo_as_predict_does():
