@@ -123,6 +123,9 @@ castle_figure_a8:
     HM: test/5w1s/hm
     HM cal.: test/5w1s/hm_calibrated
   rows: {size=0: , size=64: , size=128: , size=256: }
+castle_figure_a8_held_out:
+  columns: *one_shot
+  rows: {size=0: , size=1: , size=16: , size=64: , size=128: , size=256: }
 castle_table_a6:
   columns: {U→U: test/5w5s/u_to_u, HM: test/5w5s/hm}
   rows:
@@ -237,3 +240,23 @@ omniglot:
 omniglot_joint:
   columns: {acc_a: test/all1s/acc_a, acc_b: test/all1s/acc_b, acc_n: test/all1s/acc_n}
   rows: {protonet: , gcr: , matchingnet: }
+mini_transductive:
+  columns: *few_shot
+  rows: &transductive
+    {centred_cosine: , finetune: , bd_cspn: , laplacian_shot: , tim: , alpha_tim: , pt_map: , oslo: }
+mini_dirichlet: {columns: *few_shot, rows: *transductive}
+mini_cross_domain: {columns: *few_shot, rows: *transductive}
+mini_open_set:
+  columns:
+    1-shot U→U: test/open5w1s/u_to_u
+    1-shot AUROC: test/open5w1s/auroc
+    5-shot U→U: test/open5w5s/u_to_u
+    5-shot AUROC: test/open5w5s/auroc
+  rows: {centred_cosine: , protonet: , oslo: }
+fscil_cifar100: &sessions
+  columns:
+    Last: test/sessions/last
+    Average: test/sessions/average
+    Last HM: test/sessions/last_hm
+  rows: {best: , nearest_mean: , teen: , fecam: , ranpac: , castle: }
+fscil_cifar100_pretrained: *sessions

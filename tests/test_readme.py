@@ -1,0 +1,29 @@
+"""The README's photo commands as they are written, and so with the default backbone."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from shapes import SHAPES, write_shapes
+
+README = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
+
+
+def test_the_photo_commands_run_and_name_the_new_photos(fsl):
+    pytest.importorskip("onnxruntime")
+    write_shapes("photos", 4, SHAPES[:3])
+    write_shapes("new_photos", 3, SHAPES[4:])
+    write_shapes("test_photos", 1, SHAPES[:3], start=10)
+    write_shapes("inbox", 1, SHAPES[4:], start=10)
+    (block,) = re.findall(r"```sh\n(fsl fit .*?)```", README, re.S)
+    printed = {}
+    for line in block.splitlines():
+        result = fsl(*(words := shlex.split(line, comments=True)[1:]))
+        if "can't get pretrained weights" in result.err:
+            pytest.skip("the Hugging Face Hub can't be reached")
+        assert result.code == 0, result.err
+        printed[words[0]] = result.out
+    assert "facebook/dinov2-small" in printed["fit"] and "Accuracy: 100.0%" in printed["test"]
+    assert [line.split()[0] for line in printed["predict"].splitlines()[1:]] == list(SHAPES[4:])
