@@ -2,6 +2,7 @@
 
     python benchmarks/photos.py backbones   on validation photos: chose the default backbone
     python benchmarks/photos.py bursts      on validation photos: chose what counts as a burst
+    python benchmarks/photos.py familiarity on validation photos: chose the second score's part
     python benchmarks/photos.py accuracy [--split val]
 
 They read FSL_DATA/grocery/{train,val,test}/<class>/ and FSL_DATA/cifar-100/{train,test}/<class>/.
@@ -15,6 +16,7 @@ import time
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from statistics import harmonic_mean
 
@@ -36,6 +38,7 @@ from fsl_core.fitting.setup import Setup
 from fsl_core.model.corrections import fitted
 from fsl_core.model.encoder import Encoder
 from fsl_core.model.photos import embed, list_photos
+from fsl_core.model.scaling import evidence, low_runner_up
 from fsl_core.model.weights import read_weights, save_weights
 
 ROOT = Path(os.environ.get("FSL_DATA", "data"))
@@ -131,6 +134,22 @@ def compare_bursts() -> None:
             print(f"  clear {clear}, likely {likely}: {found:.1f}, with {share:.0%} in bursts")
 
 
+def compare_familiarity(draws: int = 12) -> None:
+    for data in PARTS:
+        train, val = (features(DINO, data, part) for part in ("train", "val"))
+        areas = defaultdict(list)
+        for seed in range(draws):
+            names = shuffled([*train], seed)
+            old, tested = names[: OLD[data]], labelled(val, names)
+            scores = seen_scores(first_method(DINO, labelled(train, old)), tested.features)
+            known = tested.labels < len(old)
+            for weight, share in product((0, 0.2, 0.3, 0.4, 0.5, 0.7), (0, 0.25, 0.5)):
+                found = evidence(scores, low_runner_up(scores[known], share), weight)
+                areas[weight, share].append(100 * roc_auc_score(known, found))
+        for (weight, share), each in areas.items():
+            print(f"{data}, weight {weight}, above quantile {share}: AUROC {np.mean(each):.1f}")
+
+
 def regression(data: Labelled):
     """Tuned by five folds, and weighted so that a class of three photos has a chance."""
     steps = (
@@ -178,6 +197,7 @@ def one_draw(backbone: str, data: str, split: str, seed: int) -> dict[str, float
     peer = search.best_estimator_.fit(more.features.numpy(), more.labels)
     hits = {
         "ours": right(model.add_features(shots), asked, every),
+        "ours with favour 1": right(model.add_features(shots, 1), asked, every),
         "regression": peer.predict(asked.features.numpy()) == asked.labels,
     }
     for who, each in hits.items():
@@ -206,8 +226,13 @@ def accuracy(backbone: str, split: str, draws: int) -> None:
 
 
 if __name__ == "__main__":
+    comparisons = {
+        "backbones": compare_backbones,
+        "bursts": compare_bursts,
+        "familiarity": compare_familiarity,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("backbones", "bursts", "accuracy"))
+    parser.add_argument("what", choices=(*comparisons, "accuracy"))
     parser.add_argument("--backbone", default=DINO)
     parser.add_argument("--split", choices=("val", "test"), default="test")
     parser.add_argument("--draws", type=int, default=3)
@@ -215,4 +240,4 @@ if __name__ == "__main__":
     if given.what == "accuracy":
         accuracy(given.backbone, given.split, given.draws)
     else:
-        compare_backbones() if given.what == "backbones" else compare_bursts()
+        comparisons[given.what]()

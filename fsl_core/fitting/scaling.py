@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fsl_core.fitting.fold import Fold, Trials
-from fsl_core.model.scaling import Scaling, ShotScaling, known_scores
+from fsl_core.model.scaling import Scaling, ShotScaling, evidence, known_scores, low_runner_up
 
 RIDGE = 0.1
 """Pulls on the parameters of shot counts, which few trials or one count alone leave open."""
@@ -30,12 +30,14 @@ def fit_scaling(
         caveat = "Too few images were held out to calibrate added classes."
     as_seen = ShotScaling(scale=[seen])
     scores = held_out[0] if held_out else alone.scores if alone else None
+    runner_up = None if scores is None else low_runner_up(scores)
     return Scaling(
         seen=seen,
         beside_seen=shot_scaling(joint) if joint else as_seen,
         alone=shot_scaling(alone) if alone else as_seen,
         caveat=caveat,
-        known=[] if scores is None else known_scores(scores.amax(1)),
+        known=[] if scores is None else known_scores(evidence(scores, runner_up)),
+        runner_up=runner_up,
     )
 
 

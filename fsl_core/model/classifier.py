@@ -12,7 +12,7 @@ from fsl_core.console import warn
 from fsl_core.errors import RunError, UserError
 from fsl_core.methods.method import Method
 from fsl_core.methods.task import Support
-from fsl_core.model.scaling import Scaling, default_favour
+from fsl_core.model.scaling import Scaling, default_favour, evidence
 
 CHUNK = 2**25
 """Numbers at once, if a method pairs every query's features with every class's."""
@@ -76,6 +76,7 @@ class Classifier(nn.Module):
         # What each column's score would be for a seen class, which is what `known` is of.
         self.as_seen = torch.stack(_beside_seen(classes, scaling, 1, support)) / scaling.seen
         self.known, self.seen_scale = self.scale.new_tensor(scaling.known), scaling.seen
+        self.runner_up = scaling.runner_up
         if len(self.classes) == 1:
             warn(ONE_CLASS[bool(scaling.known)].format(self.classes[0]))
 
@@ -101,7 +102,8 @@ class Classifier(nn.Module):
         probabilities = self._by_class(scores * self.scale + self.bias).softmax(1)
         if not len(self.known):
             return probabilities, None
-        best = self._by_class(scores * self.as_seen[0] + self.as_seen[1]).amax(1, keepdim=True)
+        as_seen = self._by_class(scores * self.as_seen[0] + self.as_seen[1])
+        best = evidence(as_seen, self.runner_up)[:, None]
         if len(self.classes) == 1:
             rival = self.known[round(LONE_RIVAL * (len(self.known) - 1))]
             probabilities = (self.seen_scale * (best - rival)).sigmoid()

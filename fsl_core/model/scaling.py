@@ -8,6 +8,8 @@ from fsl_core.plugins.options import Options
 
 NEW_SHARE, MOST_FAVOUR = 0.4, 8.0
 QUANTILES, TAIL = 99, 6
+RUNNER_UP_WEIGHT, LOW_SHARE = 0.5, 0.25
+"""Chosen by `benchmarks/photos.py familiarity`."""
 NO_FAMILIARITY = (
     "this model has no familiarity, since it is from the first release or was never calibrated. "
     "`fsl fit` or `fsl run` makes one that has."
@@ -41,12 +43,32 @@ class Scaling(Options):
     caveat: str = "This model was never calibrated, so its probabilities mean little."
     """What its user must be told, if anything."""
     known: list[float] = []
-    """Rising quantiles of the best score of a held-out photo, against which familiarity is read."""
+    """Rising quantiles of held-out photos' `evidence`, against which familiarity is read."""
+    runner_up: float | None = None
+    """A second-best score that is too low to count against the best. None: none counts."""
 
 
-def known_scores(best: Tensor) -> list[float]:
-    """`Scaling.known` for scores [M]. The ends lie far out, so that strangers aren't all tied."""
-    values = best.double().cpu().numpy()
+def low_runner_up(scores: Tensor, share: float = LOW_SHARE) -> float | None:
+    """`Scaling.runner_up` for held-out photos' scores [M,C]."""
+    seconds = scores.topk(min(2, scores.shape[1])).values[:, 1:].cpu()
+    seconds = seconds[seconds.isfinite()]
+    return float(seconds.quantile(share)) if len(seconds) else None
+
+
+def evidence(scores: Tensor, runner_up: float | None, weight: float = RUNNER_UP_WEIGHT) -> Tensor:
+    """Scores [M,C] → [M]: the best, less a part of the second, as a stranger resembles several.
+
+    Only what is above `runner_up` counts, so that a model left with few classes isn't flattered.
+    """
+    if runner_up is None or scores.shape[1] < 2:
+        return scores.amax(1)
+    best, second = scores.topk(2).values.unbind(1)
+    return best - weight * (second - runner_up).relu()
+
+
+def known_scores(found: Tensor) -> list[float]:
+    """`Scaling.known` for evidence [M]. The ends lie far out, so that strangers aren't all tied."""
+    values = found.double().cpu().numpy()
     inner = np.quantile(values, np.arange(1, QUANTILES + 1) / (QUANTILES + 1))
     tail = TAIL * max(float(values.std()), 1e-6)
     return [float(inner[0] - tail), *inner.tolist(), float(inner[-1] + tail)]

@@ -15,6 +15,7 @@ import torch
 from PIL import Image
 
 from fsl_core import Model, UserError, assess, fit, suspects
+from fsl_core.model.scaling import evidence, low_runner_up
 from shapes import FLAGS, SHAPES, TINY, draw, save, write_shapes
 from support import class_images, write_classes
 
@@ -247,3 +248,11 @@ def test_predict_starts_without_the_compiler_and_prints_in_cp1252(model, monkeyp
     result = subprocess.run(command, capture_output=True, check=True, encoding="cp1252")
     assert "\\u732b" in result.stdout and ">.png" in result.stdout
     assert "torch._dynamo.eval_frame" not in result.stderr and "sklearn" not in result.stderr
+
+
+def test_a_high_second_score_counts_against_the_best_and_a_low_one_does_not():
+    scores = torch.tensor([[0.8, 0.6, 0.0], [0.2, 0.8, 0.1], [0.8, -0.5, -0.9]])
+    assert evidence(scores, 0.2).tolist() == pytest.approx([0.6, 0.8, 0.8])
+    assert evidence(scores, None).tolist() == pytest.approx([0.8] * 3)
+    assert low_runner_up(scores, 0.5) == pytest.approx(0.2)
+    assert low_runner_up(scores[:, :1]) is None

@@ -79,7 +79,6 @@ def test_an_error_in_calibration_fails_those_tests(gpu, succeeds, tiny_recipe, m
 def test_fit_add_and_predict_answer_alike_on_both_devices(gpu, succeeds, photos, monkeypatch):
     chosen, choose, answers = [], Runtime.choose, {}
     monkeypatch.setattr(Runtime, "choose", lambda *a: chosen.append(choose(*a)) or chosen[-1])
-    monkeypatch.setattr("fsl_core.fitting.fit.TASKS_TO_CHOOSE", 1)
     monkeypatch.setattr("fsl_core.fitting.fit.TASKS_TO_CALIBRATE", 3)
     small = ["--backbone", "conv4", "--size", 16]
     succeeds("fit", photos / "train", "--out", "model", *small, "--device", "cuda")

@@ -21,7 +21,7 @@ def test_a_run_prints_its_table_and_fills_its_folder(fsl, tiny_recipe):
     code, out, err = fsl("run", tiny_recipe, "evaluate.shots=[1,2]")
     (folder,) = Path("runs").iterdir()
     stored = json.loads((folder / "results.json").read_text())
-    assert code == 0 and stored["format"] == 1
+    assert code == 0 and stored["format"] == 2
     plain = {"u_to_u", "s_to_s", "ausuc"}
     calibrated = {"s_to_su", "u_to_su", "acc", "delta", "hm", "hm_map"}
     names = plain | calibrated | {f"{name}_calibrated" for name in calibrated}
