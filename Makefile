@@ -2,6 +2,7 @@
 VENV ?= .venv
 PYTHON ?= python3
 BIN = $(VENV)/bin
+PYTEST = -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: quickstart test test-oldest lint reference results
 
@@ -9,15 +10,15 @@ quickstart: $(VENV)/.has-fsl
 	$(BIN)/fsl run recipes/quickstart.yaml
 
 test: $(VENV)/.has-dev-tools
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST)
 
 # The tests with each dependency at its declared minimum, in an environment of their own.
 OLDEST ?= .venv-oldest
 test-oldest:
 	$(PYTHON) -m venv $(OLDEST)
 	sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml > $(OLDEST)/pins.txt
-	$(OLDEST)/bin/python -m pip install --quiet -r $(OLDEST)/pins.txt -e '.[dicom,heic,onnx]' hypothesis pytest
-	$(OLDEST)/bin/python -m pytest
+	$(OLDEST)/bin/python -m pip install --quiet -r $(OLDEST)/pins.txt -e '.[dicom,heic,onnx]' hypothesis pytest-xdist
+	OMP_NUM_THREADS=1 $(OLDEST)/bin/python $(PYTEST)
 
 lint: $(VENV)/.has-dev-tools
 	$(BIN)/ruff check .

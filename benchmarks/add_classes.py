@@ -25,10 +25,10 @@ from safetensors.torch import load_file, save_file
 from fsl_core import ClassCounts, Model
 from fsl_core.cli import main
 from fsl_core.files import cache_folder, digest
+from fsl_core.fitting.effects import old_accuracy
 from fsl_core.fitting.fit import fit_features
 from fsl_core.fitting.fold import Labelled
 from fsl_core.fitting.setup import Setup
-from fsl_core.model.effects import old_accuracy
 from fsl_core.model.encoder import Encoder
 from fsl_core.model.photos import embed, list_photos
 from fsl_core.plugins.registry import installed
@@ -53,7 +53,7 @@ def files(split: str, name: str, count: int, first: bool = False) -> list[Path]:
 def features(setup: Setup, split: str, count: int, first: bool) -> dict[str, torch.Tensor]:
     """[count,D] by class. Each image is embedded once, and kept in FSL_CACHE."""
     photos = list_photos({name: files(split, name, count, first) for name in class_names()})
-    key = digest(photos.source.key(), setup.architecture.plain(), setup.runtime.bfloat16)
+    key = digest(split, count, first, setup.architecture.plain(), setup.runtime.bfloat16)
     path = cache_folder("benchmarks") / f"{key}.safetensors"
     if not path.exists():
         method = setup.methods[0].build(setup.backbone, ClassCounts(1)).eval()

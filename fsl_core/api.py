@@ -21,6 +21,7 @@ from fsl_core.export.mlflow_model import export_mlflow
 from fsl_core.export.onnx_file import export_onnx
 from fsl_core.files import digest, read_json, write_json
 from fsl_core.fitting.assessment import Assessment, assess
+from fsl_core.fitting.effects import old_accuracy, resemblances
 from fsl_core.fitting.estimator import FewShotClassifier
 from fsl_core.fitting.fit import Fit, fit
 from fsl_core.fitting.suspects import suspects
@@ -31,7 +32,6 @@ from fsl_core.methods.pretraining import Pretraining
 from fsl_core.methods.synthesizer import Synthesis, Synthesizer
 from fsl_core.methods.tags import Tags
 from fsl_core.methods.task import Batch, ClassCounts, Examples, Support
-from fsl_core.model.effects import old_accuracy, resemblances
 from fsl_core.model.model import Model
 from fsl_core.model.photos import Manifest
 from fsl_core.model.predict import Prediction

@@ -65,7 +65,7 @@ def command(
 
 def _describe(before: "Model", after: "Model") -> list[str]:
     from fsl_core.console import warn
-    from fsl_core.model.effects import old_accuracy, resemblances
+    from fsl_core.fitting.effects import old_accuracy, resemblances
     from fsl_core.model.gallery import NO_GALLERY
 
     lines, similar = [], resemblances(before, after)

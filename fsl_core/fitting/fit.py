@@ -12,11 +12,11 @@ from fsl_core.console import note, progress, warn
 from fsl_core.data import survey
 from fsl_core.data.copies import Copies
 from fsl_core.data.names import ClassNames
-from fsl_core.data.split import Indices, Split, rank_in_class
+from fsl_core.data.split import Indices, Split
 from fsl_core.errors import UserError, counted
 from fsl_core.fitting.bursts import bursts
 from fsl_core.fitting.choice import Forecast, forecast, merit
-from fsl_core.fitting.cross_validation import FEWEST_TO_SPARE, CrossValidation
+from fsl_core.fitting.cross_validation import FEWEST_TO_SPARE, CrossValidation, sampled
 from fsl_core.fitting.estimate import Estimate, burst_weight, wilson
 from fsl_core.fitting.fold import Fold, Labelled, seen_scores
 from fsl_core.fitting.scaling import fit_scaling
@@ -44,8 +44,6 @@ from fsl_core.runtime import Device
 TASKS_TO_CALIBRATE, FOLDS_TO_ESTIMATE = 80, 10
 FORECAST_SHOTS = (1, 3, 5)
 FEW_IMAGES, FAR_FEWER = 10, 4
-MOST_VALIDATED, MOST_VALIDATED_IN_CLASS = 10_000, 1000
-"""Folds are made of a sample of larger data."""
 FEWEST_TO_CALIBRATE = 50
 """Fewer validation photos than this calibrate less well than the folds do."""
 PRETEND_CAVEAT = (
@@ -180,7 +178,7 @@ def fit_features(
 def _fit_seen(
     setup: Setup, data: Labelled, classes: tuple[str, ...], val: Labelled | None
 ) -> tuple[Model, Estimate, tuple[Forecast, ...]]:
-    sample = _sample(data)
+    sample = sampled(data)
     copies = np.arange(len(sample.labels)) if sample.groups is None else sample.groups
     together = bursts(sample.features, sample.labels, copies)
     n_copies, n_bursts = len(np.unique(copies)), len(np.unique(together))
@@ -222,13 +220,6 @@ def _best_method(setup: Setup, validation: CrossValidation) -> tuple[Choice[Meth
 
     with progress("choosing a method", len(setup.methods)) as advance:
         return max(map(tried, setup.methods), key=lambda each: merit(each[1]))
-
-
-def _sample(data: Labelled) -> Labelled:
-    order = np.random.default_rng(0).permutation(len(data.labels))
-    ranks = rank_in_class(data.labels[order])
-    most = np.sort(ranks)[MOST_VALIDATED] if len(ranks) > MOST_VALIDATED else len(ranks)
-    return data.take(np.sort(order[ranks < np.clip(most, 2, MOST_VALIDATED_IN_CLASS)]))
 
 
 def _prepare(setup: Setup, choice: Choice[Method], data: Labelled) -> Method:

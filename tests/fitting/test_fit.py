@@ -8,10 +8,10 @@ import torch
 from PIL import Image
 
 from fsl_core import Model
+from fsl_core.fitting.effects import old_accuracy
 from fsl_core.fitting.fit import fit_features
 from fsl_core.fitting.fold import Labelled
 from fsl_core.fitting.setup import Setup
-from fsl_core.model.effects import old_accuracy
 from fsl_core.model.weights import save_weights, snapshot
 from support import class_images, write_classes
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from fsl_core.fitting.effects import old_accuracy
 from fsl_core.fitting.estimate import wilson
 from fsl_core.fitting.fit import fit_features
 from fsl_core.fitting.fold import Labelled
@@ -39,6 +40,21 @@ def test_the_forecast_and_the_probabilities_hold_on_new_photos(bursts, length, c
     assert found.accuracy_range[0] <= accuracy <= found.accuracy_range[1]
     assert confidence == pytest.approx(accuracy, abs=10)
     assert ("come in bursts" in capsys.readouterr().err) == (length > 1)
+
+
+def test_what_the_old_classes_lose_is_measured_on_photos_that_were_held_out():
+    data, fresh = photos(1, 4, 3), photos(9, 100, 1)
+    model = fit_features(Setup.of("conv4", size=16), data.take(np.arange(240)), NAMES[:20]).model
+    shots = {NAMES[label]: data.features[data.labels == label][::3] for label in range(20, CLASSES)}
+    larger, fresh = model.add_features(shots), fresh.take(np.arange(2000))
+    before, after = (
+        100
+        * np.mean(each.classifier.probabilities(fresh.features).argmax(1).numpy() == fresh.labels)
+        for each in (model, larger)
+    )
+    told = old_accuracy(model, larger)
+    assert before - after > 4
+    assert told.before - told.after == pytest.approx(before - after, abs=3)
 
 
 def test_validation_photos_give_the_forecast_and_the_calibration():

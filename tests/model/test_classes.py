@@ -12,8 +12,8 @@ import torch
 from PIL import Image
 
 from fsl_core import Model, UserError
+from fsl_core.fitting.effects import old_accuracy, resemblances
 from fsl_core.model import classifier
-from fsl_core.model.effects import old_accuracy, resemblances
 from support import class_images, write_classes
 
 SAVED = Path(__file__).parent / "format1"
