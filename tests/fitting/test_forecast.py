@@ -1,6 +1,7 @@
 """The forecast, on made-up features whose true accuracy can be measured."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -43,18 +44,16 @@ def test_the_forecast_and_the_probabilities_hold_on_new_photos(bursts, length, c
 
 
 def test_what_the_old_classes_lose_is_measured_on_photos_that_were_held_out():
-    data, fresh = photos(1, 4, 3), photos(9, 100, 1)
-    model = fit_features(Setup.of("conv4", size=16), data.take(np.arange(240)), NAMES[:20]).model
-    shots = {NAMES[label]: data.features[data.labels == label][::3] for label in range(20, CLASSES)}
-    larger, fresh = model.add_features(shots), fresh.take(np.arange(2000))
-    before, after = (
-        100
-        * np.mean(each.classifier.probabilities(fresh.features).argmax(1).numpy() == fresh.labels)
-        for each in (model, larger)
-    )
-    told = old_accuracy(model, larger)
-    assert before - after > 4
-    assert told.before - told.after == pytest.approx(before - after, abs=3)
+    data, fresh = photos(1, 10, 3), photos(9, 100, 1).take(np.arange(2000))
+    model = fit_features(Setup.of("conv4", size=16), data.take(np.arange(600)), NAMES[:20]).model
+    shots = {NAMES[label]: data.features[data.labels == label][:9:3] for label in range(20, 30)}
+    larger = model.add_features(shots, favour=20)
+    answers = (each.classifier.probabilities(fresh.features).argmax(1) for each in (model, larger))
+    before, after = (100 * np.mean(each.numpy() == fresh.labels) for each in answers)
+    told = old_accuracy(replace(model, probes=None), replace(larger, probes=None))
+    assert before - after > 6
+    assert told.before == pytest.approx(before, abs=6)
+    assert told.before - told.after == pytest.approx(before - after, abs=5)
 
 
 def test_validation_photos_give_the_forecast_and_the_calibration():
