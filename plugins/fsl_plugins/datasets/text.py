@@ -8,6 +8,7 @@ from fsl_core import warn
 from fsl_core.data import impostor, unreadable
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""The first that fits is right: by their letters alone, rare names look like mistakes."""
 
 
 def read_text(path: Path) -> str:
@@ -15,7 +16,8 @@ def read_text(path: Path) -> str:
     try:
         if cause := impostor(path):
             raise ValueError(cause)
-        found = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1e9).best()
+        readings = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1e9)
+        found = min(readings, key=lambda each: ENCODINGS.index(each.encoding), default=None)
         if found is None or "\0" in str(found):
             raise ValueError("it isn't a text file. Save it as text or CSV, in UTF-8")
     except (OSError, ValueError) as error:

@@ -94,3 +94,11 @@ def test_labels_that_differ_in_case_alone_are_pointed_out(read, capsys):
 
 def test_two_encodings_of_one_accent_are_one_class(read):
     assert list(read("img/c.png,he\u0301ron\nimg/b.JPG,h\u00e9ron\n")[""]) == ["he\u0301ron"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", ["堆挥冯艾堆挥冯", "Гигу", "뱀뚝슬", "👩‍🔧", "℃µ㎡№", "é"])
+def test_unicode_is_never_taken_for_the_western_encoding(name, encoding):
+    text = "path,label\n" + "".join(f"photos/Cabbage_{n}.jpg,{name}\n" for n in range(3))
+    Path("list.csv").write_bytes(text.encode(encoding))
+    assert read_text(Path("list.csv")) == text
