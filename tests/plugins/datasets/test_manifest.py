@@ -4,6 +4,7 @@ import pytest
 
 from fsl_core import UserError
 from fsl_plugins.datasets.manifest import read_manifest
+from fsl_plugins.datasets.text import read_text
 
 CLEAN = 'path,label\nimg/a 1.jpg,héron\nimg/b.JPG,"cat, black"\nimg/c.png,060\n'
 SEMICOLONS = "path;label\nimg/a 1.jpg;héron\nimg/b.JPG;cat, black\nimg/c.png;060\n"
