@@ -177,6 +177,8 @@ gcr_table2:
     matchingnet: [43.56, 55.31]
     maml: [48.7, 63.11]
     relationnet: [50.44, 65.32]
+    protonet_last_block:
+    matchingnet_last_block:
 gcr_table3:
   columns: {acc_a: test/all5s/acc_a, acc_b: test/all5s/acc_b, acc_n: test/all5s/acc_n}
   rows:

@@ -12,3 +12,12 @@ variants:
   - {name: matchingnet, recipe: matchingnet_mini, grid: *each_shot}
   - {name: maml, recipe: maml_mini, grid: *each_shot}
   - {name: relationnet, recipe: relationnet_mini, grid: *each_shot}
+  # For a CPU, with the budget of GCR's rows on the results page.
+  - name: protonet_last_block
+    recipe: base/mini_conv4_last_block
+    overrides: {method: {name: protonet, temperature: 1}}
+    grid: *each_shot
+  - name: matchingnet_last_block
+    recipe: base/mini_conv4_last_block
+    overrides: {method: matchingnet}
+    grid: *each_shot
