@@ -58,8 +58,7 @@ def photo_row(name: str, scratch: Path, model: Path) -> float:
     import numpy as np
     from safetensors.torch import load_file
 
-    from fsl_core.fitting.fit import fit_features
-    from fsl_core.fitting.fold import Labelled
+    from fsl_core.fitting.fit import Labelled, fit_features
     from fsl_core.fitting.setup import Setup
 
     if name == "fit" or not model.exists():
@@ -86,19 +85,22 @@ def save_features(path: Path) -> None:
     save_file({"features": torch.stack(whole[:CLASSES])}, path)
 
 
-def install_release(scratch: Path) -> dict[str, list[Path]]:
-    """Each side's import path."""
-    source, site = scratch / "source", scratch / "site"
-    source.mkdir()
+def install_both(scratch: Path) -> dict[str, list[Path]]:
+    """Each side's import path. Both are installed, so that both have their bytecode."""
+    sources = {RELEASE: scratch / "release", "now": CHECKOUT}
+    sources[RELEASE].mkdir()
     archive = subprocess.check_output(["git", "archive", RELEASE], cwd=CHECKOUT)
-    subprocess.run(["tar", "-x"], input=archive, cwd=source, check=True)
+    subprocess.run(["tar", "-x"], input=archive, cwd=sources[RELEASE], check=True)
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target"]
-    subprocess.run([*install, site, source], check=True)
-    return {RELEASE: [site, source / "benchmarks/speed"], "now": [CHECKOUT / "benchmarks/speed"]}
+    for side, source in sources.items():
+        subprocess.run([*install, scratch / f"site-{side}", source], check=True)
+    return {
+        s: [scratch / f"site-{s}", source / "benchmarks/speed"] for s, source in sources.items()
+    }
 
 
 def compare(rows: list[str], repeats: int, scratch: Path) -> None:
-    sides = install_release(scratch)
+    sides = install_both(scratch)
     if set(rows) - set(SCALES):
         save_features(scratch / "features")
 

@@ -89,12 +89,14 @@ class Session:
         measured.record(folder)
         return f"| `{variant}` on miniImageNet | in castle_table1.json |"
 
-    def run(self) -> bool:
+    def run(self, time_is_up: threading.Event) -> bool:
         """Whether every check passed."""
         lines = [f"On {self.hardware}, with torch {torch.__version__}.\n", "| Work | Result |"]
         lines.append("|---|---|")
         for name, part in self.parts().items():
             if not (done := self.out / f"{name}.txt").exists():
+                if time_is_up.is_set():  # Python drops an interrupt that lands in a finaliser
+                    raise KeyboardInterrupt
                 write_text(done, part())
             lines.append(done.read_text("utf-8"))
             write_text(measured.FOLDER / "gpu.md", "\n".join(lines) + "\n")
@@ -117,7 +119,7 @@ def main(arguments: list[str] | None = None) -> int:
     alarm = threading.Timer(60 * given.minutes, signal.raise_signal, [signal.SIGINT])
     alarm.start()
     try:
-        passed = Session(out, given.overrides, given.rehearse).run()
+        passed = Session(out, given.overrides, given.rehearse).run(alarm.finished)
     except KeyboardInterrupt:
         print(f"Not done yet. Keep {out}, and repeat the command.", file=sys.stderr)
         return NOT_DONE
