@@ -17,8 +17,11 @@ def signed_power(values: Tensor, power: float) -> Tensor:
 
 
 def _power(sizes: Tensor, power: float) -> Tensor:
-    """Square roots are far faster than the general power."""
-    return sizes.sqrt() * sizes.sqrt().sqrt() if power == 0.75 else sizes**power
+    """Square roots are far faster than the general power, but slow at 0, whose sign is 0 anyway."""
+    if power != 0.75:
+        return sizes**power
+    roots = sizes.clamp(min=1e-30).sqrt()
+    return roots * roots.sqrt()
 
 
 def cosine(queries: Tensor, centres: Tensor) -> Tensor:
