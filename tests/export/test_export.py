@@ -127,8 +127,19 @@ def test_a_served_mlflow_model_answers_as_predict_does(fsl, tmp_path):
             post([b"not an image"])
         assert refusal.value.code == 400 and b"row 0" in refusal.value.read()
     for answer, row in zip(answers, rows, strict=True):
-        assert answer.pop("top") == [pytest.approx(each, abs=1e-3) for each in row.pop("top")]
+        assert answer.pop("top") == [pytest.approx(each, abs=1e-4) for each in row.pop("top")]
+        assert answer["probability"] == pytest.approx(row["probability"], abs=1e-4)
         assert answer | {"path": row["path"]} == pytest.approx(row, abs=1e-3)
+
+
+def test_a_model_of_the_first_release_is_served_too(fsl, tmp_path):
+    rows = predicted(fsl, write_classes(tmp_path / "in", CLASSES))
+    assert fsl("export", SAVED, "--format", "mlflow", "--out", "exported").code == 0
+    with served(Path("exported"), tmp_path) as post:
+        answers = post([Path(row["path"]).read_bytes() for row in rows])
+    assert [each["label"] for each in answers] == [row["label"] for row in rows]
+    expected = [row["probability"] for row in rows]
+    assert [each["probability"] for each in answers] == pytest.approx(expected, abs=1e-4)
 
 
 def test_onnx_has_familiarity_and_an_embedding(fsl):

@@ -43,7 +43,7 @@ def test_every_recipe_runs_with_smoke(stand_in, name):
         chosen = "sessions" if "fscil" in name else "{name: open_set, unknown: 1}"
         small.append(f"evaluate={{evaluations: {chosen}, ways: 5}}")
     metrics = run(name, small, smoke=True).results.metrics
-    assert any(key.endswith(("u_to_u", "sessions/last")) for key in metrics)
+    assert any(key.endswith("sessions/last" if "fscil" in name else "u_to_u") for key in metrics)
 
 
 @pytest.mark.parametrize(
