@@ -9,7 +9,7 @@ import torch
 
 from fsl_core.fitting.bursts import bursts
 from fsl_core.fitting.cross_validation import FOLDS, CrossValidation, sampled
-from fsl_core.fitting.estimate import burst_weight
+from fsl_core.fitting.estimate import DECISIVE_WEIGHT, burst_weight
 from fsl_core.fitting.fold import Labelled
 from fsl_core.model.corrections import fitted
 from fsl_core.model.model import Model
@@ -54,7 +54,7 @@ def _on_gallery(before: Model, after: Model) -> Answers:
     data = sampled(data.take(np.flatnonzero(places >= 0)))
     assert data.groups is not None
     together = bursts(data.features, data.labels, data.groups)
-    if burst_weight(len(set(data.groups)), len(set(together))) > 0.5:
+    if burst_weight(len(set(data.groups)), len(set(together))) > DECISIVE_WEIGHT:
         data = replace(data, groups=together)
     parts = after.architecture.method, after.method.backbone, after.runtime
     for mask in CrossValidation(data).held_out(FOLDS):

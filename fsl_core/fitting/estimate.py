@@ -8,6 +8,8 @@ import numpy as np
 BURSTY = (0.15, 0.3)
 """The share of photos that join an earlier one's burst. Up to the first, they are look-alikes such
 as new photos will have too. From the second, only folds that keep bursts together count."""
+DECISIVE_WEIGHT = 0.5
+"""Above this `burst_weight`, whatever needs one kind of fold keeps bursts together."""
 WIDE_GAP = 5
 Z = 1.96
 

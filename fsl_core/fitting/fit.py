@@ -17,7 +17,7 @@ from fsl_core.errors import UserError, counted
 from fsl_core.fitting.bursts import bursts
 from fsl_core.fitting.choice import Forecast, forecast, merit
 from fsl_core.fitting.cross_validation import FEWEST_TO_SPARE, CrossValidation, sampled
-from fsl_core.fitting.estimate import Estimate, burst_weight, wilson
+from fsl_core.fitting.estimate import DECISIVE_WEIGHT, Estimate, burst_weight, wilson
 from fsl_core.fitting.fold import Fold, Labelled, seen_scores
 from fsl_core.fitting.scaling import fit_scaling
 from fsl_core.fitting.setup import Setup
@@ -184,17 +184,18 @@ def _fit_seen(
     n_copies, n_bursts = len(np.unique(copies)), len(np.unique(together))
     weight = burst_weight(n_copies, n_bursts)
     kinds = [CrossValidation(replace(sample, groups=each)) for each in (copies, together)]
-    honest = kinds[weight > 0.5]
+    is_bursty = weight > DECISIVE_WEIGHT
+    honest = kinds[is_bursty]
     choice, folds = _best_method(setup, honest)
     prepare = partial(_prepare, setup, choice)
     method = prepare(data)
 
     found = [honest.held_out_scores(prepare, FOLDS_TO_ESTIMATE)] * 2
     if n_bursts < n_copies:
-        found[weight <= 0.5] = kinds[weight <= 0.5].held_out_scores(prepare)
+        found[not is_bursty] = kinds[not is_bursty].held_out_scores(prepare)
     random, grouped = (_accuracy(scores, sample.labels[images]) for images, scores in found)
     estimate = Estimate.from_folds(random, grouped, weight, n_bursts)
-    images, scores = found[weight > 0.5]
+    images, scores = found[is_bursty]
     if untested := len(classes) - len(np.unique(sample.labels[images])):
         warn(f"{counted(untested, 'class')} had too few different pictures to hold any out.")
     if n_copies <= len(classes):
