@@ -18,6 +18,7 @@ from fsl_plugins.methods.matchingnet import MatchingNet
 from fsl_plugins.methods.mc_knn import McKnn
 from fsl_plugins.methods.mc_protonet import McProtoNet
 from fsl_plugins.methods.metaoptnet import MetaOptNet
+from fsl_plugins.methods.moment_pretraining import MomentPretraining
 from fsl_plugins.methods.oslo import Oslo
 from fsl_plugins.methods.protonet import ProtoNet
 from fsl_plugins.methods.pt_map import PtMap
@@ -37,6 +38,7 @@ def fsl_components() -> list[type[Component]]:
         Castle,
         CentredCosine,
         CosinePretraining,
+        MomentPretraining,
         Dfsl,
         Feat,
         Fecam,

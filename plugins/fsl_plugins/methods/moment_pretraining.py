@@ -1,0 +1,37 @@
+"""Pre-training for a narrow backbone, whose mean feature alone keeps little for new classes."""
+
+import torch
+from torch import Tensor, nn
+
+from fsl_core import Backbone, Batch, ClassCounts, ops
+from fsl_plugins.methods.cosine_pretraining import CosinePretraining
+from fsl_plugins.methods.moments import moments
+
+
+class MomentPretraining(CosinePretraining):
+    """Cosine classifiers of the last map's mean and its covariance, for `stages.pretrain.method`."""
+
+    name, gives_way = "moment_pretraining", True
+
+    def __init__(
+        self, options: CosinePretraining.Options, backbone: Backbone, counts: ClassCounts
+    ) -> None:
+        super().__init__(options, backbone, counts)
+        width = backbone.output_shape(self.encode)[0] - backbone.dim
+        self.standardise = nn.BatchNorm1d(width, affine=False)  # or the diagonal sets every cosine
+        self.covariance_classifier = nn.Linear(width, counts.seen, bias=False)
+
+    def encode(self, images: Tensor) -> Tensor:
+        return torch.cat(moments(self.backbone.feature_map(images)), 1)
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        mean, covariance = batch.query.flatten(0, 1).tensor_split([self.backbone.dim], 1)
+        scores = {
+            "mean": self.score(self.classifier.weight, mean),
+            "covariance": self.score(
+                self.covariance_classifier.weight, self.standardise(covariance)
+            ),
+        }
+        return {
+            name: ops.cross_entropy(each, batch.labels.flatten()) for name, each in scores.items()
+        }
