@@ -7,24 +7,24 @@ The trials that chose the recipes' settings are in benchmarks/tuning.sh.
 
 import argparse
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
-from fsl_core import check
+from fsl_core import Model, Run, check
 from fsl_core.runs.context import decoded_run
 from fsl_core.runs.measure import measure, novel_shots
 from fsl_core.training.trainer import Trainer, starting_weights
 
 VALIDATION = [
-    "evaluate.split=val",
     "evaluate.tasks=1000",
     "evaluate.calibration_tasks=500",
     "evaluate.draws=1",
 ]
-SHOWN = ("u_to_u", "s_to_s", "hm", "hm_calibrated", "acc_a", "acc_b", "acc_n")
+SHOWN = ("u_to_u", "s_to_s", "hm", "hm_calibrated", "acc_a", "acc_b", "acc_n", "auroc")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(measured: Callable[[str, list[str], Path], dict[str, float]], about: str | None) -> None:
+    parser = argparse.ArgumentParser(description=about)
     parser.add_argument("recipe")
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("--try", action="append", dest="trials", metavar="SETTINGS")
@@ -32,26 +32,27 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.stages.mkdir(parents=True, exist_ok=True)
     for trial in arguments.trials or [""]:
-        settings = [*VALIDATION, *arguments.overrides, *filter(None, trial.split("; "))]
-        found = tried(arguments.recipe, settings, arguments.stages)
+        settings = [*arguments.overrides, *filter(None, trial.split("; "))]
+        found = measured(arguments.recipe, settings, arguments.stages)
         print(f"{trial}\n    {', '.join(f'{k} {v:.1f}' for k, v in found.items())}", flush=True)
 
 
-def tried(name: str, settings: list[str], stages: Path) -> dict[str, float]:
+def trained(name: str, settings: list[str], stages: Path) -> tuple[Run, Model]:
     plan = check(name, settings)
-    recipe, runtime = plan.recipe, plan.runtime
-    if recipe.evaluate.split != "val":
-        raise SystemExit("settings are chosen on the validation classes alone.")
-    run = decoded_run(plan)
-    runtime.seed(recipe.seed)
+    recipe, run = plan.recipe, decoded_run(plan)
+    plan.runtime.seed(recipe.seed)
     start = starting_weights(recipe.architecture, len(plan.splits.train.classes))
     with tempfile.TemporaryDirectory() as scratch:
         parts = recipe.architecture, recipe.stages, recipe.evaluate, run.data, recipe.seed
-        model = Trainer(*parts, Path(scratch), stages).train(start, 0, novel_shots(run, 0))
+        return run, Trainer(*parts, Path(scratch), stages).train(start, 0, novel_shots(run, 0))
+
+
+def tried(name: str, settings: list[str], stages: Path) -> dict[str, float]:
+    run, model = trained(name, [*VALIDATION, *settings, "evaluate.split=val"], stages)
     results = measure(run, [model])
     shown = (key for key, each in results.descriptions.items() if each.name in SHOWN)
     return {key.removeprefix("val/"): results.metrics[key]["mean"] for key in shown}
 
 
 if __name__ == "__main__":
-    main()
+    main(tried, __doc__)

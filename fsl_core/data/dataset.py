@@ -63,6 +63,8 @@ class Dataset(Component, ABC):
     """Whether `fsl data` uses it for a folder or file that is no known data set."""
     from_imagenet: ClassVar[bool] = False
     """Whether weights pretrained on ImageNet have seen its unseen classes."""
+    known_elsewhere: ClassVar[str] = ""
+    """Which other training has seen its unseen classes: a warning for any loaded weights."""
     caveat: ClassVar[str] = ""
     """What readers of its results must be told."""
 

@@ -1,5 +1,7 @@
 """Arithmetic that many methods share."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -46,6 +48,16 @@ def cross_entropy(scores: Tensor, targets: Tensor) -> Tensor:
         scores.flatten(0, -2), targets.flatten(), ignore_index=-1, reduction="sum"
     )
     return total / (targets >= 0).sum().clamp(min=1)
+
+
+def confined(loss: Tensor, parameters: Iterable[Tensor]) -> Tensor:
+    """`loss`, with a gradient for these parameters alone. Adversaries each add one of their own."""
+    trained = [each for each in parameters if each.requires_grad]
+    if not trained:
+        return loss.detach()
+    gradients = torch.autograd.grad(loss, trained, retain_graph=True, materialize_grads=True)
+    linear = torch.stack([(p * g).sum() for p, g in zip(trained, gradients, strict=True)]).sum()
+    return loss.detach() + (linear - linear.detach())
 
 
 def class_means(features: Tensor, labels: Tensor, classes: int) -> Tensor:

@@ -72,10 +72,16 @@ def plan_evaluation(
     # No seen class of the other data set is used, so none needs images to hold out.
     datasets = [recipe.dataset.build(), *([other.changed(holdout=(0, 0)).build()] if other else [])]
     caveats += dict.fromkeys(dataset.caveat for dataset in datasets if dataset.caveat)
-    if datasets[-1].from_imagenet and backbone.component.is_pretrained(backbone.options):
+    tested, pretrained = datasets[-1], backbone.component.is_pretrained(backbone.options)
+    if tested.from_imagenet and pretrained:
         caveats.append(
             f"The pretrained {backbone.name} has most likely seen the unseen classes of "
-            f"{datasets[-1].name}, in ImageNet. The results aren't comparable with published ones."
+            f"{tested.name}, in ImageNet. The results aren't comparable with published ones."
+        )
+    elif tested.known_elsewhere and (pretrained or backbone.options.weights):
+        caveats.append(
+            f"The weights of {backbone.name} may have seen the new classes of {tested.name}: "
+            f"{tested.known_elsewhere} Don't compare with a backbone that was trained from scratch."
         )
     splits = splits or datasets[0].splits()
     return Plan(recipe, splits, runtime, smoke, caveats, datasets[1].splits() if other else None)

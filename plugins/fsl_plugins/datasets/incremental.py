@@ -72,6 +72,7 @@ class FscilCifar100(Incremental):
     """CIFAR-100 in sessions: 60 base classes, then 8 sessions of 5 classes with 5 images each."""
 
     name, folder, base, ways = "fscil_cifar100", CifarFS.folder, 60, 5
+    known_elsewhere = "CIFAR-FS trains on 24 of the 40, and ImageNet has classes like many of them."
 
     @classmethod
     def recipe_defaults(cls, options: Any) -> dict[str, Any]:
@@ -105,6 +106,7 @@ class FscilMiniImageNet(Incremental):
 
     name, folder, base, ways = "fscil_mini_imagenet", MiniImageNet.folder, 60, 5
     from_imagenet = True
+    known_elsewhere = "miniImageNet's usual 64 training classes include 28 of the 40."
 
     def parts(self) -> tuple[Split, Split, Split]:
         folders = [self.root / "images", *self.root.glob("*/n[0-9]*/")]
@@ -132,6 +134,7 @@ class FscilCub200(Incremental):
     """CUB-200-2011 in sessions: 100 base classes, then 10 sessions of 10 with 5 images each."""
 
     name, folder, base, ways = "fscil_cub200", "CUB_200_2011", 100, 10
+    known_elsewhere = "ImageNet has some of these species, and published figures start from it too."
 
     class Options(Incremental.Options):
         holdout: tuple[NonNegativeInt, NonNegativeInt] | None = (2, 0)

@@ -31,10 +31,10 @@ class CentredCosine(CentredFeatures):
 
     def __init__(self, options: Options, backbone: Backbone, counts: ClassCounts) -> None:
         super().__init__(options, backbone, counts)
-        self.register_buffer("seen_means", torch.zeros(counts.seen, backbone.dim))
+        self.register_buffer("seen_means", torch.zeros(counts.seen, self.width))
         if options.prior:
-            self.register_buffer("axes", torch.eye(backbone.dim))
-            self.register_buffer("spread", torch.ones(backbone.dim))
+            self.register_buffer("axes", torch.eye(self.width))
+            self.register_buffer("spread", torch.ones(self.width))
 
     def prepare(self, examples: Examples) -> None:
         features, labels = examples(self.options.seen_images)

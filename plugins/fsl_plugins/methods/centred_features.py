@@ -33,9 +33,10 @@ class CentredFeatures(Method):
 
     def __init__(self, options: Options, backbone: Backbone, counts: ClassCounts) -> None:
         super().__init__(options, backbone, counts)
-        self.register_buffer("centre", torch.zeros(backbone.dim))
+        self.width = self._width()
+        self.register_buffer("centre", torch.zeros(self.width))
         if options.whiten:
-            self.register_buffer("whitening", torch.eye(backbone.dim))
+            self.register_buffer("whitening", torch.eye(self.width))
 
     def prepare(self, examples: Examples) -> None:
         self._fit_transform(*examples(self.options.seen_images))
@@ -44,6 +45,9 @@ class CentredFeatures(Method):
         """[...,D] → unit vectors [...,D]."""
         centred = self._centred(features)
         return ops.unit(centred @ self.whitening) if self.options.whiten else centred
+
+    def _width(self) -> int:
+        return self.backbone.dim
 
     def _fit_transform(self, features: Tensor, labels: Tensor) -> None:
         self.centre = self.options.centring * self._normalised(features).mean(0)

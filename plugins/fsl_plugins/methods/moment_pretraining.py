@@ -9,7 +9,7 @@ from fsl_plugins.methods.moments import moments
 
 
 class MomentPretraining(CosinePretraining):
-    """Cosine classifiers of the last map's mean and its covariance, for `stages.pretrain.method`."""
+    """Cosine classifiers of the last map's mean and covariance, for `stages.pretrain.method`."""
 
     name, gives_way = "moment_pretraining", True
 

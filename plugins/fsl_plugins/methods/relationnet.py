@@ -59,7 +59,7 @@ class RelationNet(SeenMeansMethod):
     def score_seen(self, state: Tensor, query: Tensor) -> Tensor:
         return self.score(self.seen_means[None], query)
 
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: Batch) -> Tensor | dict[str, Tensor]:
         relations = self.score(self.adapt(batch.support), batch.query).sigmoid()
         matches = batch.labels[:, :, None] == batch.support.classes[:, None]
         return (relations - matches.to(relations.dtype)).square().mean()

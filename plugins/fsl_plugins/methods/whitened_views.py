@@ -5,8 +5,12 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor
 from torch.nn import functional as F
 
-from fsl_core import Backbone, ClassCounts, Several, UserError, ops
+from fsl_core import Several, UserError, added, ops
 from fsl_plugins.methods.centred_cosine import CentredCosine
+from fsl_plugins.methods.moments import moments
+
+MOST_CHANNELS = 128
+"""Of a map whose covariance is used. Whitening that takes 8,384² numbers."""
 
 
 class WhitenedViews(CentredCosine):
@@ -27,26 +31,43 @@ class WhitenedViews(CentredCosine):
         """How far that covariance is moved toward a multiple of the identity."""
         prior: NonNegativeFloat = 3.0
         """In images' worth: trust in a new mean along directions in which seen classes differ."""
+        covariance: NonNegativeFloat = added(0.0)
+        """For a narrow backbone: join each view's feature with its map's covariance, this long."""
 
     options: Options
-
-    def __init__(self, options: Options, backbone: Backbone, counts: ClassCounts) -> None:
-        super().__init__(options, backbone, counts)
-        try:
-            backbone.output_shape(self.encode)
-        except UserError as error:
-            raise UserError(
-                f"method.zooms: {backbone.name} can't take images at {options.zooms} times its "
-                "input size. Set it to 1."
-            ) from error
 
     def encode(self, images: Tensor) -> Tensor:
         """Each view's feature has unit length, so that none outweighs the others."""
         views = [_zoomed(images, zoom) for zoom in self.options.zooms]
         views += [view.flip(3) for view in views if self.options.flip]
-        if len(views) == 1:  # plain features, which other methods may have left in the cache
-            return super().encode(views[0])
-        return torch.stack([ops.unit(self.backbone(view).float()) for view in views]).mean(0)
+        if len(views) == 1 and not self.options.covariance:
+            return super().encode(views[0])  # which other methods may have left in the cache
+        return torch.stack([ops.unit(self._feature(view)) for view in views]).mean(0)
+
+    def _feature(self, view: Tensor) -> Tensor:
+        if not self.options.covariance:
+            feature: Tensor = self.backbone(view)
+            return feature.float()
+        mean, covariance = moments(self.backbone.feature_map(view))
+        return torch.cat([ops.unit(mean), self.options.covariance * ops.unit(covariance)], 1)
+
+    def _width(self) -> int:
+        backbone, options = self.backbone, self.options
+        if options.covariance:
+            channels, *sides = backbone.output_shape(backbone.feature_map)
+            if sides == [1, 1] or channels > MOST_CHANNELS:
+                raise UserError(
+                    f"method.covariance needs a feature map of several places and at most "
+                    f"{MOST_CHANNELS} channels, and {backbone.name}'s is {[channels, *sides]}. "
+                    "Set it to 0."
+                )
+        try:
+            return backbone.output_shape(self.encode)[0]
+        except UserError as error:
+            raise UserError(
+                f"method.zooms: {backbone.name} can't take images at {options.zooms} times its "
+                "input size. Set it to 1."
+            ) from error
 
 
 def _zoomed(images: Tensor, zoom: float) -> Tensor:

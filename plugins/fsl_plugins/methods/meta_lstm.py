@@ -1,0 +1,93 @@
+"""The LSTM meta-learner (Ravi and Larochelle 2017)."""
+
+import math
+from typing import Self
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.func import functional_call, grad_and_value, vmap
+
+from fsl_core import Backbone, ClassCounts, Method, Support, Tags, ops
+
+SMALLEST_EXPONENT = 10
+
+
+class MetaLstm(Method):
+    """A learnt optimiser, θ ← f·θ − i·∇θ, whose gates an LSTM sets for each parameter."""
+
+    name, gives_way = "meta_lstm", True
+    tags = Tags(cacheable=False)
+    stages = {"meta": {"sampler": {"name": "episodes", "ways": 5, "queries": 5}}}
+
+    class Options(Method.Options):
+        inner_steps: PositiveInt = 8
+        """Of that optimiser, on all of a task's shots."""
+        hidden: PositiveInt = 20
+        """Units in the LSTM."""
+        forget_bias: float = 4.5
+        """The forget gate starts at the sigmoid of this, near 1."""
+        input_bias: float = -4.5
+        """And the input gate, which is the learning rate, at the sigmoid of this."""
+
+    options: Options
+
+    def __init__(self, options: Options, backbone: Backbone, counts: ClassCounts) -> None:
+        super().__init__(options, backbone, counts)
+        self.shapes = {name: each.shape for name, each in backbone.named_parameters()}
+        self.lstm, self.gates = nn.LSTMCell(4, options.hidden), nn.Linear(options.hidden, 2)
+        self.from_parameter = nn.Parameter(torch.zeros(2))
+        self.from_last_gates = nn.Parameter(torch.zeros(2))
+        nn.init.uniform_(self.gates.weight, -0.01, 0.01)
+        self.gates.bias.data = torch.tensor([options.forget_bias, options.input_bias])
+
+    def train(self, mode: bool = True) -> Self:
+        """Batch norm keeps the statistics of pre-training, as in our MAML."""
+        super().train(mode)
+        self.backbone.eval()
+        return self
+
+    def adapt(self, support: Support) -> Tensor:
+        """Each task's parameters [T,P]: the backbone's, and a linear head's that start at zero."""
+        images, targets, mask = support.flat()
+        head = images.new_zeros(support.ways * (self.backbone.dim + 1))
+        start = torch.cat([*(each.flatten() for each in self.backbone.parameters()), head])
+        theta, memory = start.expand(len(images), -1), None
+        gates = theta.new_zeros(*theta.shape, 2)
+        for _ in range(self.options.inner_steps):
+            with torch.no_grad():  # both count as constants, so there is no second derivative
+                gradient, loss = vmap(grad_and_value(self._shot_loss))(
+                    theta, images, targets.where(mask, -1)
+                )
+            news = [_logarithmic(loss)[:, None].expand_as(gates), _logarithmic(gradient)]
+            memory = self.lstm(torch.cat(news, -1).flatten(0, 1), memory)
+            gates = (
+                self.gates(memory[0]).view_as(gates)
+                + self.from_parameter * theta[..., None]
+                + self.from_last_gates * gates
+            )
+            forget, rate = gates.sigmoid().unbind(-1)
+            theta = forget * theta - rate * gradient
+        return theta
+
+    def score(self, state: Tensor, query: Tensor) -> Tensor:
+        return torch.stack([self._logits(*task) for task in zip(state, query, strict=True)])
+
+    def _shot_loss(self, theta: Tensor, images: Tensor, targets: Tensor) -> Tensor:
+        return ops.cross_entropy(self._logits(theta, images), targets)
+
+    def _logits(self, theta: Tensor, images: Tensor) -> Tensor:
+        """One task's parameters [P] and images [B,C,H,W] → [B,N]."""
+        sizes = [shape.numel() for shape in self.shapes.values()]
+        *parts, head = theta.split([*sizes, len(theta) - sum(sizes)])
+        named = zip(self.shapes.items(), parts, strict=True)
+        features = functional_call(self.backbone, {n: p.view(s) for (n, s), p in named}, images)
+        head = head.view(-1, self.backbone.dim + 1)
+        logits: Tensor = features @ head[:, :-1].T + head[:, -1]
+        return logits
+
+
+def _logarithmic(values: Tensor) -> Tensor:
+    """[...] → [...,2]: size and sign, both in about [-1, 1] (Andrychowicz et al. 2016)."""
+    size = (values.abs().log() / SMALLEST_EXPONENT).clamp(min=-1)
+    return torch.stack([size, (values * math.exp(SMALLEST_EXPONENT)).clamp(-1, 1)], -1)
