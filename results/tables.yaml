@@ -107,6 +107,8 @@ castle_table4:
     protonet: [61.4, 76.56]
     feat: [62.96, 78.49]
     metaoptnet: [62.64, 78.63]
+    leo: [61.76, 77.59]
+    prototypes:
     castle_last_block:
     protonet_last_block:
     feat_last_block:
@@ -117,6 +119,7 @@ castle_table5:
     protonet: [53.31, 72.69]
     relationnet: [54.48, 71.32]
     metaoptnet: [65.99, 81.56]
+    leo: [66.33, 81.44]
 castle_figure_a8:
   columns: &one_shot
     U→U: test/5w1s/u_to_u
@@ -168,6 +171,12 @@ gcr_table1:
     matchingnet: [97.9, 98.7, 93.5, 98.7]
     maml: [98.7, 99.9, 95.8, 98.9]
     relationnet: [99.6, 99.8, 97.6, 99.1]
+    apl: [97.9, 99.9, 97.2, 97.6]
+    map_dlm: [98.8, 99.6, 95.4, 98.6]  # GCR's table has the middle two the other way round
+    mmn: [99.28, 99.77, 97.16, 98.93]
+    metagan: [99.67, 99.86, 97.64, 99.21]
+    meta_lstm:
+    leo:
 gcr_table2:
   columns: *few_shot
   rows:
@@ -177,6 +186,10 @@ gcr_table2:
     matchingnet: [43.56, 55.31]
     maml: [48.7, 63.11]
     relationnet: [50.44, 65.32]
+    meta_lstm: [43.44, 60.6]
+    map_dlm: [50.28, 63.7]
+    mmn: [53.37, 66.97]
+    metagan: [52.71, 68.63]
     protonet_last_block:
     matchingnet_last_block:
 gcr_table3:

@@ -8,4 +8,7 @@ variants:
     overrides: {stages.pretrain: {steps: 100000, select: {every: 1600}}}
   - {name: relationnet, recipe: relationnet_mini}
   - {name: metaoptnet, recipe: metaoptnet_mini}
+  - name: leo
+    recipe: leo_mini
+    overrides: {stages.pretrain: {steps: 100000, select: {every: 1600}}}
 grid: {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}

@@ -12,6 +12,10 @@ variants:
   - {name: matchingnet, recipe: matchingnet_mini, grid: *each_shot}
   - {name: maml, recipe: maml_mini, grid: *each_shot}
   - {name: relationnet, recipe: relationnet_mini, grid: *each_shot}
+  - {name: meta_lstm, recipe: meta_lstm_mini, grid: *each_shot}
+  - {name: map_dlm, recipe: map_dlm_mini}
+  - {name: mmn, recipe: mmn_mini}
+  - {name: metagan, recipe: metagan_mini, grid: *each_shot}
   # For a CPU, with the budget of GCR's rows on the results page.
   - name: protonet_last_block
     recipe: base/mini_conv4_last_block

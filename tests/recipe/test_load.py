@@ -1,9 +1,10 @@
+import shutil
 from pathlib import Path
 
 import pytest
 
 from fsl_core import UserError, load_recipe
-from fsl_core.recipe.library import builtin_recipes
+from fsl_core.recipe.library import BUILTIN, builtin_recipes
 
 BASE = "dataset: demo\nbackbone: conv4\nmethod: castle\n"
 
@@ -140,3 +141,23 @@ def test_an_override_needs_a_value():
 def test_a_mistake_in_an_override_is_not_blamed_on_the_recipe(override):
     (problem,) = problems(BASE.replace("castle", "{name: castle}"), override)
     assert problem.startswith(f"override {override}: ") and "Did you mean protonet?" in problem
+
+
+def test_a_copy_of_the_library_keeps_its_flat_paths_and_its_own_bases():
+    library = shutil.copytree(BUILTIN, "clone/recipes")
+    with Path(library, "base/omniglot_conv4.yaml").open("a") as file:
+        file.write("seed: 7\n")
+    Path("mine.yaml").write_text("extends: clone/recipes/castle_omniglot.yaml")
+    for path in ("castle_omniglot.yaml", "omniglot/castle_omniglot.yaml"):
+        assert load_recipe(f"clone/recipes/{path}").seed == 7
+    assert load_recipe("mine.yaml").seed == 7 and load_recipe("castle_omniglot").seed == 0
+    shutil.copy(builtin_recipes()["castle_omniglot"], "copied.yaml")
+    assert load_recipe("copied.yaml").method.name == "castle"
+    assert (BUILTIN / "castle_tiered.yaml").is_file()
+    with pytest.raises(UserError, match="no recipe"):
+        load_recipe("clone/castle_omniglot.yaml")
+
+
+def test_no_two_data_sets_have_a_recipe_of_one_name():
+    files = {*BUILTIN.rglob("*.yaml")} - {*BUILTIN.glob("base/*"), *BUILTIN.glob("sweeps/*")}
+    assert files == set(builtin_recipes().values())

@@ -1,0 +1,5 @@
+# APL on miniImageNet, which its paper doesn't report:  fsl run recipes/apl_mini.yaml
+extends: base/mini_conv4_pretrained.yaml
+method: {name: apl, width: 512}
+stages:
+  meta: {steps: 20000, freeze: backbone, optimizer: adam, lr: 1e-4, clip: 1, select: {every: 1000}}

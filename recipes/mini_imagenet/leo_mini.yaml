@@ -1,0 +1,15 @@
+# LEO on miniImageNet, with a frozen ResNet-12:  fsl run recipes/leo_mini.yaml
+extends: base/mini_resnet12.yaml
+method: {name: leo}
+stages:
+  meta:
+    steps: 3000
+    freeze: backbone
+    per_class: 100
+    optimizer: adam
+    lr: 3e-4
+    weight_decay: 0
+    clip: 0.1
+    sampler: {queries: 15}
+    select: {every: 500}
+evaluate: {ways: 5}

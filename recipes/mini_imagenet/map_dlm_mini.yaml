@@ -1,0 +1,13 @@
+# mAP-DLM on miniImageNet:  fsl run recipes/map_dlm_mini.yaml
+extends: base/mini_conv4.yaml
+method: {name: map_dlm}
+stages:
+  meta:
+    steps: 25000
+    optimizer: adam
+    lr: 1e-3
+    weight_decay: 0
+    schedule: step
+    decay: 0.75
+    sampler: {ways: 8, queries: 15}
+    select: {every: 1000}

@@ -1,0 +1,16 @@
+# Meta-LSTM on miniImageNet:  fsl run recipes/meta_lstm_mini.yaml
+extends: base/mini_conv4.yaml
+backbone: {width: 32}
+method: {name: meta_lstm, inner_steps: 12}
+stages:
+  pretrain: {steps: 2500, lr: 0.1}  # not in the paper: it gives batch norm its statistics
+  meta:
+    steps: 75000
+    optimizer: adam
+    lr: 1e-3
+    weight_decay: 0
+    schedule: constant
+    clip: 0.25
+    sampler: {queries: 15}
+    select: {every: 1000}
+evaluate: {tasks: 600}

@@ -1,0 +1,13 @@
+# MMN on miniImageNet:  fsl run recipes/mmn_mini.yaml
+extends: base/mini_conv4.yaml
+method: {name: mmn}
+stages:
+  meta:
+    steps: 100000
+    optimizer: adam
+    lr: 1e-3
+    weight_decay: 0
+    schedule: step
+    decay_every: 20000
+    sampler: {tasks: 16}
+    select: {every: 2000}
