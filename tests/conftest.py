@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from fsl_core.cli import main
+from fsl_core.reporting import drawing
 from support import Result, write_classes
 
 
@@ -14,6 +15,15 @@ def private_cache(tmp_path_factory):
         patch.setenv("FSL_OFFLINE", "1")
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def every_figure_format():
+    """Hundreds of runs would each take a second longer. Gives the formats that are left out."""
+    formats = drawing.FORMATS
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(drawing, "FORMATS", {"svg": formats["svg"]})
+        yield formats
 
 
 @pytest.fixture(autouse=True)

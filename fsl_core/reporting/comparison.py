@@ -15,6 +15,7 @@ from fsl_core.files import write_text
 from fsl_core.reporting import formats
 from fsl_core.reporting.difference import difference
 from fsl_core.reporting.formats import Table
+from fsl_core.reporting.latex import latex_table
 from fsl_core.reporting.notes import notes_on
 from fsl_core.reporting.page import write_page
 from fsl_core.reporting.records import MARKS, Record, read_sweep, run_folders
@@ -117,7 +118,7 @@ class Comparison:
         return formats.markdown(self.tables(), self.footnotes)
 
     def latex(self) -> str:
-        return formats.latex(self.tables(), self.footnotes)
+        return latex_table(self.rows, [self._described(key) for key in self.shown], self.notes)
 
     def csv(self) -> str:
         return formats.comma_separated(self.summary)

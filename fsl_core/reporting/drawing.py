@@ -1,9 +1,10 @@
-"""Draws panels of lines and points as SVG, in which text stays text."""
+"""Draws panels of lines and points. In SVG and PDF, text stays text."""
 
 import io
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,8 @@ from matplotlib.ticker import MaxNLocator
 STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "fsl",
+    "pdf.fonttype": 42,
+    "savefig.dpi": 200,
     "text.parse_math": False,
     "text.usetex": False,
     "font.size": 9,
@@ -22,6 +25,12 @@ STYLE: Any = {
     "axes.spines.right": False,
     "lines.markersize": 4,
 }
+FORMATS: dict[str, dict[str, None]] = {
+    "svg": dict.fromkeys(("Creator", "Date", "Format", "Type")),
+    "pdf": {"CreationDate": None},
+    "png": {},
+}
+"""Each with the metadata to leave out, so that equal figures give equal files."""
 MOST_COLUMNS = 4
 ROUND_STEPS = [1, 2, 5, 10]
 WIDTH, HEIGHT, LEFT, BELOW, ABOVE = 2.0, 1.8, 0.7, 0.5, 0.3
@@ -49,8 +58,8 @@ class Panel:
     x_ticks: Sequence[int] = field(default_factory=list)
 
 
-def draw(panels: Sequence[Panel], order: Sequence[str]) -> str:
-    """An `<svg>` element. Labels in `order` keep their colours from one figure to the next."""
+def draw(panels: Sequence[Panel], order: Sequence[str]) -> dict[str, bytes]:
+    """A file in each format. Labels in `order` keep their colours from one figure to the next."""
     labels = list(dict.fromkeys(series.label for panel in panels for series in panel.series))
     places = list(dict.fromkeys([*order, *labels]))
     columns, rows = min(len(panels), MOST_COLUMNS), math.ceil(len(panels) / MOST_COLUMNS)
@@ -58,8 +67,7 @@ def draw(panels: Sequence[Panel], order: Sequence[str]) -> str:
     has_legend = len(places) > 1
     width = right + (0.7 + LEGEND_LETTER * max(map(len, labels))) * has_legend
     height = max(rows * (ABOVE + HEIGHT + BELOW), LEGEND_LINE * (len(labels) + 1))
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # a browser has the fonts
+    with _styled():
         figure = Figure((width, height))
         handles: dict[str, Any] = {}
         for place, panel in enumerate(panels):
@@ -71,19 +79,54 @@ def draw(panels: Sequence[Panel], order: Sequence[str]) -> str:
         if has_legend:
             corner, lines = (right / width, 1), [handles[label] for label in labels]
             figure.legend(lines, labels, loc="upper left", bbox_to_anchor=corner, frameon=False)
-        file = io.StringIO()
-        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(file, format="svg", metadata=metadata)
-    return "<svg" + file.getvalue().partition("<svg")[2]
+        return _files(figure)
+
+
+def draw_ranks(panels: Sequence[Panel], order: Sequence[str]) -> dict[str, bytes]:
+    """Each series is one value with its interval, on a line of its own that `order` names."""
+    left, tall = 0.3 + LEGEND_LETTER * max(map(len, order)), LEGEND_LINE * (len(order) + 0.5)
+    columns, rows = min(len(panels), MOST_COLUMNS), math.ceil(len(panels) / MOST_COLUMNS)
+    width, height = left + columns * (WIDTH + 0.3), rows * (ABOVE + tall + BELOW)
+    with _styled():
+        figure = Figure((width, height))
+        for place, panel in enumerate(panels):
+            row, column = divmod(place, columns)
+            x, y = left + column * (WIDTH + 0.3), BELOW + (rows - 1 - row) * (ABOVE + tall + BELOW)
+            axes = figure.add_axes((x / width, y / height, WIDTH / width, tall / height))
+            for series in panel.series:
+                line = order.index(series.label)
+                axes.errorbar(series.y, [line], xerr=series.error, fmt="o", color=_colour(line))
+            axes.set_yticks(range(len(order)), order if column == 0 else [""] * len(order))
+            axes.set(title=panel.title, xlabel=panel.y_label, ylim=(len(order) - 0.25, -0.75))
+            axes.xaxis.set_major_locator(MaxNLocator(5, steps=ROUND_STEPS))
+            axes.grid(axis="y", color="0.92")
+        return _files(figure)
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # a browser has the fonts
+        yield
+
+
+def _files(figure: Figure) -> dict[str, bytes]:
+    files = {suffix: io.BytesIO() for suffix in FORMATS}
+    for suffix, file in files.items():
+        figure.savefig(file, format=suffix, metadata=FORMATS[suffix])
+    return {suffix: file.getvalue() for suffix, file in files.items()}
+
+
+def _colour(place: int) -> Any:
+    """The ten strong colours of tab20, then its ten pale ones."""
+    return matplotlib.colormaps["tab20"](2 * place % 20 + place // 10 % 2)
 
 
 def _draw_panel(axes: Any, panel: Panel, places: list[str]) -> dict[str, Any]:
     """Returns a line for each label, for the legend."""
     handles: dict[str, Any] = {}
     for series in panel.series:
-        place = places.index(series.label)
-        # The ten strong colours of tab20, then its ten pale ones.
-        colour = matplotlib.colormaps["tab20"](2 * place % 20 + place // 10 % 2)
+        colour = _colour(places.index(series.label))
         (line,) = axes.plot(series.x, series.y, series.marks, color=colour)
         handles.setdefault(series.label, line)
         if series.error:

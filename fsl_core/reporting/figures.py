@@ -32,6 +32,24 @@ def figures(rows: Sequence[Row]) -> list[Figure]:
     return [figure for figure in every if figure.panels]
 
 
+def accuracies(rows: Sequence[Row]) -> Figure:
+    """What a comparison opens with: each setting's first main metric, and any `acc`."""
+    found = {each.key: each for row in rows for each in row.descriptions if not each.calibrated}
+    main = {each.group: key for key, each in reversed(found.items()) if each.headline}
+    panels = [
+        Panel(
+            each.group,
+            "",
+            f"{each.name}, %",
+            [_measured(row, [0], [key]) for row in rows if key in row.keys],
+        )
+        for key, each in found.items()
+        if each.group in main and (key == main[each.group] or each.metric == "acc")
+    ]
+    caption = "Uncalibrated, with 95% intervals. The tables' paired differences are more exact."
+    return Figure("accuracy", "Accuracy", caption, panels)
+
+
 def _seen_unseen(rows: Sequence[Row]) -> Figure:
     panels = defaultdict(list)
     for row, key in _smallest_settings(rows):
@@ -125,18 +143,26 @@ def _learning(rows: Sequence[Row]) -> Figure:
 
 
 def _embedding(rows: Sequence[Row]) -> Figure:
-    panels = []
+    """Rows that share a backbone share a panel."""
+    sharing = defaultdict(list)
     for row in rows:
+        sharing[repr(row.first.figure_data.get("embedding"))].append(row)
+    panels = []
+    for first, *others in sharing.values():
         series = [
             Series(
                 each["name"] + " (seen)" * each["seen"], each["x"], each["y"], "ox"[each["seen"]]
             )
-            for each in row.first.figure_data.get("embedding", ())
+            for each in first.first.figure_data.get("embedding", ())
             if each["x"]
         ]
         if series:
-            panels.append(Panel(row.marked_label, "first axis", "second axis", series))
+            title = first.marked_label + f" and {len(others)} more" * bool(others)
+            panels.append(Panel(title, "first axis", "second axis", series))
     caption = "The backbone's unit features of held-out images, on their two principal axes."
+    for group in sharing.values():
+        if len(group) > 1:
+            caption += f" These are the same: {'; '.join(row.label for row in group)}."
     return Figure("embedding", "Embedding", caption, panels, by_row=False)
 
 

@@ -1,4 +1,4 @@
-"""Tables as Markdown, LaTeX, CSV and pages. Whatever a name holds, it stays text."""
+"""Tables as Markdown, CSV and pages. Whatever a name holds, it stays text."""
 
 import csv
 import io
@@ -11,13 +11,6 @@ import jinja2
 
 from fsl_core.errors import printable
 
-LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "#$%&_{}"}
-    | {character: f"{{{character}}}" for character in "[]*"}  # else `\\` would take them
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " ", "\r": " "}
-    | {"±": r"$\pm$", "†": r"\dag{}", "‡": r"\ddag{}", "§": r"\S{}"}
-)
 _PAGES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "."),
     autoescape=True,
@@ -52,24 +45,6 @@ def markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
         grid = [map(text, table.header), rule, *(map(text, row) for row in table.rows)]
         lines += [f"**{text(table.title)}**", "", *(f"| {' | '.join(row)} |" for row in grid), ""]
     return "\n".join([*lines, *(f"- {text(note)}" for note in notes), ""])
-
-
-def latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
-    """It needs the package booktabs."""
-
-    def line(cells: list[str]) -> str:
-        return " & ".join(cell.translate(LATEX) for cell in cells) + r" \\"
-
-    lines = []
-    for table in tables:
-        lines += [
-            rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
-            rf"\multicolumn{{{len(table.header)}}}{{l}}{{{table.title.translate(LATEX)}}} \\",
-            *(r"\toprule", line(table.header), r"\midrule"),
-            *map(line, table.rows),
-            *(r"\bottomrule", r"\end{tabular}", ""),
-        ]
-    return "\n".join([*lines, *(rf"{{\footnotesize {n.translate(LATEX)}\par}}" for n in notes), ""])
 
 
 def csv_cell(value: Any) -> Any:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fsl_core.files import write_text
-from fsl_core.reporting.drawing import draw
-from fsl_core.reporting.figures import figures
+from fsl_core.files import atomic, write_text
+from fsl_core.reporting.drawing import draw, draw_ranks
+from fsl_core.reporting.figures import Figure, accuracies, figures
 from fsl_core.reporting.formats import Table, template
 from fsl_core.reporting.records import Record
 from fsl_core.reporting.rows import Row
@@ -26,11 +26,21 @@ def write_page(
 ) -> Path:
     """Write report.html, and each of its figures alone in figures/."""
     labels = [row.marked_label for row in rows]
-    drawn = [(each, draw(each.panels, labels if each.by_row else [])) for each in figures(rows)]
-    for figure, svg in drawn:
-        write_text(folder / "figures" / f"{figure.name}.svg", svg)
+
+    def saved(figure: Figure, files: dict[str, bytes]) -> tuple[Figure, str]:
+        for suffix, content in files.items():
+            with atomic(folder / "figures" / f"{figure.name}.{suffix}") as partial:
+                partial.write_bytes(content)
+        return figure, "<svg" + files["svg"].decode().partition("<svg")[2]
+
+    opening = [accuracies(rows)] if len(rows) > 1 else []
     page = template("page.html.jinja").render(
-        title=title, rows=rows, tables=tables, notes=notes, figures=drawn
+        title=title,
+        rows=rows,
+        tables=tables,
+        notes=notes,
+        opening=[saved(each, draw_ranks(each.panels, labels)) for each in opening if each.panels],
+        figures=[saved(f, draw(f.panels, labels if f.by_row else [])) for f in figures(rows)],
     )
     write_text(folder / "report.html", page)
     return folder / "report.html"

@@ -7,9 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from PIL import Image
 from scipy import stats
 
 from fsl_core import Results, compare
+from fsl_core.reporting import drawing
+from fsl_core.reporting.figures import accuracies, figures
 
 HM = "test/3w1s/hm"
 
@@ -161,3 +164,50 @@ def test_compare_refuses_what_is_no_run_and_overwrites_nothing(fsl, tiny_run):
     shutil.copytree(tiny_run.folder, "copy")
     assert fsl("compare", "copy", "--out", "copy").code == 2
     assert Path("copy/report.html").read_bytes() == (tiny_run.folder / "report.html").read_bytes()
+
+
+def test_a_report_opens_with_accuracy_and_saves_each_figure_three_ways(
+    tiny_run, monkeypatch, every_figure_format
+):
+    monkeypatch.setattr(drawing, "FORMATS", every_figure_format)
+    shutil.copytree(tiny_run.folder, "copy")
+    comparison = compare(tiny_run.folder, "copy")
+    page = comparison.save("out").read_text()
+    assert page.index('<figure id="accuracy"') < page.index("<table")
+    plain, joint = accuracies(comparison.rows).panels
+    for panel, key in ((plain, "test/3w1s/u_to_u"), (joint, "test/3w1s/acc")):
+        expected = tiny_run.results.metrics[key]
+        assert [(*each.y, *each.error) for each in panel.series] == [
+            pytest.approx((expected["mean"], expected["ci95"]), abs=1e-3)
+        ] * 2
+    for svg in Path("out/figures").glob("*.svg"):
+        assert svg.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+        assert Image.open(svg.with_suffix(".png")).width > 500
+    (embedding,) = figures(comparison.rows)[-2].panels
+    assert embedding.title == "tiny and 1 more" and "These are the same: tiny; copy." in page
+
+
+def test_one_latex_table_has_every_setting_and_the_best_of_comparable_rows_in_bold(made_up):
+    five = "test/3w5s/hm"
+    runs = [
+        made_up("a, shots=1", [10, 10]),
+        made_up("a, shots=5", [40, 40], key=five),
+        made_up("b, shots=1", [20, 20]),
+        made_up("b, shots=5", [30, 30], key=five),
+        made_up("c", [90, 90], transductive=True),
+    ]
+    text = compare(*runs).latex().replace(r" $\pm$ 0.00", "")
+    assert text.count(r"\begin{tabular}") == 1
+    assert text.partition("\\midrule\n")[2].splitlines()[:3] == [
+        r"a & 10.00 & \textbf{40.00} \\",
+        r"b & \textbf{20.00} & 30.00 \\",
+        r"c \S{} & 90.00 &  \\",
+    ]
+
+
+def test_the_best_of_a_loss_is_the_lowest(tiny_run):
+    results = Results.load(shutil.copytree(tiny_run.folder, "copy"))
+    lower = {key: each[0] - 1 for key, each in results.values.items()}
+    Results.of([lower], results.provenance, results.descriptions).save(Path("copy"))
+    text = compare(tiny_run.folder, "copy", metrics=["delta"]).latex()
+    assert "copy & \\textbf" in text and "tiny & \\textbf" not in text

@@ -26,6 +26,9 @@ LONGEST_PARAMETER = 6000
 ARTIFACTS = ("recipe.yaml", "sweep.json", "results.json", "values.npz", "curves.json", "plugins")
 REPORTS = ("report.html", "figures", "comparison.*")
 
+METHOD, HEADLINE = "Method", "Headline"
+"""The compare view plots the first parameters and metric in sorted order, where capitals lead."""
+
 Point = tuple[str, float, int]
 """A metric's key, value and step."""
 
@@ -43,9 +46,10 @@ class LoggedRun:
 
     def start(self) -> None:
         """MLflow refuses to change a parameter, so a resumed run logs only those that are new."""
+        leading = {} if self.sweep else {METHOD: self.settings["method.name"]}
         params = [
             Param(_key(name), str(value)[:LONGEST_PARAMETER])
-            for name, value in self.settings.items()
+            for name, value in (leading | self.settings).items()
             if _key(name) not in self.run.data.params
         ]
         self.client.log_batch(self.id, params=params)
@@ -78,6 +82,7 @@ class LoggedRun:
         for key, value in results.metrics.items():
             both = {key: value["mean"], key.replace("/", "_ci95/", 1): value["ci95"]}
             points += [(name, each, 0) for name, each in both.items() if _key(name) not in logged]
+        points += [each for each in _headlines(results) if _key(each[0]) not in logged]
         # A stage that was shared, or trained while the store was away, was never logged live.
         for stage, curve in read_curves(self.folder).items():
             for name in {name for point in curve for name in point} - {"step"}:
@@ -133,6 +138,14 @@ class LoggedRun:
         run = self.client.create_run(experiment_id, tags=tags, run_name=name)
         write_json(folder / "mlflow.json", {"run_id": run.info.run_id}, LINK_FORMAT)
         return run
+
+
+def _headlines(results: Results) -> list[Point]:
+    """The first setting's first main metric, which any method has, and its first calibrated one."""
+    main = [each for key in results.metrics if (each := results.descriptions[key]).headline]
+    calibrated = [each for each in main if each.calibrated and each.group == main[0].group]
+    keys = dict.fromkeys(each.key for each in (*calibrated[:1], *main[:1]))
+    return [(f"{HEADLINE}/{key}", results.metrics[key]["mean"], 0) for key in keys]
 
 
 def _key(name: str) -> str:
