@@ -7,7 +7,7 @@ The trials that chose the recipes' settings are in benchmarks/tuning.sh.
 
 import argparse
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from fsl_core import Model, Run, check
@@ -23,7 +23,7 @@ VALIDATION = [
 SHOWN = ("u_to_u", "s_to_s", "hm", "hm_calibrated", "acc_a", "acc_b", "acc_n", "auroc")
 
 
-def main(measured: Callable[[str, list[str], Path], dict[str, float]], about: str | None) -> None:
+def main(measured: Callable[..., dict[str, float]], about: str | None) -> None:
     parser = argparse.ArgumentParser(description=about)
     parser.add_argument("recipe")
     parser.add_argument("overrides", nargs="*")
@@ -32,13 +32,13 @@ def main(measured: Callable[[str, list[str], Path], dict[str, float]], about: st
     arguments = parser.parse_args()
     arguments.stages.mkdir(parents=True, exist_ok=True)
     for trial in arguments.trials or [""]:
-        settings = [*arguments.overrides, *filter(None, trial.split("; "))]
-        found = measured(arguments.recipe, settings, arguments.stages)
+        changes = [*filter(None, trial.split("; "))]
+        found = measured(arguments.recipe, arguments.overrides, changes, arguments.stages)
         print(f"{trial}\n    {', '.join(f'{k} {v:.1f}' for k, v in found.items())}", flush=True)
 
 
-def trained(name: str, settings: list[str], stages: Path) -> tuple[Run, Model]:
-    plan = check(name, settings)
+def trained(name: str, settings: Sequence[str], stages: Path) -> tuple[Run, Model]:
+    plan = check(name, [*settings])
     recipe, run = plan.recipe, decoded_run(plan)
     plan.runtime.seed(recipe.seed)
     start = starting_weights(recipe.architecture, len(plan.splits.train.classes))
@@ -47,8 +47,8 @@ def trained(name: str, settings: list[str], stages: Path) -> tuple[Run, Model]:
         return run, Trainer(*parts, Path(scratch), stages).train(start, 0, novel_shots(run, 0))
 
 
-def tried(name: str, settings: list[str], stages: Path) -> dict[str, float]:
-    run, model = trained(name, [*VALIDATION, *settings, "evaluate.split=val"], stages)
+def tried(name: str, settings: list[str], trial: list[str], stages: Path) -> dict[str, float]:
+    run, model = trained(name, [*VALIDATION, *settings, *trial, "evaluate.split=val"], stages)
     results = measure(run, [model])
     shown = (key for key, each in results.descriptions.items() if each.name in SHOWN)
     return {key.removeprefix("val/"): results.metrics[key]["mean"] for key in shown}

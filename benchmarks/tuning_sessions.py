@@ -6,41 +6,48 @@ A backbone that is trained needs `dataset.val_classes`, which then play the new 
 frozen one, each third of the base classes plays them in turn. benchmarks/tuning.sh has the trials.
 """
 
+from functools import cache
 from pathlib import Path
 
 import torch
 from tuning import main, trained
 
-from fsl_core import ClassCounts, Support, ops
+from fsl_core import ClassCounts, Examples, Support, load_recipe, ops
 from fsl_core.model.encoder import Encoder
 
 SHOTS, DRAWS, NEW_SHARE = 5, 5, 0.4
 NEW_IMAGES = 125
-"""Of each held-out class: the shots of every draw, and then the queries."""
+"""Of each validation class: the shots of every draw, and then the queries."""
+BASE_QUERIES = 20
+"""Of each base class's images, with a frozen backbone. A trained one has validation images."""
+trained_once = cache(trained)
 
 
-@torch.no_grad()
-def rehearsed(name: str, settings: list[str], stages: Path) -> dict[str, float]:
-    with torch.enable_grad():
-        run, model = trained(name, settings, stages)
-    encoder, data = Encoder(model.method, model.runtime, cache=True), run.data
-    features, labels = encoder.examples(data["train"])(model.method.options.seen_images)
-    queries, truth = encoder.examples(data["seen_val"])(None)
-    found, classes = [], torch.arange(model.method.counts.seen)
-    for third in range(1 if "val" in data else 3):
-        if "val" in data:
-            base, (new, _) = classes, encoder.examples(data["val"])(NEW_IMAGES)
-            new = new.unflatten(0, (-1, NEW_IMAGES))
-        else:
-            base = classes[classes % 3 != third]
-            new = torch.stack([features[labels == each] for each in classes[third::3]])
-        method = model.architecture.build(ClassCounts(len(base))).eval()
-        fitted = _among(base, features, labels)
-        method.prepare(lambda _, fitted=fitted: fitted)
+def rehearsed(name: str, settings: list[str], trial: list[str], stages: Path) -> dict[str, float]:
+    run, model = trained_once(name, tuple(settings), stages)
+    choice, data = load_recipe(name, [*settings, *trial]).method, run.data
+    classes, found = torch.arange(model.method.counts.seen), []
+
+    def examples(split: str) -> Examples:
+        method = choice.build(model.method.backbone, model.method.counts).eval()
+        return Encoder(method, model.runtime, cache=True).examples(data[split])
+
+    features, labels = examples("train")(choice.options.seen_images)
+    if "val" in data:
+        new = examples("val")(NEW_IMAGES)[0].unflatten(0, (-1, NEW_IMAGES))
+        fitted, tested, turns = (features, labels), examples("seen_val")(None), [(classes, new)]
+    else:
+        by_class = features.unflatten(0, (len(classes), -1))
+        is_query = torch.arange(len(labels)) % by_class.shape[1] < BASE_QUERIES
+        fitted, tested = ((features[each], labels[each]) for each in (~is_query, is_query))
+        turns = [(classes[classes % 3 != third], by_class[third::3]) for third in range(3)]
+    for base, new in turns:
+        method = choice.build(model.method.backbone, ClassCounts(len(base))).eval()
+        method.prepare(lambda _, base=base: _among(base, *fitted))
         shots, others = new.tensor_split([DRAWS * SHOTS], 1)
         state = method.adapt(Support.of(shots.unflatten(1, (DRAWS, SHOTS)).transpose(0, 1)))
         places = len(base) + torch.arange(len(new)).repeat_interleave(others.shape[1])
-        groups = _among(base, queries, truth), (others.flatten(0, 1), places)
+        groups = _among(base, *tested), (others.flatten(0, 1), places)
         answers = ((method.score_all(state, q.expand(DRAWS, -1, -1)), own) for q, own in groups)
         found.append([100 * (each.argmax(2) == own).float().mean() for each, own in answers])
     old, added = torch.tensor(found).mean(0)

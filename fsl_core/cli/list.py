@@ -21,6 +21,8 @@ def command(
         print(f"{plural}:")
         for item in items:
             print(f"  {item['name']} ({item['provider']}): {item['summary']}")
+            if item.get("cite"):
+                print(f"      cite: {item['cite']}")
             options = item.get("options", [])
             if options and not kind:
                 print(f"      options: {', '.join(option['name'] for option in options)}")

@@ -32,11 +32,10 @@ def calibrate(
     No test query is used.
     """
     method = model.method
-    # An evaluation that calibrated has left all validation features in the cache.
-    encoder = replace(encoder, cache=bool(model.calibration))
 
     def labelled(images: Images, index: Indices) -> Labelled:
-        if encoder.cache and images is not data["train"]:
+        # An evaluation that calibrated has left all validation features in the cache.
+        if model.calibration and images is not data["train"]:
             return Labelled(encoder.features(images), images.labels).take(index)
         return Labelled(encoder.features(images.take(index)), images.labels[index])
 

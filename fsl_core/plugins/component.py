@@ -13,6 +13,8 @@ class Component:
 
     kind: ClassVar[str]
     name: ClassVar[str]
+    cite: ClassVar[str] = ""
+    """The paper that its users should cite, for `fsl list`. A subclass doesn't inherit it there."""
     written_by_name: ClassVar[bool] = False
     """Saved as its name alone while it has no options, as it was before it was a component."""
     gives_way: ClassVar[bool] = False

@@ -51,6 +51,7 @@ def _components(plural: str) -> list[dict[str, Any]]:
             "name": entry.component.name,
             "provider": entry.provider,
             "summary": entry.component.summary(),
+            "cite": vars(entry.component).get("cite") or None,
             "options": describe_options(entry.component.Options),
         }
         for entry in installed().entries(plural.removesuffix("s"))

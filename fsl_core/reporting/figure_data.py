@@ -10,12 +10,16 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from fsl_core import distributed
 from fsl_core.data.images import Data, Images
 from fsl_core.data.split import Indices, rank_in_class
 from fsl_core.evaluation.margins import Margins
 from fsl_core.evaluation.protocol import Protocol
 from fsl_core.evaluation.scored import Scored
 from fsl_core.methods.ops import unit
+from fsl_core.methods.pretraining import Pretraining
+from fsl_core.methods.task import ClassCounts
+from fsl_core.model.encoder import Encoder
 from fsl_core.model.model import Model
 
 MOST_TASKS, CURVE_POINTS = 500, 60
@@ -96,11 +100,13 @@ class FigureData:
         chosen = _spread(0, unseen, UNSEEN_PLOTTED)
         chosen += _spread(unseen, len(self.images.classes), SEEN_PLOTTED)
         index = np.flatnonzero(np.isin(labels, chosen) & (rank_in_class(labels) < IMAGES_PLOTTED))
-        backbone = model.method.backbone.eval()
-        with model.runtime.autocast():
-            batches = model.runtime.tensor(self.images.read(index)).split(IMAGES_PLOTTED)
-            features = torch.cat([backbone(backbone.preprocess.apply(each)) for each in batches])
-        features = unit(features.float()).cpu()
+        plain = Pretraining(Pretraining.Options(), model.method.backbone, ClassCounts(1))
+        encoder = Encoder(plain.eval(), model.runtime, cache=True)  # a sweep's runs share them
+        if distributed.size() > 1:  # only this process reports, and `features` waits for all
+            features = encoder.encode(model.runtime.tensor(self.images.read(index)))
+        else:
+            features = encoder.features(self.images.take(index))
+        features = unit(features).cpu()
         left, scale, _ = torch.linalg.svd(features - features.mean(0), full_matrices=False)
         x, y = torch.nn.functional.pad(left * scale, (0, 1))[:, :2].T
         members = {label: torch.from_numpy(labels[index] == label) for label in chosen}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fsl_core.errors import counted
+from fsl_core.evaluation.measurement import Description
 from fsl_core.reporting.drawing import Panel, Series
 from fsl_core.reporting.rows import Row
 
@@ -33,20 +34,15 @@ def figures(rows: Sequence[Row]) -> list[Figure]:
 
 
 def accuracies(rows: Sequence[Row]) -> Figure:
-    """What a comparison opens with: each setting's first main metric, and any `acc`."""
-    found = {each.key: each for row in rows for each in row.descriptions if not each.calibrated}
-    main = {each.group: key for key, each in reversed(found.items()) if each.headline}
-    panels = [
-        Panel(
-            each.group,
-            "",
-            f"{each.name}, %",
-            [_measured(row, [0], [key]) for row in rows if key in row.keys],
-        )
-        for key, each in found.items()
-        if each.group in main and (key == main[each.group] or each.metric == "acc")
-    ]
-    caption = "Uncalibrated, with 95% intervals. The tables' paired differences are more exact."
+    """What a comparison opens with: each setting's first main metric, which is plain accuracy."""
+    first: dict[str, Description] = {}
+    for each in (each for row in rows for each in row.descriptions if each.headline):
+        first.setdefault(each.group, each)
+    panels = []
+    for group, each in first.items():
+        series = [_measured(row, [0], [each.key]) for row in rows if each.key in row.keys]
+        panels.append(Panel(group, "", f"{each.name}, %", series))
+    caption = "With 95% intervals. The tables' paired differences are more exact."
     return Figure("accuracy", "Accuracy", caption, panels)
 
 

@@ -65,6 +65,8 @@ def _components(kind: str) -> Iterator[str]:
         yield from _table(base.Options)
     for component in sorted((entry.component for entry in entries), key=lambda each: each.name):
         yield f"### {kind} `{component.name}`\n\n{component.summary()}\n"
+        if paper := vars(component).get("cite"):
+            yield f"Cite {paper}.\n"
         own = component.Options.model_fields
         yield from _table(component.Options, [n for n in common if repr(common[n]) == repr(own[n])])
 

@@ -1,6 +1,6 @@
 # Our best method on CIFAR-100, in sessions:  fsl run recipes/best_fscil_cifar100.yaml
 extends: [base/fscil_cifar100.yaml, base/best_pretraining.yaml]
-method: {name: whitened_views, seen_images: null}
+method: {name: whitened_views, seen_images: null, covariance: 2, boost: 1.1}
 stages:
   pretrain:
     method: {name: moment_pretraining, scale: 16}

@@ -2,6 +2,7 @@
 recipe: best_fscil_cifar100
 variants:
   - {name: best}
+  - {name: best_without_covariance, overrides: {method.covariance: 0}}
   - {name: nearest_mean, overrides: {method: {name: teen, shift: 0, seen_images: null}}}
   - {name: teen, overrides: {method: {name: teen, seen_images: null}}}
   - {name: fecam, overrides: {method: {name: fecam, seen_images: null}}}

@@ -174,12 +174,12 @@ def test_a_report_opens_with_accuracy_and_saves_each_figure_three_ways(
     comparison = compare(tiny_run.folder, "copy")
     page = comparison.save("out").read_text()
     assert page.index('<figure id="accuracy"') < page.index("<table")
-    plain, joint = accuracies(comparison.rows).panels
-    for panel, key in ((plain, "test/3w1s/u_to_u"), (joint, "test/3w1s/acc")):
-        expected = tiny_run.results.metrics[key]
-        assert [(*each.y, *each.error) for each in panel.series] == [
-            pytest.approx((expected["mean"], expected["ci95"]), abs=1e-3)
-        ] * 2
+    (panel,), plain = (
+        accuracies(comparison.rows).panels,
+        tiny_run.results.metrics["test/3w1s/u_to_u"],
+    )
+    expected = pytest.approx((plain["mean"], plain["ci95"]), abs=1e-3)
+    assert [(*each.y, *each.error) for each in panel.series] == [expected] * 2
     for svg in Path("out/figures").glob("*.svg"):
         assert svg.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
         assert Image.open(svg.with_suffix(".png")).width > 500

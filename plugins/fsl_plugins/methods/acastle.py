@@ -10,6 +10,9 @@ class AdaptiveCastle(Castle):
     """CASTLE whose seen weights also pass through the dictionary, and so adapt to each task."""
 
     name = "acastle"
+    cite = (
+        "Ye et al. 2021, Learning Adaptive Classifiers Synthesis for Generalized Few-Shot Learning"
+    )
     stages = {
         "meta": {
             "sampler": {"name": "episodes", "ways": 16, "queries": 0, "seen_queries": 128},

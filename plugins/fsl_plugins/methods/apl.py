@@ -27,6 +27,10 @@ class Apl(Method):
     """A decoder attends over a query's nearest memories. Only what surprised it is remembered."""
 
     name, gives_way = "apl", True
+    cite = (
+        "Ramalho and Garnelo 2019, Adaptive Posterior Learning: Few-Shot Learning with a "
+        "Surprise-Based Memory Module"
+    )
     stages = {"meta": {"sampler": {"name": "streams", "ways": 20, "queries": 5}}}
 
     class Options(Method.Options):

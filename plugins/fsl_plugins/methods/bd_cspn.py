@@ -12,6 +12,7 @@ class BdCspn(Transductive):
     """Each prototype is re-estimated once, from its shots and the queries that it wins."""
 
     name = "bd_cspn"
+    cite = "Liu et al. 2020, Prototype Rectification for Few-Shot Learning"
 
     class Options(Transductive.Options):
         scale: PositiveFloat = 1.0

@@ -22,6 +22,7 @@ class Castle(SynthesizingMethod):
     """Synthesized and many-shot classifiers, learned together under the unified objective."""
 
     name = "castle"
+    cite = "Ye et al. 2019, Learning Classifier Synthesis for Generalized Few-Shot Learning"
     stages = {
         "meta": {"sampler": {"name": "episodes", "ways": 24, "queries": 0, "seen_queries": 128}}
     }

@@ -17,6 +17,10 @@ class CentredCosine(CentredFeatures):
     """Cosine to class means, of features that are normalised, centred and normalised again."""
 
     name = "centred_cosine"
+    cite = (
+        "Wang et al. 2019, SimpleShot: Revisiting Nearest-Neighbor Classification for Few-Shot "
+        "Learning"
+    )
 
     class Options(CentredFeatures.Options):
         prior: NonNegativeFloat = 0.0

@@ -13,6 +13,7 @@ class Dfsl(SynthesizingMethod):
     """A cosine classifier, then a weight generator trained on the frozen backbone."""
 
     name = "dfsl"
+    cite = "Gidaris and Komodakis 2018, Dynamic Few-Shot Visual Learning without Forgetting"
     stages = {
         "pretrain": {"sampler": {"name": "batches"}},
         "meta": {

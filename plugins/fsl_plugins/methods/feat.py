@@ -12,6 +12,7 @@ class Feat(Method):
     """Prototypes are adapted to their task by one self-attention layer."""
 
     name = "feat"
+    cite = "Ye et al. 2020, Few-Shot Learning via Embedding Adaptation with Set-to-Set Functions"
 
     class Options(Method.Options):
         temperature: PositiveFloat = 64.0

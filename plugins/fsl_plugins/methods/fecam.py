@@ -37,6 +37,10 @@ class Fecam(SeenMeansMethod):
     """Mahalanobis distance to class means, under each class's own shrunk correlation matrix."""
 
     name, gives_way = "fecam", True
+    cite = (
+        "Goswami et al. 2023, FeCAM: Exploiting the Heterogeneity of Class Distributions in "
+        "Exemplar-Free Continual Learning"
+    )
     stages = {}
 
     class Options(Borrowing, SeenMeansMethod.Options):

@@ -24,6 +24,7 @@ class Finetune(CentredFeatures):
     """A cosine classifier that descends the shots' cross-entropy, on a frozen backbone."""
 
     name, gives_way = "finetune", True
+    cite = "Chen et al. 2019, A Closer Look at Few-shot Classification"
 
     class Options(Descent, CentredFeatures.Options):
         lr: PositiveFloat = 0.0025

@@ -13,6 +13,9 @@ class Frn(Method):
     """A class scores by how well ridge regression rebuilds a query's map from its shots' maps."""
 
     name, gives_way = "frn", True
+    cite = (
+        "Wertheimer et al. 2021, Few-Shot Classification with Feature Map Reconstruction Networks"
+    )
 
     def __init__(self, options: Any, backbone: Backbone, counts: ClassCounts) -> None:
         super().__init__(options, backbone, counts)

@@ -26,6 +26,7 @@ class Gcr(Method):
     """A global vector for every base and novel class. It trains on the novel classes' shots."""
 
     name = "gcr"
+    cite = "Li et al. 2019, Few-Shot Learning with Global Class Representations"
     tags = Tags(trains_on_novel=True)
     stages = {
         "hallucinator": {"sampler": EPISODES, "freeze": ["backbone"]},

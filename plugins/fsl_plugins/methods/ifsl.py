@@ -16,6 +16,7 @@ class Ifsl(Pretraining):
     """Novel weights are fitted to the shots while drawn toward learned attractors."""
 
     name = "ifsl"
+    cite = "Ren et al. 2019, Incremental Few-Shot Learning with Attention Attractor Networks"
     stages = {
         "meta": {
             "sampler": {

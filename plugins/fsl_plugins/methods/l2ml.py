@@ -10,6 +10,7 @@ class L2ml(Pretraining):
     """Residual blocks map a few-shot weight vector to the many-shot one."""
 
     name = "l2ml"
+    cite = "Wang et al. 2017, Learning to Model the Tail"
     stages = {"meta": Method.stages["meta"] | {"freeze": ["backbone", "head"]}}
 
     class Options(Method.Options):

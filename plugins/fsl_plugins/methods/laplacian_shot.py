@@ -12,6 +12,7 @@ class LaplacianShot(BdCspn):
     """Rectified prototypes, and answers that agree with those of each query's nearest queries."""
 
     name = "laplacian_shot"
+    cite = "Ziko et al. 2020, Laplacian Regularized Few-Shot Learning"
 
     class Options(BdCspn.Options):
         neighbours: PositiveInt = 2

@@ -27,6 +27,7 @@ class Leo(Method):
     """Gradient descent on a small code for each class, from which its weights are decoded."""
 
     name, gives_way = "leo", True
+    cite = "Rusu et al. 2019, Meta-Learning with Latent Embedding Optimization"
     stages = {"meta": {"sampler": {"name": "episodes", "tasks": 12, "ways": 5, "queries": 5}}}
 
     class Options(Method.Options):

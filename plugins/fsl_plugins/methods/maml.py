@@ -23,6 +23,7 @@ class Maml(Method):
     """The whole network takes a few gradient steps on each task's shots."""
 
     name = "maml"
+    cite = "Finn et al. 2017, Model-Agnostic Meta-Learning for Fast Adaptation of Deep Networks"
     tags = Tags(cacheable=False)
     stages = {"meta": {"sampler": {"name": "episodes", "tasks": 4, "ways": 5, "queries": 5}}}
 

@@ -13,6 +13,7 @@ class MapDlm(Method):
     """Every image of a batch ranks the others, and their mean average precision is optimised."""
 
     name, gives_way = "map_dlm", True
+    cite = "Triantafillou et al. 2017, Few-Shot Learning Through an Information Retrieval Lens"
     stages = {"meta": {"sampler": {"name": "episodes", "ways": 16, "queries": 7}}}
 
     class Options(Method.Options):

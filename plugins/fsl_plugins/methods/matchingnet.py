@@ -21,6 +21,7 @@ class MatchingNet(SeenMeansMethod):
     """A softmax over all shots of their scaled cosine to the query, summed by class."""
 
     name = "matchingnet"
+    cite = "Vinyals et al. 2016, Matching Networks for One Shot Learning"
 
     class Options(SeenMeansMethod.Options):
         context_steps: NonNegativeInt = 0

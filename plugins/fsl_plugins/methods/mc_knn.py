@@ -7,4 +7,5 @@ class McKnn(Pretraining):
     """The pre-trained head's logits, beside negative squared distances to prototypes."""
 
     name = "mc_knn"
+    cite = "Ye et al. 2019, Learning Classifier Synthesis for Generalized Few-Shot Learning"
     stages = {}

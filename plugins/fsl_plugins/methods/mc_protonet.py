@@ -10,6 +10,7 @@ class McProtoNet(Pretraining):
     """A many-shot head and prototypes, trained on the sum of their two losses."""
 
     name = "mc_protonet"
+    cite = "Ye et al. 2019, Learning Classifier Synthesis for Generalized Few-Shot Learning"
     stages = Method.stages
 
     class Options(Method.Options):

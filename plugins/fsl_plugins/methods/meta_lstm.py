@@ -17,6 +17,7 @@ class MetaLstm(Method):
     """A learnt optimiser, θ ← f·θ − i·∇θ, whose gates an LSTM sets for each parameter."""
 
     name, gives_way = "meta_lstm", True
+    cite = "Ravi and Larochelle 2017, Optimization as a Model for Few-Shot Learning"
     tags = Tags(cacheable=False)
     stages = {"meta": {"sampler": {"name": "episodes", "ways": 5, "queries": 5}}}
 

@@ -17,6 +17,7 @@ class MetaGan(RelationNet):
     """The classifier also tells its task's images from generated ones, whose logit is 0."""
 
     name, gives_way = "metagan", True
+    cite = "Zhang et al. 2018, MetaGAN: An Adversarial Approach to Few-Shot Learning"
 
     class Options(RelationNet.Options):
         generator_width: PositiveInt = 32

@@ -14,6 +14,7 @@ class MetaOptNet(Method):
     """A linear classifier is solved for each task in the dual, differentiably: W = αᵀX."""
 
     name = "metaoptnet"
+    cite = "Lee et al. 2019, Meta-Learning with Differentiable Convex Optimization"
 
     class Options(Method.Options):
         solver: Literal["svm", "ridge"] = "svm"

@@ -23,6 +23,7 @@ class Mmn(Method):
     """Shots are written to a memory, which then adapts the embeddings of shots and of queries."""
 
     name, gives_way = "mmn", True
+    cite = "Cai et al. 2018, Memory Matching Networks for One-Shot Image Recognition"
     stages = {"meta": {"sampler": {"name": "mixed_episodes", "tasks": 4, "shots": 5}}}
 
     class Options(Method.Options):

@@ -12,6 +12,7 @@ class Oslo(Transductive):
     """Soft k-means in which a query counts by how likely it is to be of a known class."""
 
     name = "oslo"
+    cite = "Boudiaf et al. 2023, Open-Set Likelihood Maximization for Few-Shot Learning"
 
     class Options(Transductive.Options):
         task_centring: bool = True

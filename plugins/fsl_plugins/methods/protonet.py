@@ -11,6 +11,7 @@ class ProtoNet(SeenMeansMethod):
     """The nearest class mean, for unseen and seen classes alike."""
 
     name = "protonet"
+    cite = "Snell et al. 2017, Prototypical Networks for Few-shot Learning"
 
     class Options(SeenMeansMethod.Options):
         temperature: PositiveFloat = 64.0

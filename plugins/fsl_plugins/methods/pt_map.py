@@ -14,6 +14,7 @@ class PtMap(Transductive):
     """Centres move toward the queries that Sinkhorn gives them. It assumes even classes."""
 
     name = "pt_map"
+    cite = "Hu et al. 2021, Leveraging the Feature Distribution in Transfer-based Few-Shot Learning"
 
     class Options(Transductive.Options):
         power: float = Field(0.5, gt=0, le=1)

@@ -19,6 +19,10 @@ class Ranpac(SeenMeansMethod):
     """Ridge regression to one-hot labels, on a wide random projection of the features."""
 
     name, gives_way = "ranpac", True
+    cite = (
+        "McDonnell et al. 2023, RanPAC: Random Projections and Pre-trained Models for Continual "
+        "Learning"
+    )
     stages = {}
 
     class Options(Borrowing, SeenMeansMethod.Options):

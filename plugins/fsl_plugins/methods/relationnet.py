@@ -14,6 +14,7 @@ class RelationNet(SeenMeansMethod):
     """A small network scores each pair of a class's feature map and a query's."""
 
     name = "relationnet"
+    cite = "Sung et al. 2018, Learning to Compare: Relation Network for Few-Shot Learning"
 
     class Options(SeenMeansMethod.Options):
         width: PositiveInt = 64

@@ -24,6 +24,10 @@ class Teen(SeenMeansMethod):
     """Cosine to class means, with new ones moved toward similar seen classes. Shift 0 is plain."""
 
     name, gives_way = "teen", True
+    cite = (
+        "Wang et al. 2023, Few-Shot Class-Incremental Learning via Training-Free Prototype "
+        "Calibration"
+    )
     stages = {}
 
     class Options(Borrowing, SeenMeansMethod.Options):

@@ -13,6 +13,7 @@ class Tim(Transductive):
     """Weights descend λ·CE(shots) + μ·H(Y|X) − H(Y): sure answers, spread over the classes."""
 
     name = "tim"
+    cite = "Boudiaf et al. 2020, Transductive Information Maximization for Few-Shot Learning"
 
     class Options(Descent, Transductive.Options):
         shot_weight: NonNegativeFloat = 1.0
@@ -46,6 +47,7 @@ class AlphaTim(Tim):
     """TIM with Tsallis entropies, which tolerate classes with uneven numbers of queries."""
 
     name = "alpha_tim"
+    cite = "Veilleux et al. 2021, Realistic Evaluation of Transductive Few-Shot Learning"
 
     class Options(Tim.Options):
         alpha: float = Field(2.0, gt=1)

@@ -33,6 +33,8 @@ class WhitenedViews(CentredCosine):
         """In images' worth: trust in a new mean along directions in which seen classes differ."""
         covariance: NonNegativeFloat = added(0.0)
         """For a narrow backbone: join each view's feature with its map's covariance, this long."""
+        boost: PositiveFloat = added(1.0)
+        """Multiplies the new classes' cosines, which a mean of few shots makes too low."""
 
     options: Options
 
@@ -43,6 +45,12 @@ class WhitenedViews(CentredCosine):
         if len(views) == 1 and not self.options.covariance:
             return super().encode(views[0])  # which other methods may have left in the cache
         return torch.stack([ops.unit(self._feature(view)) for view in views]).mean(0)
+
+    def score(self, state: Tensor, query: Tensor) -> Tensor:
+        return self.options.boost * super().score(state, query)
+
+    def score_seen(self, state: Tensor, query: Tensor) -> Tensor:
+        return super().score(self.seen_means, query)
 
     def _feature(self, view: Tensor) -> Tensor:
         if not self.options.covariance:

@@ -1,10 +1,13 @@
 """The pieces of our best method, against their definitions."""
 
+import numpy as np
 import pytest
+import scipy.linalg
 import torch
 from torch.nn import functional as F
 
 from fsl_core import Batch, ClassCounts, Support, UserError, check, load_recipe
+from fsl_plugins.methods.moments import moments, square_root
 
 SMALL = ["backbone={name: conv4, width: 8, pools: 2}", "preprocess.size=16"]
 
@@ -49,3 +52,38 @@ def test_pretraining_is_cross_entropy_on_scaled_cosines():
 def test_a_zoom_that_the_backbone_cannot_take_is_refused():
     with pytest.raises(UserError, match="zooms: conv4"):
         check("quickstart", ["method={name: whitened_views, zooms: [1, 0.1]}"])
+
+
+def test_newtons_steps_approach_the_square_root_of_the_scaled_covariance():
+    maps = torch.randn(2, 4, 3, 3, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    covariances = torch.stack([each.flatten(1).cov() for each in maps])
+    expected = np.stack([scipy.linalg.sqrtm(each / each.trace()) for each in covariances])
+    assert square_root(covariances, steps=12).numpy() == pytest.approx(expected)
+    mean, triangle = moments(maps)
+    rows, columns = np.triu_indices(4)
+    assert mean.numpy() == pytest.approx(maps.mean((2, 3)).numpy(), abs=1e-6)
+    assert triangle.numpy() == pytest.approx(expected[:, rows, columns], abs=0.08)
+
+
+def test_covariance_joins_the_mean_at_that_length():
+    method, images = build("{name: whitened_views, covariance: 2, flip: false}")
+    mean, covariance = method.encode(images).split([8, 36], 1)
+    expected = F.normalize(method.backbone.feature_map(images).mean((2, 3)))
+    torch.testing.assert_close(mean * 5**0.5, expected)
+    torch.testing.assert_close(covariance.norm(dim=1), torch.full([6], 2 / 5**0.5))
+
+
+def test_covariance_is_refused_where_a_map_has_one_place():
+    with pytest.raises(UserError, match=r"conv4's is \[64, 1, 1\]"):
+        check("quickstart", ["method={name: whitened_views, covariance: 1}"])
+
+
+def test_boost_multiplies_only_the_new_classes_scores():
+    scores = []
+    for boost in (1, 1.5):
+        method, images = build(f"{{name: whitened_views, boost: {boost}}}")
+        features = method.encode(images).detach()
+        method.prepare(lambda _, features=features: (features, torch.arange(6) % 3))
+        state = method.adapt(Support.of(features[None, :2, None]))
+        scores.append(method.score_all(state, features[None]))
+    torch.testing.assert_close(scores[1], scores[0] * torch.tensor([1, 1, 1, 1.5, 1.5]))

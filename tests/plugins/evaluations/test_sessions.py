@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fsl_core import Model, UserError, check, ops, run
+from fsl_core import Model, UserError, check, load_recipe, ops, run
+from fsl_core.model.encoder import Encoder
+from fsl_core.runs.plan import plan_evaluation
 from fsl_plugins.evaluations.fixed_shots import fixed_shots
 from fsl_plugins.evaluations.sessions import _harmonic_mean
 from support import choose, write_classes
@@ -167,3 +169,17 @@ def test_cub_on_a_stand_in(tmp_path):
     (tmp_path / "splits/fscil/session_2.txt").write_text(names[807])  # a test image
     with pytest.raises(UserError, match="101_7"):
         dataset.splits()
+
+
+def test_loaded_weights_get_a_warning_that_they_may_know_the_new_classes(photos):
+    splits = choose("dataset", "image_folder", root=photos).build().splits()
+    for weights, warned in (("null", False), (photos / "any.safetensors", True)):
+        recipe = load_recipe("teen_fscil_mini", [f"backbone.weights={weights}"])
+        caveats = plan_evaluation(recipe, splits=splits).caveats
+        assert any("include 28 of the 40" in each for each in caveats) == warned
+
+
+def test_a_sweep_of_classifiers_embeds_each_image_once(tiny_recipe, folder, monkeypatch):
+    run(tiny_recipe, [*SESSIONS, folder[0]])
+    monkeypatch.setattr(Encoder, "_encode_all", lambda *_: pytest.fail("it embedded again"))
+    assert run(tiny_recipe, [*SESSIONS, folder[0], "method.shift=0"]).model.scaling.caveat
