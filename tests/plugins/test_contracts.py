@@ -21,7 +21,7 @@ VARIANTS = {
     "whitened_views-zoomed": {"name": "whitened_views", "flip": False, "zooms": [1, 1.25]},
     "whitened_views-covariance": {"name": "whitened_views", "covariance": 0.5, "boost": 1.1},
     "apl": {"name": "apl", "width": 32, "depth": 2},
-    "meta_lstm": {"name": "meta_lstm", "inner_steps": 2, "hidden": 4, "input_bias": -2},
+    "meta_lstm": {"name": "meta_lstm", "inner_steps": 2, "hidden": 4, "forget_bias": 8},
     "metagan": {"name": "metagan", "generator_width": 8, "fakes": 4},
     "mmn": {"name": "mmn", "width": 32},
     "fecam-calibrated": {"name": "fecam", "calibrated": True},

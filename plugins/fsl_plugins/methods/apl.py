@@ -53,6 +53,8 @@ class Apl(Method):
         self.join = nn.Linear(2 * backbone.dim + LABEL_WIDTH + 1, options.width)
         self.blocks = nn.ModuleList(_Block(options.width) for _ in range(options.depth))
         self.answer = nn.Linear(options.width, options.neighbours + 1)
+        nn.init.zeros_(self.answer.weight)  # so the decoder starts as the nearest neighbour's rule
+        self.answer.bias.data = -torch.arange(options.neighbours + 1.0)
 
     def encode(self, images: Tensor) -> Tensor:
         return F.layer_norm(super().encode(images), [self.backbone.dim])

@@ -1,6 +1,7 @@
 """After MetaGAN (Zhang et al. 2018), on a relation network. docs/methods.md has the sources."""
 
 import math
+from typing import Any
 
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
@@ -49,12 +50,11 @@ class MetaGan(RelationNet):
         }
 
     def _logits_of_fakes(self, state: Tensor, batch: Batch, images: Tensor) -> Tensor:
-        """Batch norm must keep the statistics of real images, which testing will use."""
-        modes = [(module, module.training) for module in self.modules()]
-        self.eval()
+        """Batch norm treats them as a batch of their own, and keeps no statistics of them."""
+        norms = [each for each in self.modules() if getattr(each, "track_running_stats", False)]
+        _track(norms, False)
         logits = self.score(state, batch.encode(images))
-        for module, training in modes:
-            module.training = training
+        _track(norms, True)
         return logits
 
 
@@ -87,6 +87,11 @@ class Generator(nn.Module):
         codes = torch.cat([task, torch.randn(*task.shape[:2], NOISE, device=task.device)], 2)
         images: Tensor = self.draw(codes.flatten(0, 1)).unflatten(0, task.shape[:2])
         return images
+
+
+def _track(norms: list[Any], running_stats: bool) -> None:
+    for norm in norms:
+        norm.track_running_stats = running_stats
 
 
 def _block(inputs: int, outputs: int, stride: int = 1) -> list[nn.Module]:
