@@ -63,14 +63,18 @@ class _Estimate:
     first: tuple[int, float] | None = None
     given: bool = False
 
-    def update(self, count: int, now: float) -> None:
+    def update(self, count: int, now: float) -> float | None:
+        """The seconds left. The first step doesn't count, since it may compile or load."""
         start, started = self.first = self.first or (count, now)
-        if self.given or count == start or now - started < SECONDS_TO_ESTIMATE:
-            return
-        self.given, left = True, (now - started) / (count - start) * (self.total - count)
-        if left > LONG_SECONDS:
-            advice = self.advice if left > VERY_LONG_SECONDS else ""
-            note(f"{self.description}: this will take about {_duration(left)}. {advice}".rstrip())
+        if count == start:
+            return None
+        left = (now - started) / (count - start) * (self.total - count)
+        if not self.given and now - started >= SECONDS_TO_ESTIMATE:
+            self.given, advice = True, self.advice if left > VERY_LONG_SECONDS else ""
+            if left > LONG_SECONDS:
+                about = f"this will take about {_duration(left)}. {advice}"
+                note(f"{self.description}: {about}".rstrip())
+        return left
 
 
 def _duration(seconds: float) -> str:
@@ -89,17 +93,17 @@ def progress(
     Yields `advance(amount=1, status=None)`.
     """
     task = _bars.add_task(description, total=total, completed=done, status="")
-    started = last_line = time.monotonic()
+    last_line = time.monotonic()
     count, shown, estimate = done, "", _Estimate(description, total, advice)
 
     def advance(amount: int = 1, status: str | None = None) -> None:
         nonlocal count, shown, last_line
         count, shown, now = count + amount, status or shown, time.monotonic()
         _bars.update(task, completed=count, status=shown)
-        estimate.update(count, now)
-        if not stderr.is_terminal and now - last_line > LOG_LINE_SECONDS and count > done:
-            left = timedelta(seconds=round((now - started) * (total - count) / (count - done)))
-            note(f"{description}: {count}/{total}, {left} left  {shown}".rstrip())
+        left = estimate.update(count, now)
+        if not stderr.is_terminal and now - last_line > LOG_LINE_SECONDS and left is not None:
+            time_left = timedelta(seconds=round(left))
+            note(f"{description}: {count}/{total}, {time_left} left  {shown}".rstrip())
             last_line = now
 
     if stderr.is_terminal:

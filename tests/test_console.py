@@ -29,6 +29,14 @@ def test_long_work_is_announced_once_from_its_first_items(clock, capsys, total, 
     assert announced == ([f"work: this will take {said}"] if said else [])
 
 
+def test_a_logs_time_left_leaves_out_a_slow_start(clock, capsys):
+    with console.progress("work", 12) as advance:
+        for seconds in (1000, 30):
+            clock[0] += seconds
+            advance()
+    assert capsys.readouterr().err == "work: 2/12, 0:05:00 left\n"
+
+
 def test_days_of_training_on_a_cpu_point_to_lighter_recipes(clock, capsys, tiny_recipe):
     class Slow:
         @hookimpl
