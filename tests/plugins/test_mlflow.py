@@ -30,9 +30,12 @@ def assert_complete(client, logged, folder):
     results, run_id = Results.load(folder), logged.info.run_id
     assert logged.info.status == "FINISHED"
     assert logged.data.params["stages.meta.steps"] == "6"
-    assert min(logged.data.params.items()) == ("Method", "castle")
-    headline = pytest.approx(results.metrics[f"{HM}_calibrated"]["mean"])
-    assert min(logged.data.metrics.items()) == (f"Headline/{HM}_calibrated", headline)
+    params, headline = logged.data.params, results.metrics[f"{HM}_calibrated"]["mean"]
+    assert sorted(params)[:4] == ["Headline", "Label", "Method", "Run"]
+    assert (params["Headline"], params["Method"]) == (f"{HM}_calibrated", params["method.name"])
+    assert logged.data.metrics["Headline"] == pytest.approx(headline)
+    first = client.get_metric_history(run_id, "Headline")[0]
+    assert first.timestamp <= client.get_metric_history(run_id, "pretrain/loss")[0].timestamp
     assert logged.data.metrics[HM] == pytest.approx(results.metrics[HM]["mean"])
     assert logged.data.metrics["test_ci95/3w1s/hm"] == pytest.approx(results.metrics[HM]["ci95"])
     assert logged.data.tags["data_fingerprint"] == results.provenance["data"]["fingerprint"]

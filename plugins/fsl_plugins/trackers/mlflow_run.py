@@ -1,5 +1,6 @@
 """A run's or a sweep's folder as an MLflow run. Import this only once connected: it is slow."""
 
+import math
 import re
 import time
 from collections.abc import Iterable
@@ -26,8 +27,9 @@ LONGEST_PARAMETER = 6000
 ARTIFACTS = ("recipe.yaml", "sweep.json", "results.json", "values.npz", "curves.json", "plugins")
 REPORTS = ("report.html", "figures", "comparison.*")
 
-METHOD, HEADLINE = "Method", "Headline"
-"""The compare view plots the first parameters and metric in sorted order, where capitals lead."""
+HEADLINE = "Headline"
+"""A metric, and a parameter that names it. MLflow's compare view starts on the metric that was
+logged first, and on the three differing parameters that sort first, which capitals do."""
 
 Point = tuple[str, float, int]
 """A metric's key, value and step."""
@@ -46,7 +48,9 @@ class LoggedRun:
 
     def start(self) -> None:
         """MLflow refuses to change a parameter, so a resumed run logs only those that are new."""
-        leading = {} if self.sweep else {METHOD: self.settings["method.name"]}
+        named = {"Label": "name", "Method": "method.name"}
+        leading = {shown: self.settings[name] for shown, name in named.items() if self.settings}
+        leading |= {"Run": self.id[:8]} if leading else {}  # as in that view's legend
         params = [
             Param(_key(name), str(value)[:LONGEST_PARAMETER])
             for name, value in (leading | self.settings).items()
@@ -78,11 +82,14 @@ class LoggedRun:
         self.client.set_terminated(self.id, status)
 
     def _log_results(self, results: Results) -> None:
-        logged, points = self.client.get_run(self.id).data.metrics, []
+        known, points = self.client.get_run(self.id).data, []
+        logged = known.metrics
         for key, value in results.metrics.items():
             both = {key: value["mean"], key.replace("/", "_ci95/", 1): value["ci95"]}
             points += [(name, each, 0) for name, each in both.items() if _key(name) not in logged]
-        points += [each for each in _headlines(results) if _key(each[0]) not in logged]
+        if HEADLINE not in known.params and (headline := _headline(results)):
+            self.log([(HEADLINE, results.metrics[headline]["mean"], 1)])
+            self.client.log_param(self.id, HEADLINE, headline)
         # A stage that was shared, or trained while the store was away, was never logged live.
         for stage, curve in read_curves(self.folder).items():
             for name in {name for point in curve for name in point} - {"step"}:
@@ -136,16 +143,17 @@ class LoggedRun:
         else:
             experiment_id = store.experiment(self.client, experiment or dataset)
         run = self.client.create_run(experiment_id, tags=tags, run_name=name)
+        # A sweep has it too, since that view wants a metric that all the ticked runs share.
+        self.client.log_metric(run.info.run_id, HEADLINE, math.nan)
         write_json(folder / "mlflow.json", {"run_id": run.info.run_id}, LINK_FORMAT)
         return run
 
 
-def _headlines(results: Results) -> list[Point]:
-    """The first setting's first main metric, which any method has, and its first calibrated one."""
+def _headline(results: Results) -> str | None:
+    """The key of the first setting's first main metric, a calibrated one if there is any."""
     main = [each for key in results.metrics if (each := results.descriptions[key]).headline]
     calibrated = [each for each in main if each.calibrated and each.group == main[0].group]
-    keys = dict.fromkeys(each.key for each in (*calibrated[:1], *main[:1]))
-    return [(f"{HEADLINE}/{key}", results.metrics[key]["mean"], 0) for key in keys]
+    return next((each.key for each in (*calibrated, *main)), None)
 
 
 def _key(name: str) -> str:
