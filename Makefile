@@ -1,10 +1,11 @@
 # Each target sets up .venv by itself. To use an environment of your own: make VENV=/path/to/it
 VENV ?= .venv
 PYTHON ?= python3
+SITE ?= site
 BIN = $(VENV)/bin
 PYTEST = -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: quickstart test test-oldest lint reference results
+.PHONY: quickstart test test-oldest lint docs reference results
 
 quickstart: $(VENV)/.has-fsl
 	$(BIN)/fsl run recipes/quickstart.yaml
@@ -25,6 +26,9 @@ lint: $(VENV)/.has-dev-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.has-dev-tools
+	$(BIN)/mkdocs build --site-dir $(SITE)
 
 reference: $(VENV)/.has-fsl
 	$(BIN)/python -m fsl_core.reporting.reference docs/reference.md
