@@ -1,7 +1,7 @@
 # Class-incremental CIFAR-100 with a frozen ViT-B:  fsl sweep fscil_cifar100_pretrained
 recipe: base/fscil_cifar100_pretrained
 variants:
-  - {name: best, overrides: {method: {name: whitened_views, flip: false}}}
+  - {name: best, overrides: {method: {name: whitened_views, flip: false, shrinkage: 0.3, boost: 1.2}}}
   - {name: nearest_mean, overrides: {method.shift: 0}}
   - {name: teen, overrides: {method.shift: 0.25}}
   - {name: fecam, overrides: {method: {name: fecam, power: 1}}}
