@@ -3,7 +3,7 @@
     pip install easyfsl
     python benchmarks/against_easyfsl.py centred_cosine_mini [a.b=value ...]
 
-The tasks are 5-way with 15 queries a class, from the recipe's validation classes.
+The tasks are 5-way with 15 queries a class, from the classes of the recipe's `evaluate.split`.
 """
 
 import argparse
@@ -87,7 +87,7 @@ def main() -> None:
     for name, options in METHODS.items():
         settings = [*arguments.overrides, f"method={ {'name': name, **options} }"]
         run, model = trained(arguments.recipe, settings, arguments.stages)
-        images, found = run.data["val"], []
+        images, found = run.data[run.recipe.evaluate.split], []
         features = Encoder(model.method, model.runtime, cache=True).features(images)
         for shots in (1, 5):
             sizes = Episodes.Options(shots=shots, queries=15, tasks=arguments.tasks)

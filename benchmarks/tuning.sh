@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The trials on miniImageNet's validation classes behind the CPU recipes' settings.
+# The trials on validation classes behind the CPU recipes' settings.
 #     benchmarks/tuning.sh resnet12-mini.safetensors
 set -euo pipefail
 here=$(dirname "$0")
@@ -27,3 +27,27 @@ try gcr_mini method.augment_base=false \
   'stages.hallucinator={steps: 300, last_blocks: 1}' \
   'stages.meta={last_blocks: 1, steps: 400, optimizer: adam, schedule: cosine, views: 16}' \
   --try $lr=2e-4 --try $lr=1e-3 --try "$lr=1e-3; method.generalized=nearest"
+
+# `best` in sessions. With a ResNet-20, the last 20 base classes play the new ones.
+rehearse() { python "$here/tuning_sessions.py" "$@"; }
+tries=(--try 'method={name: teen, shift: 0, seen_images: 200}' --try 'method.covariance=0; method.boost=1')
+views() {
+  tries+=(--try "method.covariance=$1; method.centring=$2; method.shrinkage=$3; method.prior=$4; method.boost=$5")
+}
+views 2 1 0.9 3 1; views 2 1 0.5 3 1; views 2 1 0.5 0 1; views 2 1 0.2 3 1; views 5 1 0.5 3 1
+views 2 1 0.9 3 1.1; views 2 1 0.9 3 1.2; views 2 1 0.9 3 1.3; views 2 1 0.9 10 1.2
+views 2 1 0.7 10 1.1; views 2 1 0.7 3 1.2; views 2 1 0.5 3 1.3
+views 2 0.7 0.9 3 1.1; views 2 0.7 0.9 3 1.15; views 2 0.7 0.7 3 1.15; views 2 0.7 0.7 3 1.2
+rehearse best_fscil_cifar100 dataset.val_classes=20 evaluate.split=val stages.pretrain.steps=2500 \
+  method.seen_images=200 "${tries[@]}"
+
+# With a frozen ViT, each third of the base classes plays them in turn.
+tries=(--try method.shift=0 --try method.shift=0.1 --try method.shift=0.25)
+frozen() { tries+=(--try "method={name: whitened_views, flip: false, $1}"); }
+for shrinkage in 0.9 0.7 0.5 0.3; do
+  for boost in 1 1.1 1.2; do frozen "shrinkage: $shrinkage, boost: $boost"; done
+done
+for other in 'prior: 0' 'centring: 1' 'centring: 0' 'refine_steps: 30' 'power: 0.7'; do
+  frozen "shrinkage: 0.5, boost: 1.1, $other"
+done
+rehearse base/fscil_cifar100_pretrained "${tries[@]}"
