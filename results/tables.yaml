@@ -1,5 +1,5 @@
 # The tables of docs/results.md, by sweep. A row lists the published figure for each column, or nothing.
-# A table that names a `sweep` shows other columns of that one's runs.
+# A table that names a `sweep` shows other columns of that one's runs. `quoted` systems are in no sweep.
 castle_table1:
   columns: &table1
     1-shot HM cal.: test/5w1s/hm_calibrated
@@ -257,10 +257,31 @@ omniglot_joint:
   rows: {protonet: , gcr: , matchingnet: }
 mini_transductive:
   columns: *few_shot
-  rows: &transductive
+  rows:  # from easyfsl's README
+    centred_cosine: [63.6, 80.5]
+    finetune: [63.3, 80.5]
+    bd_cspn: [69.8, 82.2]
+    laplacian_shot: [69.8, 82.3]
+    tim: [74.3, 84.2]
+    alpha_tim:
+    pt_map: [76.1, 84.2]
+    oslo:
+mini_dirichlet:
+  columns: *few_shot
+  rows:  # Veilleux et al. 2021
+    centred_cosine: [63.0, 80.1]
+    finetune:
+    bd_cspn: [67.0, 80.2]
+    laplacian_shot: [65.4, 81.6]
+    tim: [67.3, 79.8]
+    alpha_tim: [67.4, 82.5]
+    pt_map: [60.1, 67.1]
+    oslo:
+mini_cross_domain: &other_domain
+  columns: *few_shot
+  rows:
     {centred_cosine: , finetune: , bd_cspn: , laplacian_shot: , tim: , alpha_tim: , pt_map: , oslo: }
-mini_dirichlet: {columns: *few_shot, rows: *transductive}
-mini_cross_domain: {columns: *few_shot, rows: *transductive}
+mini_to_grocery: *other_domain
 mini_open_set:
   columns:
     1-shot U→U: test/open5w1s/u_to_u
@@ -268,10 +289,26 @@ mini_open_set:
     5-shot U→U: test/open5w5s/u_to_u
     5-shot AUROC: test/open5w5s/auroc
   rows: {centred_cosine: , protonet: , oslo: }
-fscil_cifar100: &sessions
-  columns:
+fscil_cifar100:
+  columns: &sessions
     Last: test/sessions/last
     Average: test/sessions/average
     Last HM: test/sessions/last_hm
+    Last, base classes: test/session8/acc_base
+    Last, new classes: test/session8/acc_new
+  rows:
+    best:
+    best_without_covariance:
+    nearest_mean:
+    teen: [52.64, 63.1, null, null, null]
+    fecam:
+    ranpac:
+    castle:
+  quoted:
+    SAVC: [53.12, 63.63, null, null, null]
+    NC-FSCIL, with a ResNet-12: [56.11, 67.5, 42.0, 73.98, 29.3]
+fscil_cifar100_pretrained:
+  columns: *sessions
   rows: {best: , nearest_mean: , teen: , fecam: , ranpac: , castle: }
-fscil_cifar100_pretrained: *sessions
+  quoted:
+    PriViLege: [86.06, 88.08, null, null, null]

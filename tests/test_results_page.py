@@ -39,9 +39,16 @@ def test_a_recorded_sweep_fills_its_table(page, tiny_recipe, monkeypatch):
     variants = [{"name": m, "overrides": {"method": m}} for m in ("castle", "mc_knn", "protonet")]
     Path("mine.yaml").write_text(json.dumps({"recipe": "tiny.yaml", "variants": variants}))
     rows = {"castle": [12.5], "mc_knn": None, "protonet": [34.5]}
-    layout = {"columns": {"HM": "test/3w1s/hm_calibrated"}, "rows": rows}
+    layout = {
+        "columns": {"HM": "test/3w1s/hm_calibrated"},
+        "rows": rows,
+        "quoted": {"Theirs": [56.7]},
+    }
     Path("tables.yaml").write_text(json.dumps({"mine": layout}))
-    assert "**Not run.**" in page.table("mine")
+    assert page.table("mine") == (
+        "**Not run**, with the published figures as HM: `castle` (12.5), `mc_knn`, "
+        "`protonet` (34.5). The command is `fsl sweep mine`."
+    )
 
     sweep("mine.yaml", only=["castle", "mc_knn"], out="out")
     page.measured.record(Path("out"))
@@ -50,7 +57,8 @@ def test_a_recorded_sweep_fills_its_table(page, tiny_recipe, monkeypatch):
         Results.load("out/castle-seed0").metrics["test/3w1s/hm_calibrated"],
     )
     assert f"| `castle` | {ours['mean']:.1f} ± {ours['ci95']:.1f} (12.5) |" in table
-    assert "| `protonet` | – (34.5) |" in table and "**Not run:** `protonet`" in table
+    assert "| `protonet`" not in table and "| Theirs | (56.7) |" in table
+    assert "**Not run**, with the published figures: `protonet` (34.5)." in table
     assert "fsl sweep mine.yaml --only castle --only mc_knn" in table
     (gap,) = compare("out/mc_knn-seed0", "out/castle-seed0", metrics=["hm_calibrated"]).differences
     assert gap["mean"] and f"{gap['mean']:+.2f} ± {gap['ci95']:.2f}" in page.gains(

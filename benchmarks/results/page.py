@@ -1,5 +1,6 @@
 """docs/results.md: the template's prose, round tables of measured and published figures."""
 
+from itertools import chain
 from typing import Any
 
 import measured
@@ -14,26 +15,46 @@ NOT_RUN = "–"
 def render() -> str:
     environment = Environment(undefined=StrictUndefined, keep_trailing_newline=True)
     template = environment.from_string((measured.FOLDER / "page.md.jinja").read_text("utf-8"))
-    return template.render(table=table, gains=gains, mean=mean)
+    return template.render(table=table, joined=joined, gains=gains, mean=mean)
 
 
 def layouts() -> dict[str, Any]:
-    """By sweep: its table's `columns`, and its `rows` with any published figures."""
+    """By sweep: its table's `columns`, its `rows` with any published figures, and any `quoted`."""
     return dict(yaml.safe_load((measured.FOLDER / "tables.yaml").read_text("utf-8")))
 
 
 def table(title: str) -> str:
     """Ours beside the published figures and, under a sweep's main table, how ours were made."""
-    layout, lines = layouts()[title], []
-    rows = measured.load(layout.get("sweep", title))
+    layout, lines, missing = layouts()[title], [], {}
+    rows, columns = measured.load(sweep := layout.get("sweep", title)), layout["columns"]
     for name, published in layout["rows"].items():
-        pairs = zip(
-            layout["columns"].values(), published or [None] * len(layout["columns"]), strict=True
-        )
+        if not any(is_of(row["label"], name) for row in rows):
+            missing[name] = published
+            continue
+        pairs = zip(columns.values(), published or [None] * len(columns), strict=True)
         lines.append([f"`{name}`", *(_cell(find(rows, name, key), paper) for key, paper in pairs)])
-    missing = [name for name in layout["rows"] if not any(is_of(r["label"], name) for r in rows)]
-    figures = _markdown(["", *layout["columns"]], lines)
-    return figures if "sweep" in layout else f"{figures}\n\n{_method(title, rows, missing)}"
+    for name, published in layout.get("quoted", {}).items():
+        lines.append([name, *("" if each is None else f"({each})" for each in published)])
+    if not rows:
+        order = f" as {' / '.join(columns)}" * any(missing.values())
+        return f"{_not_run(missing, order)} The command is `fsl sweep {sweep}`."
+    parts = [_markdown(["", *columns], lines), missing and _not_run(missing)]
+    return "\n\n".join(filter(None, [*parts, sweep == title and _method(rows)]))
+
+
+def joined(sweeps: dict[str, str]) -> str:
+    """One table of several sweeps that have the same rows, each under the name given for it."""
+    rows, every = {name: measured.load(sweep) for name, sweep in sweeps.items()}, layouts()
+    columns = {
+        f"{name}, {title}": (rows[name], key)
+        for name, sweep in sweeps.items()
+        for title, key in every[sweep]["columns"].items()
+    }
+    lines = [
+        [f"`{row}`", *(_cell(find(own, row, key), None) for own, key in columns.values())]
+        for row in every[next(iter(sweeps.values()))]["rows"]
+    ]
+    return f"{_markdown(['', *columns], lines)}\n\n{_method([*chain(*rows.values())])}"
 
 
 def gains(sweep: str, first: str, *rivals: str) -> str:
@@ -71,9 +92,16 @@ def _cell(ours: dict[str, Any] | None, published: float | None) -> str:
     return text if published is None else f"{text} ({published})"
 
 
-def _method(sweep: str, rows: measured.Rows, missing: list[str]) -> str:
-    if not rows:
-        return f"**Not run.** The command is `fsl sweep {sweep}`."
+def _not_run(published: dict[str, list[float | None] | None], order: str = "") -> str:
+    def named(name: str) -> str:
+        figures = " / ".join(str(NOT_RUN if f is None else f) for f in published[name] or ())
+        return f"`{name}`" + f" ({figures})" * bool(figures)
+
+    about = f", with the published figures{order}" * any(published.values())
+    return f"**Not run**{about}: {', '.join(map(named, published))}."
+
+
+def _method(rows: measured.Rows) -> str:
     commands = "\n".join(measured.distinct(rows, "command"))
     seeds = sorted({seed for row in rows for seed in row["seeds"]})
     facts = [
@@ -83,8 +111,6 @@ def _method(sweep: str, rows: measured.Rows, missing: list[str]) -> str:
     ]
     if max(measured.distinct(rows, "draws")) > 1:
         facts.append(f"Draws of the shots: {_counts(rows, 'draws')}.")
-    if missing:
-        facts.append(f"**Not run:** {', '.join(f'`{name}`' for name in missing)}.")
     return f"```sh\n{commands}\n```\n\n{' '.join(facts)}"
 
 
