@@ -102,6 +102,8 @@ def _not_run(published: dict[str, list[float | None] | None], order: str = "") -
 
 
 def _method(rows: measured.Rows) -> str:
+    if not rows:
+        return "**Not run.**"
     commands = "\n".join(measured.distinct(rows, "command"))
     seeds = sorted({seed for row in rows for seed in row["seeds"]})
     facts = [
