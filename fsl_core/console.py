@@ -43,10 +43,12 @@ _bars = Progress(
 
 
 def note(message: str) -> None:
+    """Print a line to standard error."""
     stderr.print(printable(message, keep="\n"))
 
 
 def warn(message: str) -> None:
+    """Print a warning to standard error."""
     stderr.print(Text.assemble(("warning: ", "yellow"), printable(message)))
 
 

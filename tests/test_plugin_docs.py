@@ -1,5 +1,7 @@
 """The code in the pages on plugins, sweeps and the Python API runs as it is written."""
 
+import importlib
+import inspect
 import json
 import re
 from pathlib import Path
@@ -75,3 +77,12 @@ def test_every_public_name_is_documented():
 
 def test_the_reference_is_current():
     assert text_of("reference.md") == reference(), "Run `make reference`."
+
+
+@pytest.mark.parametrize("module", ["fsl_core", "fsl_core.data"])
+def test_every_public_class_and_function_has_a_docstring_for_the_api_reference(module):
+    module = importlib.import_module(module)
+    public = {name: getattr(module, name) for name in module.__all__}
+    defined = {n: o for n, o in public.items() if inspect.isclass(o) or inspect.isroutine(o)}
+    # A dataclass that has none is given its signature.
+    assert not [n for n, o in defined.items() if (o.__doc__ or f"{n}(").startswith(f"{n}(")]

@@ -24,6 +24,7 @@ DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFE
 
 
 def is_archive(path: Path) -> bool:
+    """Whether `path` is a file that `unpacked` takes, by its suffix."""
     return path.name.lower().endswith(SUFFIXES) and path.is_file()
 
 
@@ -39,6 +40,7 @@ def unpacked(archive: Path) -> Path:
 
 
 def check_expansion(archive: Path, size: int, files: int = 1) -> None:
+    """Refuse an archive that would unpack to far more bytes, or files, than images do."""
     limit = max(MOST_EXPANSION * archive.stat().st_size, ALWAYS_ALLOWED_BYTES)
     if size > limit or files > MOST_FILES:
         raise UserError(

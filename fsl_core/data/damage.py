@@ -26,6 +26,7 @@ def impostor(path: Path) -> str | None:
 
 
 def unreadable(path: Path, error: object) -> UserError:
+    """The error to raise for a file that failed to open, with its likely cause."""
     cause = impostor(path) or f"{str(getattr(error, 'strerror', None) or error).rstrip('.')}."
     return UserError(f"can't read {path}: {cause}")
 

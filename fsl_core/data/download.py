@@ -23,6 +23,8 @@ BLOCK = 1 << 16
 
 @dataclass(frozen=True)
 class Download:
+    """A published file, and the checksum that it must have."""
+
     url: str
     md5: str
 

@@ -105,8 +105,14 @@ class Listing:
 
 
 _newest = Listing()
-subfolders, image_files = _newest.subfolders, _newest.image_files
-loose_images, class_folders = _newest.loose_images, _newest.class_folders
+subfolders = _newest.subfolders
+"""`Listing`'s, under the newest rules."""
+image_files = _newest.image_files
+"""`Listing`'s, under the newest rules."""
+loose_images = _newest.loose_images
+"""`Listing`'s, under the newest rules."""
+class_folders = _newest.class_folders
+"""`Listing`'s, under the newest rules."""
 
 
 def unwrapped(folder: Path) -> Path:
@@ -118,6 +124,7 @@ def unwrapped(folder: Path) -> Path:
 
 
 def warn_of_pages(files: Iterable[Path]) -> None:
+    """Warn of files with several pages or frames, since only the first is read."""
     counts = {path: _pages(path) for path in files if path.suffix.lower() in PAGED_SUFFIXES}
     if paged := [path for path, count in counts.items() if count > 1]:
         warn(

@@ -23,6 +23,8 @@ def summarise(values: NDArray[Any]) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class Results:
+    """What a run measured, and how: its results.json and values.npz."""
+
     FORMAT: ClassVar[int] = 2
     metrics: dict[str, dict[str, Any]]
     """`mean` and `ci95` in percent, by key, such as `test/5w1s/hm`."""

@@ -54,6 +54,8 @@ PRETEND_CAVEAT = (
 
 @dataclass(frozen=True)
 class Fit:
+    """A model that was fitted to photos, and how well it is expected to do."""
+
     model: Model
     accuracy: float
     """The percentage of new photos that it is expected to get right."""

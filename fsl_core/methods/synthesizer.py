@@ -12,6 +12,8 @@ from fsl_core.plugins.component import Component
 
 @dataclass(frozen=True)
 class Synthesis:
+    """What a synthesizer made of the tasks' shots."""
+
     weights: Tensor
     """[T,N,D] classifiers for the task's classes."""
     seen: Tensor | None = None

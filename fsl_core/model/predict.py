@@ -31,6 +31,8 @@ class Guess:
 
 @dataclass(frozen=True)
 class Prediction:
+    """A model's answer for one image."""
+
     path: str
     """As it was given or, for an image in memory, its place, as in `image[3]`."""
     label: str

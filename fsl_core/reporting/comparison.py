@@ -52,6 +52,8 @@ def compare(*runs: Path | str, metrics: Sequence[str] = ()) -> "Comparison":
 
 @dataclass(frozen=True)
 class Comparison:
+    """Finished runs side by side, with each one's paired difference from the first."""
+
     records: list[Record]
     keys: list[str]
     shown: list[str]

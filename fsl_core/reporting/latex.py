@@ -51,7 +51,7 @@ def _lines(rows: Sequence[Row]) -> dict[str, list[Row]]:
     for row in rows:
         name = " ".join([row.label.partition(", ")[0], *row.first.marks])
         variants.setdefault(name, []).append(row)
-    lines = {}
+    lines: dict[str, list[Row]] = {}
     for name, own in variants.items():
         keys = [key for row in own for key in row.keys]
         is_one = len(own) > 1 and len(keys) == len(set(keys))

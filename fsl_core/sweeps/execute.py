@@ -23,6 +23,8 @@ from fsl_core.sweeps.plan import PlannedRun, command_line, plan_sweep
 
 @dataclass
 class SweepResult:
+    """A sweep's folder, with the runs that finished and those that failed."""
+
     folder: Path
     finished: list[Path] = field(default_factory=list)
     failed: dict[Path, str] = field(default_factory=dict)

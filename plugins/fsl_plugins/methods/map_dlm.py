@@ -37,7 +37,8 @@ class MapDlm(Method):
         ranks = ranks.unflatten(2, state.mask.shape[1:]).sort(3).values  # padding comes last
         found = torch.arange(1, ranks.shape[3] + 1, device=query.device)
         counts = state.mask.sum(2)[:, None]
-        return (found / ranks * (found <= counts[..., None])).sum(3) / counts
+        precisions: Tensor = found / ranks * (found <= counts[..., None])
+        return precisions.sum(3) / counts
 
     def loss(self, batch: Batch) -> Tensor:
         """(α·F(y_aug) − F(y_std)) / ε. Shots and queries play the same part."""

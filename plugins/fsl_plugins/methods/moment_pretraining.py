@@ -24,7 +24,7 @@ class MomentPretraining(CosinePretraining):
     def encode(self, images: Tensor) -> Tensor:
         return torch.cat(moments(self.backbone.feature_map(images)), 1)
 
-    def loss(self, batch: Batch) -> dict[str, Tensor]:
+    def loss(self, batch: Batch) -> dict[str, Tensor]:  # type: ignore[override]
         mean, covariance = batch.query.flatten(0, 1).tensor_split([self.backbone.dim], 1)
         scores = {
             "mean": self.score(self.classifier.weight, mean),
