@@ -6,6 +6,8 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 import fsl_core
 from fsl_core import Model, Results
 from fsl_core.reporting.reference import reference
