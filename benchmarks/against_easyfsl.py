@@ -24,7 +24,7 @@ METHODS = {
     "bd_cspn": {},
     "laplacian_shot": {},
     "tim": {},
-    "pt_map": {"centring": 0},  # easyfsl's clips negative features
+    "pt_map": {"centring": 0},
 }
 
 
@@ -89,6 +89,7 @@ def main() -> None:
         run, model = trained(arguments.recipe, settings, arguments.stages)
         images, found = run.data[run.recipe.evaluate.split], []
         features = Encoder(model.method, model.runtime, cache=True).features(images)
+        features = features.relu() if name == "pt_map" else features  # as easyfsl's would
         for shots in (1, 5):
             sizes = Episodes.Options(shots=shots, queries=15, tasks=arguments.tasks)
             tasks = Episodes(sizes, images.labels, [0]).draw(0)
