@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import torch
+from torch._C import _functorch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
@@ -33,15 +34,23 @@ def tensors(values):
     return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
 
 
+def storage(tensor):
+    """Under torch.func's transforms, that of the tensor inside."""
+    while _functorch.is_functorch_wrapped_tensor(tensor):
+        tensor = _functorch.get_unwrapped(tensor)
+    with torch._C._DisableFuncTorch():
+        return tensor.untyped_storage()
+
+
 def on_gpu(tensor):
-    return getattr(tensor.untyped_storage(), "gpu", False)
+    return getattr(storage(tensor), "gpu", False)
 
 
 def tagged(values, gpu=True):
     for tensor in tensors(values) if gpu else ():
         if tensor.dtype == torch.float64:
             raise TypeError("float64 on the device")
-        tensor.untyped_storage().gpu = True
+        storage(tensor).gpu = True
     return values
 
 

@@ -11,7 +11,7 @@ variants:
   - name: maml
     recipe: maml_omniglot
     overrides:
-      dataset: &rotated {rotations: true, holdout: [0, 0]}
+      dataset: &rotated {name: omniglot, rotations: true, holdout: [0, 0]}
       stages.pretrain.steps: 6000
       evaluate: {ways: [5, 20], shots: [1, 5], tasks: 300}
   - name: relationnet

@@ -43,6 +43,8 @@ class TestBuiltIn(MethodContract):
     @pytest.fixture(autouse=True, params=METHODS)
     def each_method(self, request):
         self.method = METHODS[request.param]
+        if request.param == "moment_pretraining":  # it pools the places, so channels must tell them
+            self.backbone = self.backbone | {"width": 32}
 
 
 @pytest.mark.parametrize("name", ["protonet", "castle", "mc_knn", "centred_cosine"])

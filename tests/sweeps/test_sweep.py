@@ -72,7 +72,7 @@ def test_methods_share_a_pretraining_and_end_as_they_would_alone(
         ("castle", 2, True),
     }
     assert "seed sd" in out and out.startswith(fsl("compare", "out").out)
-    assert Path("out/report.html").read_text().count("<figure") == 5
+    assert Path("out/report.html").read_text().count("<figure") == 6
 
 
 def test_a_failed_run_does_not_end_the_sweep_and_is_tried_again(fsl, tiny_recipe, trained):

@@ -28,7 +28,12 @@ class Leo(Method):
 
     name, gives_way = "leo", True
     cite = "Rusu et al. 2019, Meta-Learning with Latent Embedding Optimization"
-    stages = {"meta": {"sampler": {"name": "episodes", "tasks": 12, "ways": 5, "queries": 5}}}
+    stages = {
+        "meta": {
+            "sampler": {"name": "episodes", "tasks": 12, "ways": 5, "queries": 5},
+            "clip": 0.1,  # as in the paper: gradients through ten inner steps can be huge
+        }
+    }
 
     class Options(Method.Options):
         latent: PositiveInt = 64

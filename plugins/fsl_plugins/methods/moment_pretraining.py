@@ -17,7 +17,11 @@ class MomentPretraining(CosinePretraining):
         self, options: CosinePretraining.Options, backbone: Backbone, counts: ClassCounts
     ) -> None:
         super().__init__(options, backbone, counts)
-        width = backbone.output_shape(self.encode)[0] - backbone.dim
+        # Not `backbone.dim`, which counts every place of a map that is flattened.
+        self.channels = backbone.output_shape(backbone.feature_map)[0]
+        width = backbone.output_shape(self.encode)[0] - self.channels
+        if self.channels != backbone.dim:
+            self.classifier = nn.Linear(self.channels, counts.seen, bias=False)
         self.standardise = nn.BatchNorm1d(width, affine=False)  # or the diagonal sets every cosine
         self.covariance_classifier = nn.Linear(width, counts.seen, bias=False)
 
@@ -25,7 +29,7 @@ class MomentPretraining(CosinePretraining):
         return torch.cat(moments(self.backbone.feature_map(images)), 1)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:  # type: ignore[override]
-        mean, covariance = batch.query.flatten(0, 1).tensor_split([self.backbone.dim], 1)
+        mean, covariance = batch.query.flatten(0, 1).tensor_split([self.channels], 1)
         scores = {
             "mean": self.score(self.classifier.weight, mean),
             "covariance": self.score(

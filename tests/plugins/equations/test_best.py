@@ -73,6 +73,13 @@ def test_covariance_joins_the_mean_at_that_length():
     torch.testing.assert_close(covariance.norm(dim=1), torch.full([6], 2 / 5**0.5))
 
 
+def test_moments_are_told_apart_where_the_backbone_flattens_its_map():
+    method, _ = build("moment_pretraining")
+    assert method.backbone.dim == 8 * 4 * 4
+    assert method.classifier.weight.shape == (3, 8)
+    assert method.covariance_classifier.weight.shape == (3, 36)
+
+
 def test_covariance_is_refused_where_a_map_has_one_place():
     with pytest.raises(UserError, match=r"conv4's is \[64, 1, 1\]"):
         check("quickstart", ["method={name: whitened_views, covariance: 1}"])
