@@ -2,4 +2,4 @@
 extends: base/omniglot_rotated.yaml
 method: {name: map_dlm}
 stages:
-  meta: {steps: 20000}
+  meta: {steps: 9000}
