@@ -168,6 +168,7 @@ gcr_table1:
   rows:
     gcr: [99.72, 99.9, 99.63, 99.32]
     protonet: [98.8, 99.7, 96.0, 98.9]
+    pretraining:
     matchingnet: [97.9, 98.7, 93.5, 98.7]
     maml: [98.7, 99.9, 95.8, 98.9]
     relationnet: [99.6, 99.8, 97.6, 99.1]

@@ -1,9 +1,9 @@
 # Meta-LSTM on the standard Omniglot benchmark:  fsl run recipes/meta_lstm_omniglot.yaml
-extends: base/omniglot_rotated.yaml
+extends: base/omniglot_rotated_pretrained.yaml
 backbone: {width: 32}
 method: {name: meta_lstm, inner_steps: 4, forget_bias: 7}
 stages:
-  pretrain: {steps: 20000}
-  meta: {steps: 5000, clip: 0.25, lr_scale: {backbone: 0.1}, select: {tasks: 100}}
+  pretrain: {steps: 5000}
+  meta: {steps: 2500, clip: 0.25, lr_scale: {backbone: 0.1}, select: {tasks: 100}}
 # Each test task adapts the backbone.
 evaluate: {ways: 5, tasks: 600}

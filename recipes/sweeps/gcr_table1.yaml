@@ -5,18 +5,28 @@ variants:
   - name: gcr
     recipe: gcr_omniglot
     grid: {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
+  # What the next rows start from, but for map_dlm. It has no meta-training.
+  - name: pretraining
+    recipe: &pretrained base/omniglot_rotated_pretrained
+    overrides: {method: cosine_pretraining, stages.meta.steps: 0}
   - name: matchingnet
-    recipe: protonet_omniglot
-    overrides: {method: {name: matchingnet, seen_images: 5}}
-  - name: maml
-    recipe: maml_omniglot
+    recipe: *pretrained
     overrides:
-      dataset: &rotated {name: omniglot, rotations: true, holdout: [0, 0]}
-      stages.pretrain.steps: 6000
-      evaluate: {ways: [5, 20], shots: [1, 5], tasks: 300}
+      method: {name: matchingnet, seen_images: 1}
+      stages.meta: {steps: 1000, sampler: {ways: 60, queries: 2}, select: {every: 500}}
+  - name: maml
+    recipe: *pretrained
+    overrides:
+      method: {name: maml, inner_steps: 3, inner_lr: 0.01}
+      stages.meta: {steps: 500, lr: 1e-4, sampler: {tasks: 2}, select: {every: 250, tasks: 100}}
+      evaluate.tasks: 300
   - name: relationnet
-    recipe: relationnet_omniglot
-    overrides: {dataset: *rotated, stages: {pretrain: {steps: 3000}, meta: {steps: 5000}}}
+    recipe: *pretrained
+    overrides:
+      backbone.pools: 3
+      method: {name: relationnet, seen_images: 1}
+      stages.meta: {steps: 3000, lr: 2e-3, sampler: {ways: 12, queries: 4}}
+      evaluate.tasks: 600
   - {name: apl, recipe: apl_omniglot}
   - {name: map_dlm, recipe: map_dlm_omniglot}
   - {name: mmn, recipe: mmn_omniglot}
