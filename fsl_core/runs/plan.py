@@ -1,6 +1,7 @@
 """A recipe checked against its data, before any image is decoded."""
 
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from fsl_core.data.dataset import Splits, small_classes
 from fsl_core.data.resolution import with_room_for_crops
@@ -46,6 +47,7 @@ def check(recipe: Recipe | RecipeSource, overrides: Overrides = (), *, smoke: bo
     """Validate a recipe and its data, or raise a `UserError` with every problem found."""
     plan = plan_evaluation(as_recipe(recipe, overrides), smoke)
     plan.recipe = _settled(plan)
+    plan.caveats += _late_pretraining(plan.recipe.active_stages)
     if problems := evaluation_problems(plan) + _training_problems(plan):
         raise UserError(*dict.fromkeys(problems))
     return plan
@@ -122,6 +124,16 @@ def _settled(plan: Plan) -> Recipe:
             "and left out of validation and calibration. The test images are untouched."
         )
     return recipe.changed(preprocess=preprocess, evaluate=evaluate)
+
+
+def _late_pretraining(stages: dict[str, Stage]) -> list[str]:
+    """Easily had by mistake, since a stage that an override adds comes last."""
+    return [
+        f"Stage {later} pre-trains after stage {earlier}. Stages run in the order in which they "
+        f"are first named: to change it, write a recipe that names {later} first."
+        for earlier, later in pairwise(stages)
+        if stages[later].objective == PRETRAIN != stages[earlier].objective
+    ]
 
 
 def _settle(name: str, stage: Stage, plan: Plan) -> Stage:

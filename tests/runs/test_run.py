@@ -11,7 +11,7 @@ import torch
 import yaml
 from safetensors.torch import save_file
 
-from fsl_core import Model, Results, Scored, hookimpl, run
+from fsl_core import Model, Results, Scored, check, hookimpl, run
 from fsl_core.methods.ops import harmonic_mean
 from fsl_core.model.encoder import Encoder
 from support import class_images, write_classes
@@ -225,3 +225,9 @@ def test_a_frozen_backbone_encodes_no_image_again_to_validate(tiny_recipe, monke
     monkeypatch.setenv("FSL_CACHE", "cache")
     finished = run(tiny_recipe, ["stages.pretrain.steps=0", "stages.meta.freeze=backbone"])
     assert encoded.count(finished.data["val"].fingerprint) == 1
+
+
+def test_a_pretraining_that_an_override_puts_last_is_pointed_out(tiny_recipe):
+    assert not check(tiny_recipe).caveats
+    (caveat,) = check(tiny_recipe, ["stages.late={objective: pretrain, steps: 1}"]).caveats
+    assert "Stage late pre-trains after stage meta" in caveat
