@@ -1,6 +1,5 @@
 # MetaGAN on the standard Omniglot benchmark:  fsl run recipes/metagan_omniglot.yaml
-extends: base/omniglot_rotated_pretrained.yaml
-backbone: {pools: 3}
+extends: base/omniglot_rotated_maps.yaml
 method: {name: metagan, hidden: 32, fakes: 8, seen_images: 1}
 stages:
   meta: {steps: 4300, lr: 2e-3, lr_scale: {generator: 0.25}, sampler: {ways: 20, queries: 2}}

@@ -5,7 +5,7 @@ variants:
   - name: gcr
     recipe: gcr_omniglot
     grid: {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
-  # What the next rows start from, but for map_dlm. It has no meta-training.
+  # What most of the next rows start from, with no meta-training.
   - name: pretraining
     recipe: &pretrained base/omniglot_rotated_pretrained
     overrides: {method: cosine_pretraining, stages.meta.steps: 0}
@@ -21,9 +21,8 @@ variants:
       stages.meta: {steps: 500, lr: 1e-4, sampler: {tasks: 2}, select: {every: 250, tasks: 100}}
       evaluate.tasks: 300
   - name: relationnet
-    recipe: *pretrained
+    recipe: base/omniglot_rotated_maps
     overrides:
-      backbone.pools: 3
       method: {name: relationnet, seen_images: 1}
       stages.meta: {steps: 3000, lr: 2e-3, sampler: {ways: 12, queries: 4}}
       evaluate.tasks: 600
