@@ -28,6 +28,11 @@ try gcr_mini method.augment_base=false \
   'stages.meta={last_blocks: 1, steps: 400, optimizer: adam, schedule: cosine, views: 16}' \
   --try $lr=2e-4 --try $lr=1e-3 --try "$lr=1e-3; method.generalized=nearest"
 
+# MAML's inner learning rate in gcr_table1.
+try base/omniglot_rotated_pretrained 'method={name: maml, inner_steps: 3}' \
+  'stages.meta={steps: 30, lr: 1e-4, sampler: {tasks: 2}, select: null}' 'evaluate={tasks: 50, shots: 1}' \
+  --try method.inner_lr=0.003 --try method.inner_lr=0.03 --try method.inner_lr=0.3
+
 # `best` in sessions. With a ResNet-20, the last 20 base classes play the new ones.
 rehearse() { python "$here/tuning_sessions.py" "$@"; }
 tries=(--try 'method={name: teen, shift: 0, seen_images: 200}' --try 'method.covariance=0; method.boost=1')

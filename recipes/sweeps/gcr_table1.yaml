@@ -17,7 +17,7 @@ variants:
   - name: maml
     recipe: *pretrained
     overrides:
-      method: {name: maml, inner_steps: 3, inner_lr: 0.01}
+      method: {name: maml, inner_steps: 3, inner_lr: 0.003}
       stages.meta: {steps: 500, lr: 1e-4, sampler: {tasks: 2}, select: {every: 250, tasks: 100}}
       evaluate.tasks: 300
   - name: relationnet
@@ -25,7 +25,7 @@ variants:
     overrides:
       method: {name: relationnet, seen_images: 1}
       stages.meta: {steps: 3000, lr: 2e-3, sampler: {ways: 12, queries: 4}}
-      evaluate.tasks: 600
+      evaluate: {tasks: 600, calibration_tasks: 0}
   - {name: apl, recipe: apl_omniglot}
   - {name: map_dlm, recipe: map_dlm_omniglot}
   - {name: mmn, recipe: mmn_omniglot}
