@@ -28,7 +28,9 @@ try gcr_mini method.augment_base=false \
   'stages.meta={last_blocks: 1, steps: 400, optimizer: adam, schedule: cosine, views: 16}' \
   --try $lr=2e-4 --try $lr=1e-3 --try "$lr=1e-3; method.generalized=nearest"
 
-# MAML's inner learning rate in gcr_table1.
+# Meta-LSTM's scale and MAML's inner learning rate in gcr_table1.
+try meta_lstm_omniglot 'stages.meta={steps: 50, select: null}' 'evaluate={tasks: 60, shots: 1}' \
+  --try method.scale=8 --try method.scale=24
 try base/omniglot_rotated_pretrained 'method={name: maml, inner_steps: 3}' \
   'stages.meta={steps: 30, lr: 1e-4, sampler: {tasks: 2}, select: null}' 'evaluate={tasks: 50, shots: 1}' \
   --try method.inner_lr=0.003 --try method.inner_lr=0.03 --try method.inner_lr=0.3

@@ -107,6 +107,7 @@ def save(this: Run, models: list[Model], results: Results) -> None:
 
 
 def _calibrated(this: Run, model: Model, draw: int) -> Model:
+    note("calibrating the model for `fsl add`")  # with thousands of classes, this can take minutes
     try:
         return calibrated(this, model, draw)
     except Exception as error:  # a plugin may fail on uneven tasks, which mustn't cost the results

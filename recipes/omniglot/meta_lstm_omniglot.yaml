@@ -1,9 +1,9 @@
 # Meta-LSTM on the standard Omniglot benchmark:  fsl run recipes/meta_lstm_omniglot.yaml
 extends: base/omniglot_rotated_pretrained.yaml
 backbone: {width: 32}
-method: {name: meta_lstm, inner_steps: 4, forget_bias: 7}
+method: {name: meta_lstm, inner_steps: 4, forget_bias: 7, scale: 24}  # the features are short
 stages:
   pretrain: {steps: 5000}
-  meta: {steps: 2500, clip: 0.25, lr_scale: {backbone: 0.1}, select: {tasks: 100}}
+  meta: {steps: 2000, clip: 0.25, lr_scale: {backbone: 0.1}, select: {every: 500, tasks: 100}}
 # Each test task adapts the backbone.
 evaluate: {ways: 5, tasks: 600}

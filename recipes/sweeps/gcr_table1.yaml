@@ -18,8 +18,8 @@ variants:
     recipe: *pretrained
     overrides:
       method: {name: maml, inner_steps: 3, inner_lr: 0.003}
-      stages.meta: {steps: 500, lr: 1e-4, sampler: {tasks: 2}, select: {every: 250, tasks: 100}}
-      evaluate.tasks: 300
+      stages.meta: {steps: 250, lr: 1e-4, sampler: {tasks: 2}, select: null}
+      evaluate.tasks: 200
   - name: relationnet
     recipe: base/omniglot_rotated_maps
     overrides:

@@ -4,7 +4,7 @@ import math
 from typing import Self
 
 import torch
-from pydantic import PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.func import functional_call, grad_and_value, vmap
 
@@ -30,6 +30,8 @@ class MetaLstm(Method):
         """The forget gate starts at the sigmoid of this, near 1."""
         input_bias: float = -4.5
         """And the input gate, which is the learning rate, at the sigmoid of this."""
+        scale: PositiveFloat = 1.0
+        """Multiplies the features. On short ones, a step that moves the head ruins the backbone."""
 
     options: Options
 
@@ -84,7 +86,7 @@ class MetaLstm(Method):
         named = zip(self.shapes.items(), parts, strict=True)
         features = functional_call(self.backbone, {n: p.view(s) for (n, s), p in named}, images)
         head = head.view(-1, self.backbone.dim + 1)
-        logits: Tensor = features @ head[:, :-1].T + head[:, -1]
+        logits: Tensor = self.options.scale * features @ head[:, :-1].T + head[:, -1]
         return logits
 
 
