@@ -1,9 +1,10 @@
 # Meta-LSTM on the standard Omniglot benchmark:  fsl run recipes/meta_lstm_omniglot.yaml
 extends: base/omniglot_rotated_pretrained.yaml
 backbone: {width: 32}
-method: {name: meta_lstm, inner_steps: 4, forget_bias: 7, scale: 24}  # the features are short
+# Small steps on scaled features move the head far, and the backbone little.
+method: {name: meta_lstm, inner_steps: 4, forget_bias: 7, input_bias: -7.5, scale: 150}
 stages:
   pretrain: {steps: 5000}
-  meta: {steps: 2000, clip: 0.25, lr_scale: {backbone: 0.1}, select: {every: 500, tasks: 100}}
+  meta: {steps: 2000, lr: 3e-4, clip: 0.25, lr_scale: {backbone: 0.1}, select: {every: 500, tasks: 100}}
 # Each test task adapts the backbone.
 evaluate: {ways: 5, tasks: 600}
