@@ -31,7 +31,8 @@ try gcr_mini method.augment_base=false \
 # Meta-LSTM's scale and MAML's inner learning rate in gcr_table1.
 try meta_lstm_omniglot 'stages.meta={lr: 1e-3, select: null}' method.input_bias=-4.5 \
   'evaluate={tasks: 60, shots: 1}' --try 'method.scale=8; stages.meta.steps=50' \
-  --try 'method.scale=24; stages.meta.steps=50'
+  --try 'method.scale=24; stages.meta.steps=50' --try 'method.scale=24; stages.meta.steps=2000'
+try meta_lstm_omniglot stages.meta.steps=2000 --try $lr=3e-4  # this and the last diverge
 try base/omniglot_rotated_pretrained 'method={name: maml, inner_steps: 3}' \
   'stages.meta={steps: 30, lr: 1e-4, sampler: {tasks: 2}, select: null}' 'evaluate={tasks: 50, shots: 1}' \
   --try method.inner_lr=0.003 --try method.inner_lr=0.03 --try method.inner_lr=0.3

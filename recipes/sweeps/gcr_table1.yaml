@@ -19,7 +19,7 @@ variants:
     overrides:
       method: {name: maml, inner_steps: 3, inner_lr: 0.003}
       stages.meta: {steps: 250, lr: 1e-4, sampler: {tasks: 2}, select: null}
-      evaluate.tasks: 200
+      evaluate.tasks: 100
   - name: relationnet
     recipe: base/omniglot_rotated_maps
     overrides:
