@@ -44,8 +44,9 @@ def test_leo_descends_the_codes_and_then_the_weights():
     same(method.adapt(Support.of(shots)).weights[0], expected)
 
 
-def test_meta_lstm_with_fixed_gates_is_gradient_descent():
-    method = build_method("meta_lstm", inner_steps=3, forget_bias=50, input_bias=0)
+@pytest.mark.parametrize("scale", [1, 2])
+def test_meta_lstm_with_fixed_gates_is_gradient_descent(scale):
+    method = build_method("meta_lstm", inner_steps=3, forget_bias=50, input_bias=0, scale=scale)
     method.gates.weight.data.zero_()
     shots, query = random(2, 3, 2, 3, 16, 16), random(2, 4, 3, 16, 16)
     found = method.score(method.adapt(Support.of(shots)), query)
@@ -54,6 +55,7 @@ def test_meta_lstm_with_fixed_gates_is_gradient_descent():
         method.backbone.load_state_dict(start)
         head = torch.nn.Linear(4, 3).double()
         head.weight.data.zero_(), head.bias.data.zero_()
+        head.register_forward_pre_hook(lambda _, inputs: scale * inputs[0])
         network = torch.nn.Sequential(method.backbone, head)
         optimizer = torch.optim.SGD(network.parameters(), lr=0.5)
         for _ in range(3):
