@@ -2,4 +2,4 @@
 extends: base/mini_conv4_pretrained.yaml
 method: {name: apl, width: 512}
 stages:
-  meta: {steps: 20000, freeze: backbone, optimizer: adam, lr: 1e-4, clip: 1, select: {every: 1000}}
+  meta: {steps: 20000, optimizer: adam, lr: 1e-4, clip: 1, select: {every: 1000}}

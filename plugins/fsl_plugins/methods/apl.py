@@ -31,7 +31,10 @@ class Apl(Method):
         "Ramalho and Garnelo 2019, Adaptive Posterior Learning: Few-Shot Learning with a "
         "Surprise-Based Memory Module"
     )
-    stages = {"meta": {"sampler": {"name": "streams", "ways": 20, "queries": 5}}}
+    # No gradient passes through the distances, so training the encoder can spoil its neighbours.
+    stages = {
+        "meta": {"freeze": ["backbone"], "sampler": {"name": "streams", "ways": 20, "queries": 5}}
+    }
 
     class Options(Method.Options):
         neighbours: PositiveInt = 5
