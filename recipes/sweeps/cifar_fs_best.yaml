@@ -1,4 +1,4 @@
-# Our best method and its rivals on one Conv-4's weights, on photographs:  fsl sweep cifar_fs_best
+# Our best method and its rivals on CIFAR-FS, with one Conv-4's weights:  fsl sweep cifar_fs_best
 variants:
   - {name: best, recipe: best_cifar_fs}
   - {name: centred_cosine, recipe: best_cifar_fs, overrides: {method: centred_cosine}}

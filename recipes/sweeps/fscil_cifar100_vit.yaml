@@ -1,3 +1,3 @@
-# The same with a ViT-B that was pre-trained on ImageNet's labels:  fsl sweep fscil_cifar100_vit
+# Class-incremental CIFAR-100 with a frozen ViT-B that was trained on ImageNet's labels:  fsl sweep fscil_cifar100_vit
 extends: fscil_cifar100_pretrained.yaml
 overrides: {backbone.name: google/vit-base-patch16-224}

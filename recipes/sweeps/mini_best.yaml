@@ -1,4 +1,4 @@
-# Our best method and its rivals on one ResNet-12's weights:  fsl sweep mini_best
+# Our best method and its rivals on miniImageNet, with one ResNet-12's weights:  fsl sweep mini_best
 overrides: {evaluate.ways: 5}
 variants:
   - {name: best, recipe: best_mini}

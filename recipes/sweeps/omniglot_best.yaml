@@ -1,4 +1,4 @@
-# Our best method and its rivals on one Conv-4's weights:  fsl sweep omniglot_best
+# Our best method and its rivals on Omniglot, with one Conv-4's weights:  fsl sweep omniglot_best
 overrides: {evaluate.ways: 5, evaluate.tasks: 10000}
 variants:
   - {name: best, recipe: best_omniglot}
