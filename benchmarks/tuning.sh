@@ -33,9 +33,9 @@ try meta_lstm_omniglot 'stages.meta={lr: 1e-3, select: null}' method.input_bias=
   'evaluate={tasks: 60, shots: 1}' --try 'method.scale=8; stages.meta.steps=50' \
   --try 'method.scale=24; stages.meta.steps=50' --try 'method.scale=24; stages.meta.steps=2000'
 try meta_lstm_omniglot stages.meta.steps=2000 --try $lr=3e-4  # this and the last diverge
-try base/omniglot_rotated_pretrained 'method={name: maml, inner_steps: 3}' \
-  'stages.meta={steps: 30, lr: 1e-4, sampler: {tasks: 2}, select: null}' 'evaluate={tasks: 50, shots: 1}' \
-  --try method.inner_lr=0.003 --try method.inner_lr=0.03 --try method.inner_lr=0.3
+try base/omniglot_rotated 'method={name: maml, inner_steps: 3, test_steps: 10}' stages.pretrain.steps=6000 \
+  'stages.meta={steps: 20, lr: 1e-4, sampler: {tasks: 2}, select: null}' 'evaluate={ways: 5, tasks: 60, shots: 1}' \
+  --try method.inner_lr=0.001 --try method.inner_lr=0.003 --try method.inner_lr=0.01
 
 # `best` in sessions. With a ResNet-20, the last 20 base classes play the new ones.
 rehearse() { python "$here/tuning_sessions.py" "$@"; }

@@ -15,11 +15,12 @@ variants:
       method: {name: matchingnet, seen_images: 1}
       stages.meta: {steps: 1000, sampler: {ways: 60, queries: 2}, select: {every: 500}}
   - name: maml
-    recipe: *pretrained
+    recipe: base/omniglot_rotated
     overrides:
-      method: {name: maml, inner_steps: 3, inner_lr: 0.003}
-      stages.meta: {steps: 250, lr: 1e-4, sampler: {tasks: 2}, select: null}
-      evaluate.tasks: 100
+      method: {name: maml, inner_steps: 3, test_steps: 10, inner_lr: 0.003}
+      stages.pretrain.steps: 6000  # with a linear head: it failed on a cosine one's short features
+      stages.meta: {steps: 250, lr: 1e-4, sampler: {tasks: 2}, select: {every: 125, tasks: 100}}
+      evaluate.tasks: 200
   - name: relationnet
     recipe: base/omniglot_rotated_maps
     overrides:
