@@ -32,7 +32,7 @@ class Preprocess(Options):
     order: Literal["rgb", "bgr"] = added("rgb")
     """Of the input's channels, and so of `mean` and `std`. FEAT's tiered checkpoints take `bgr`."""
     interpolation: Literal["bicubic", "bilinear"] = added("bicubic")
-    """By which a file is resized."""
+    """By which a file is resized to the stored size. From there to `size` it is always bilinear."""
     background: str = added("white")
     """Behind what is transparent, and in the padding: a colour's name, or `"#rrggbb"`."""
     value_range: tuple[float, float] | Literal["full"] | None = added(None)

@@ -78,8 +78,9 @@ class Episodes(Sampler):
         problems = small_classes(split, needed, advice)
         if len(split.classes) < options.ways:
             problems.append(
-                f"{split.origin} has {counted(len(split.classes), 'class')}; {options.ways}-way "
-                f"tasks need {options.ways}. Add classes, or lower {setting}.ways."
+                f"the split from {split.origin} has {counted(len(split.classes), 'class')}; "
+                f"{options.ways}-way tasks need {options.ways}. Add classes, or lower "
+                f"{setting}.ways."
             )
         if not options.queries + options.seen_queries:
             problems.append(f"{setting} draws no queries. Raise {setting}.queries.")
