@@ -202,7 +202,7 @@ def test_testing_on_another_data_set(tiny_recipe, tiny_run):
     assert not any(each["paired"] for each in compare(tiny_run.folder, across.folder).differences)
     stages = tiny_run.folder / "checkpoints"
     assert run(tiny_recipe, [other], shared_stages=stages).results.metrics == across.results.metrics
-    with pytest.raises(UserError, match="the split from .*other/test has 3 classes"):
+    with pytest.raises(UserError, match=r"the split from .*other/test has 3 classes"):
         check(tiny_recipe, [other, "evaluate.ways=4"])
 
 
