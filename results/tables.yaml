@@ -308,8 +308,12 @@ fscil_cifar100:
   quoted:
     SAVC: [53.12, 63.63, null, null, null]
     NC-FSCIL, with a ResNet-12: [56.11, 67.5, 42.0, 73.98, 29.3]
-fscil_cifar100_pretrained:
+fscil_cifar100_sgd:
+  columns: *sessions
+  rows: {teen: [52.64, 63.1, null, null, null], nearest_mean: , fecam: , ranpac: }
+fscil_cifar100_pretrained: &frozen_vit
   columns: *sessions
   rows: {best: , nearest_mean: , teen: , fecam: , ranpac: , castle: }
   quoted:
     PriViLege: [86.06, 88.08, null, null, null]
+fscil_cifar100_vit: *frozen_vit
