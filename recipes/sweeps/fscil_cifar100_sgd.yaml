@@ -1,4 +1,4 @@
-# Class-incremental CIFAR-100 with a ResNet-20 that plain SGD trains, as TEEN's does:  fsl sweep fscil_cifar100_sgd
+# Class-incremental CIFAR-100 with a ResNet-20 that plain SGD trains:  fsl sweep fscil_cifar100_sgd
 recipe: teen_fscil_cifar100
 variants:
   - {name: teen}
