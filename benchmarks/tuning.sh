@@ -59,4 +59,4 @@ done
 for other in 'prior: 0' 'centring: 1' 'centring: 0' 'refine_steps: 30' 'power: 0.7'; do
   frozen "shrinkage: 0.5, boost: 1.1, $other"
 done
-rehearse base/fscil_cifar100_pretrained "${tries[@]}"
+rehearse base/fscil_cifar100_pretrained preprocess.stored_size=32 "${tries[@]}"
