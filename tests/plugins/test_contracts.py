@@ -47,6 +47,8 @@ class TestBuiltIn(MethodContract):
         self.method = METHODS[request.param]
         if request.param == "moment_pretraining":  # it pools the places, so channels must tell them
             self.backbone = self.backbone | {"width": 32}
+        if request.param in ("leo", "maml", "metagan"):  # at the usual rate most seeds barely pass
+            self.lr = 6e-3
 
 
 class Unlucky(MethodContract):
