@@ -60,3 +60,14 @@ for other in 'prior: 0' 'centring: 1' 'centring: 0' 'refine_steps: 30' 'power: 0
   frozen "shrinkage: 0.5, boost: 1.1, $other"
 done
 rehearse base/fscil_cifar100_pretrained preprocess.stored_size=32 "${tries[@]}"
+
+# The same with DINOv2's own bicubic enlarging. Those settings stay within 0.1 of the best `last`.
+tries=(--try method.shift=0)
+for shrinkage in 0.7 0.5 0.3 0.1; do
+  for boost in 1 1.1 1.2 1.3; do
+    for other in 'prior: 3' 'prior: 0' 'centring: 1' 'refine_steps: 30'; do
+      frozen "shrinkage: $shrinkage, boost: $boost, $other"
+    done
+  done
+done
+rehearse base/fscil_cifar100_pretrained "${tries[@]}"
