@@ -32,7 +32,6 @@ __all__ = ["MethodContract"]
 
 SEEN, UNSEEN, IMAGES, SIDE = 8, 4, 12, 16
 TASKS, WAYS, SHOTS, QUERIES = 3, 4, 2, 8
-SEEDS = 3
 CPU = Runtime(torch.device("cpu"))
 
 
@@ -46,7 +45,6 @@ class MethodContract:
     steps = 60
     """Of each objective, to learn the tiny problem in."""
     lr = 3e-3
-    _seed = 0
 
     def test_shapes(self) -> None:
         method = self.trained(steps=2)
@@ -125,15 +123,11 @@ class MethodContract:
         )
 
     def test_learns_a_tiny_problem(self) -> None:
-        """From any of a few seeds: a CPU's rounding alone can send one short training astray."""
-        misses = []
-        for seed in range(SEEDS):
-            self._seed = seed
-            before, after = (self.accuracy(self.trained(steps)) for steps in (0, self.steps))
-            if after >= 0.7 and after > before:
-                return
-            misses.append(f"from {before:.2f} to {after:.2f}")
-        raise AssertionError(f"with {SEEDS} seeds, accuracy went {', '.join(misses)}")
+        before, after = (
+            self.accuracy(self.trained(steps=0)),
+            self.accuracy(self.trained(self.steps)),
+        )
+        assert after >= 0.7 and after > before, f"accuracy went from {before:.2f} to {after:.2f}"
 
     def test_each_objective_can_be_minimised(self) -> None:
         """Pre-training alone can solve the tiny problem, so here it is left out."""
@@ -169,7 +163,7 @@ class MethodContract:
             images = training_images(stage.novel)
             with torch.no_grad():
                 method.begin(stage.objective, Encoder(method, CPU).examples(images))
-            loop = StageLoop(name, stage, method, images, self._seed, None, emit_nothing)
+            loop = StageLoop(name, stage, method, images, 0, None, emit_nothing)
             loop.loss.train()
             yield loop
             weights |= snapshot(method)
@@ -198,7 +192,7 @@ class MethodContract:
         return float((predictions == torch.arange(QUERIES) % WAYS).float().mean())
 
     def _build(self, recipe: Recipe, stage: Stage | None, weights: dict[str, Tensor]) -> Method:
-        CPU.seed(self._seed)
+        CPU.seed(0)
         novel = UNSEEN if any(each.novel for each in recipe.stages.values()) else 0
         choice = trainee(stage, recipe.method) if stage else recipe.method
         method = recipe.architecture.changed(method=choice).build(ClassCounts(SEEN, novel))

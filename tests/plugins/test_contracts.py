@@ -1,7 +1,5 @@
 """Every built-in method, and its variants, under the suite that plugin authors use."""
 
-import re
-
 import pytest
 import torch
 
@@ -47,34 +45,8 @@ class TestBuiltIn(MethodContract):
         self.method = METHODS[request.param]
         if request.param == "moment_pretraining":  # it pools the places, so channels must tell them
             self.backbone = self.backbone | {"width": 32}
-        if request.param in ("leo", "maml", "metagan"):  # at the usual rate most seeds barely pass
+        if request.param in ("leo", "maml", "metagan"):  # at the usual rate rounding can fail them
             self.lr = 6e-3
-
-
-class Unlucky(MethodContract):
-    """Its first `failures` trainings do nothing."""
-
-    method = "protonet"
-
-    def __init__(self, failures):
-        self.failures = failures
-
-    def trained(self, steps):
-        if steps and self.failures:
-            self.failures, steps = self.failures - 1, 0
-        return super().trained(steps)
-
-
-def test_the_contract_forgives_two_trainings_that_go_astray():
-    contract = Unlucky(failures=2)
-    contract.test_learns_a_tiny_problem()
-    assert contract.failures == 0
-
-
-def test_the_contract_refuses_a_method_that_learns_from_no_seed():
-    with pytest.raises(AssertionError, match="with 3 seeds, accuracy went") as refusal:
-        Unlucky(failures=3).test_learns_a_tiny_problem()
-    assert len(set(re.findall(r"from (\S+)", str(refusal.value)))) > 1, "each seed began alike"
 
 
 def test_apl_leaves_its_encoder_as_pre_training_left_it():
