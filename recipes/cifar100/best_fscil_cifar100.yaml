@@ -4,6 +4,6 @@ method: {name: whitened_views, seen_images: null, covariance: 2, boost: 1.1}
 stages:
   pretrain:
     method: {name: moment_pretraining, scale: 16}
-    steps: 31500  # 140 epochs
+    steps: 18000  # 80 epochs
     warmup: 100
     augmentations: cutout
