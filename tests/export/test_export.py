@@ -25,9 +25,9 @@ from shapes import SHAPES, TINY, draw, exif, save, write_shapes
 from support import class_images, write_classes
 
 onnxruntime = pytest.importorskip("onnxruntime")
-SAVED = Path(__file__).parents[1] / "model" / "format1" / "model"
+SAVED = Path(__file__).parents[1] / "stored/cc7bddd/classifier/model"
 TURNED = exif((274, 3, 1, b"\6\0\0\0"))
-NEWER = SAVED.parents[1] / "format2" / "model"
+NEWER = SAVED.parents[2] / "490db7b/classifier/model"
 CLASSES = {"ant": 5, "bee": 5, "café, noir": 5, "gnu": 5}
 
 

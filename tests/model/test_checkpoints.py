@@ -14,7 +14,7 @@ import torch
 from fsl_core import Model, UserError
 from fsl_core.model.checkpoint import load_checkpoint
 
-SAVED = Path(__file__).parent / "format2"
+SAVED = Path(__file__).parents[1] / "stored/490db7b/classifier"
 LAYER = {"0.weight": torch.zeros(8, 4)}
 
 
@@ -89,7 +89,7 @@ def test_a_diverged_checkpoint_and_a_pointer_are_named():
 
 def test_a_model_of_format_2_gives_its_recorded_answers():
     model = Model.load(SAVED / "model")
-    (answer,) = model.predict(SAVED.with_name("format1") / "images" / "ant.png", explain=1)
+    (answer,) = model.predict(SAVED.parents[1] / "cc7bddd/classifier/images/ant.png", explain=1)
     expected = json.loads((SAVED / "answer.json").read_text())
     assert [answer.label, answer.nearest[0].name] == expected[:2]
     assert [answer.probability, answer.familiarity] == pytest.approx(expected[2:], abs=2e-3)

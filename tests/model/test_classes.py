@@ -16,7 +16,7 @@ from fsl_core.fitting.effects import old_accuracy, resemblances
 from fsl_core.model import classifier
 from support import class_images, write_classes
 
-SAVED = Path(__file__).parent / "format1"
+SAVED = Path(__file__).parents[1] / "stored/cc7bddd/classifier"
 OLD = ("ant", "bee", "cat", "dog", "eel", "café, noir")
 
 

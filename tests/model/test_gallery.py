@@ -19,7 +19,7 @@ from fsl_core.model.scaling import evidence, low_runner_up
 from shapes import FLAGS, SHAPES, TINY, draw, save, write_shapes
 from support import class_images, write_classes
 
-RELEASED = Path(__file__).parent / "format1" / "model"
+RELEASED = Path(__file__).parents[1] / "stored/cc7bddd/classifier" / "model"
 
 
 @pytest.fixture(scope="module")

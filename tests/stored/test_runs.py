@@ -1,0 +1,110 @@
+"""What earlier releases stored still opens, evaluates, resumes and takes new classes."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import samples
+from fsl_core import Model, Results, compare, evaluate, hookimpl, load_recipe, run, sweep
+
+FIRST, SECOND = "cc7bddd", "490db7b"
+RUNS = [
+    *((FIRST, name) for name in ("castle", "gcr", "frozen", "maml", "scaffold")),
+    *((SECOND, name) for name in samples.RUNS),
+]
+CASTLE = {
+    FIRST: ["evaluate={shots: [1, 2], ways: [2, 3], seen_from_shots: 3}"],
+    SECOND: samples.RUNS["castle"],
+}
+"""The overrides of each release's broken-off run."""
+
+
+def unpack(release):
+    samples.write_inputs()
+    samples.copy(samples.STORED / release / "runs", Path("runs"), samples.HERE, str(Path.cwd()))
+    shutil.copy(samples.STORED / FIRST / "scaffold.py", ".")
+
+
+class Steps(list):
+    @hookimpl
+    def fsl_train_metrics(self, stage, step, metrics):
+        if "loss" in metrics:
+            self.append((stage, step))
+
+
+def assert_same_values(ours, folder):
+    """Another CPU rounds differently, which may turn a few near ties."""
+    stored = Results.load(folder)
+    assert ours.values.keys() == stored.values.keys()
+    assert ours.provenance["data"]["fingerprint"] == stored.provenance["data"]["fingerprint"]
+    for key, values in stored.values.items():
+        assert ours.values[key].mean() == pytest.approx(values.mean(), abs=1), key
+    same = [np.isclose(ours.values[k], v, atol=1e-3).ravel() for k, v in stored.values.items()]
+    assert np.concatenate(same).mean() > 0.97
+
+
+@pytest.mark.parametrize(("release", "name"), RUNS)
+def test_a_stored_run_evaluates_as_it_did_and_takes_new_classes(release, name):
+    unpack(release)
+    folder = Path("runs", name)
+    assert_same_values(evaluate(folder).results, folder)
+    model = Model.load(folder, registry=load_recipe(folder / "recipe.yaml").registry())
+    shots = {each.name: sorted(each.iterdir())[:6] for each in Path("photos/val").iterdir()}
+    others = [file for name in shots for file in sorted(Path("photos/val", name).iterdir())[6:]]
+    answers = model.add_classes(shots, replace=True).predict(others)
+    assert np.mean([Path(each.path).parent.name == each.label for each in answers]) > 1 / 4
+
+
+@pytest.mark.parametrize("release", CASTLE)
+def test_a_broken_off_run_goes_on_from_its_checkpoint(release):
+    unpack(release)
+    steps = Steps()
+    again = run("tiny.yaml", CASTLE[release], out="runs/broken_off", resume=True, listeners=[steps])
+    assert steps == [("meta", 5), ("meta", 6)]
+    assert_same_values(again.results, "runs/castle")
+
+
+@pytest.mark.parametrize(("release", "overrides"), [(FIRST, []), (SECOND, CASTLE[SECOND])])
+def test_a_stored_sweep_is_compared_and_extended(release, overrides):
+    unpack(release)
+    before = compare("runs/sweep").summary
+    methods = {"method": ["castle", "mc_knn", "centred_cosine"]}
+    extended = sweep("tiny.yaml", overrides, grid=methods, out="runs/sweep", resume=True)
+    assert len(extended.finished) == 3
+    assert len(list(Path("runs/sweep/stages").glob("pre*.json"))) == 1
+    assert [row for row in extended.comparison.summary if row["name"] != "centred_cosine"] == before
+    assert all(each["paired"] for each in extended.comparison.differences)
+
+
+@pytest.mark.parametrize("name", ["castle", "gcr"])
+def test_migrated_results_are_described_as_new_ones_are_and_pair_with_them(name):
+    def essentials(results):
+        return {key: replace(each, title="") for key, each in results.descriptions.items()}
+
+    unpack(FIRST)
+    again = evaluate(f"runs/{name}")
+    assert essentials(Results.load(f"runs/{name}")) == essentials(Results.load(again.folder))
+    assert all(each["paired"] for each in compare(f"runs/{name}", again.folder).differences)
+
+
+def test_results_of_format_2_open():
+    results = Results.load(samples.STORED / SECOND / "results")
+    found = results.descriptions["test/3w1s/hm_calibrated"]
+    assert (found.setting, found.metric, found.calibrated) == ({"ways": 3, "shots": 1}, "hm", True)
+    assert results.values[found.key].mean() == pytest.approx(results.metrics[found.key]["mean"])
+
+
+@pytest.mark.parametrize("name", ["fit", "add"])
+def test_a_stored_classifier_gives_its_recorded_answers_and_takes_new_classes(name):
+    samples.write_inputs()
+    folder = samples.STORED / SECOND / "models" / name
+    model, expected = Model.load(folder), json.loads(folder.with_suffix(".json").read_text())
+    labels, probabilities = zip(*samples.answers(model), strict=True)
+    assert list(labels) == [label for label, _ in expected]
+    assert probabilities == pytest.approx([each for _, each in expected], abs=2e-3)
+    model.add_classes("oblong/test").save("larger")
+    assert Model.load("larger").classes == (*model.classes, *(f"class{n}" for n in range(12, 17)))
