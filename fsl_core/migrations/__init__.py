@@ -1,0 +1,1 @@
+"""All that fsl knows of the past of its stored formats."""
