@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fsl_core import Split, Splits, UserError
+from fsl_core import Split, Splits, UserError, warn
 from fsl_core.data import image_files, unreadable
 from fsl_plugins.datasets.arrays import PickledArray
 from fsl_plugins.datasets.imagenet import ImageNetSubset
@@ -21,7 +21,7 @@ RAVI_NAME = re.compile(r"(n\d{8})(\d{8})\.jpg")
 """The class, and the image's place in it, counted from 1."""
 AUXILIARY_CAVEAT = (
     "CASTLE's auxiliary seen-class images probably overlap the training images, which inflates "
-    "seen accuracy. dataset.extra_seen=false holds images out of training instead."
+    "seen accuracy. dataset.auxiliary=false holds images out of training instead."
 )
 
 
@@ -32,6 +32,22 @@ class MiniImageNet(ImageNetSubset):
     layouts_wanted = (
         f"as images/ with {{train,val,test}}.csv, as {GIDARIS.format('*')}, or as {REN.format('*')}"
     )
+
+    class Options(ImageNetSubset.Options):
+        auxiliary: bool = False
+        """Take seen-class images from CASTLE's `aux_*.csv`. They probably overlap with training."""
+
+    options: Options
+
+    def read(self) -> Splits:
+        splits = super().read()
+        if self.options.auxiliary and AUXILIARY_CAVEAT not in splits.caveats:
+            warn(
+                "dataset.auxiliary is true, but CASTLE's auxiliary images aren't used. They need "
+                f"aux_val.csv or aux_test.csv beside images/ in {self.root}, and "
+                "dataset.extra_seen=true."
+            )
+        return splits
 
     def read_own_layout(self, root: Path) -> Splits | None:
         if any(root.glob(GIDARIS.format("*"))):
@@ -62,14 +78,16 @@ class MiniImageNet(ImageNetSubset):
 
     def _ravi(self, root: Path) -> Splits:
         manifests = {name: self.listing(root, name) for name in SPLITS}
-        if self.options.extra_seen:
+        if self.options.auxiliary and self.options.extra_seen:
             auxiliary = {f"seen_{name}": root / f"aux_{name}.csv" for name in ("val", "test")}
             manifests |= {name: path for name, path in auxiliary.items() if path.exists()}
         folders = (root / "images", root / "aux_images")
         splits = assemble(
             {name: Split.of_files(listed_in(p, *folders), p) for name, p in manifests.items()}
         )
-        return replace(splits, caveats=(AUXILIARY_CAVEAT,)) if splits.seen_test else splits
+        if splits.seen_val or splits.seen_test:
+            return replace(splits, caveats=(AUXILIARY_CAVEAT,))
+        return splits
 
     def _gidaris(self, root: Path) -> Splits:
         train, names = _gidaris(root / GIDARIS.format("train_phase_train"), {})

@@ -153,17 +153,21 @@ def test_gidaris_extra_images_replace_the_holdout(load, write, save, python2_pic
     assert len(data["train"]) == 4 and "held out" in data.splits.seen_source
 
 
-def test_castles_auxiliary_images_are_used_with_a_caveat(load, write, save):
+def test_castles_auxiliary_images_are_used_only_on_request(load, write, save, capsys):
     write(ravi)
+    assert "held out" in load(MINI, auxiliary=True, holdout=(1, 1)).splits.seen_source
+    assert "auxiliary images aren't used" in capsys.readouterr().err
     save("data/images/extra.jpg", red(2, 50))
     for name in ("val", "test"):
         save(f"data/aux_{name}.csv", f"filename, label\nextra.jpg, {wnid(2)}\n")
-    data = load(MINI)
+    data = load(MINI, holdout=(1, 1))
+    assert colours(data["seen_test"]) == [[255, 1, 3], [255, 2, 3]] and not data.splits.caveats
+    data = load(MINI, auxiliary=True)
     assert (colours(data["seen_test"]), data["seen_test"].labels.tolist()) == ([[255, 2, 50]], [1])
     assert "aux_test.csv" in data.splits.seen_source and "overlap" in data.splits.caveats[0]
     save("data/aux_test.csv", f"filename, label\nextra.jpg, {wnid(5)}\n")
     with pytest.raises(UserError, match=f'seen classes alone, but "{wnid(5)}"'):
-        load(MINI)
+        load(MINI, auxiliary=True)
 
 
 @pytest.mark.parametrize("name", [MINI, TIERED])
