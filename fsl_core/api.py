@@ -41,6 +41,7 @@ from fsl_core.plugins.hooks import hookimpl
 from fsl_core.plugins.options import FilePath, Options, Several, added
 from fsl_core.plugins.registry import register
 from fsl_core.plugins.scaffold import new_plugin
+from fsl_core.privacy import shareable
 from fsl_core.recipe.catalogue import catalogue
 from fsl_core.recipe.load import load_recipe
 from fsl_core.recipe.schema import Recipe
@@ -137,6 +138,7 @@ __all__ = [
     "resemblances",
     "run",
     "run_folders",
+    "shareable",
     "suspects",
     "sweep",
     "ui",
