@@ -13,15 +13,24 @@ T = TypeVar("T")
 
 
 def is_launched() -> bool:
-    """Whether there are other processes, joined yet or not."""
-    return int(os.environ.get("WORLD_SIZE", 1)) > 1
+    """Whether there are other processes, joined yet or not.
+
+    A cluster's shell may set `WORLD_SIZE` alone. With no address there is nobody to meet.
+    """
+    has_address = all(name in os.environ for name in ("RANK", "MASTER_ADDR", "MASTER_PORT"))
+    return has_address and int(os.environ.get("WORLD_SIZE") or 1) > 1
+
+
+def local_rank() -> int:
+    """This process's number among those on its machine, which is also its GPU's."""
+    return int(os.environ.get("LOCAL_RANK", 0))
 
 
 def join(on_gpu: bool) -> None:
     """Connect to the other processes, if there are any. Python objects always go by gloo."""
     if is_launched() and not _joined():
         if on_gpu:
-            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+            torch.cuda.set_device(local_rank())
         dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
         atexit.register(dist.destroy_process_group)
 

@@ -4,6 +4,10 @@ import ctypes
 import os
 import platform
 import re
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, get_args
@@ -15,12 +19,40 @@ from torch import Tensor, nn
 
 from fsl_core import distributed
 from fsl_core.console import warn
-from fsl_core.errors import UserError, suggest
+from fsl_core.errors import UserError, counted, suggest
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "float32", "bfloat16"]
 M = TypeVar("M", bound=nn.Module)
 CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 2**17, 2**22
+
+_turn = threading.RLock()
+_gpu_states: list[dict[torch.device, Tensor]] = []
+"""For each open `isolated`, the generators of the GPUs that it has seeded, as they were before."""
+
+
+@contextmanager
+def isolated() -> Iterator[None]:
+    """Keep work that seeds or trains apart from its caller's torch. Also a decorator.
+
+    Inside, gradients are on, and inference mode and autocast are off. Afterwards torch's generators
+    are as the caller left them. Those are shared by the whole process, so threads take turns: never
+    wait in here for another thread that enters it. It may be nested.
+    """
+    with (
+        _turn,
+        torch.random.fork_rng([]),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast("cpu", enabled=False),
+        torch.autocast("cuda", enabled=False),
+    ):
+        _gpu_states.append({})  # filled on seeding, since reading a GPU's state starts CUDA
+        try:
+            yield
+        finally:
+            for device, state in _gpu_states.pop().items():
+                torch.get_device_module(device).set_rng_state(state, device)
 
 
 @dataclass(frozen=True)
@@ -31,11 +63,24 @@ class Runtime:
     bfloat16: bool = False
 
     @classmethod
-    def choose(cls, device: Device = "auto", precision: Precision = "auto") -> Self:
+    def choose(
+        cls, device: Device = "auto", precision: Precision = "auto", *, alone: bool = False
+    ) -> Self:
+        """Find the device and the precision to work with.
+
+        Args:
+            device: `auto` takes a CUDA GPU that works, or else the CPU.
+            precision: `auto` takes bfloat16 where the hardware has it.
+            alone: Whether the work is one process's even under `torchrun`, as predicting is.
+
+        Returns:
+            The runtime. Unless it is `alone`, `torchrun`'s processes are now connected.
+        """
         if device not in get_args(Device):
             raise UserError(f'there is no device "{device}". {suggest(device, get_args(Device))}')
-        on_cuda = device in ("auto", "cuda") and _cuda_works(required=device == "cuda")
-        distributed.join(on_cuda)
+        on_cuda = device in ("auto", "cuda") and _cuda_works(device == "cuda", alone)
+        if not alone:
+            distributed.join(on_cuda)
         if on_cuda:
             torch.backends.cudnn.benchmark = True
             torch.backends.cudnn.allow_tf32 = False  # or float32 convolutions keep 10 bits
@@ -47,7 +92,6 @@ class Runtime:
             warn("the device mps is untested. Check its results against the cpu's.")
             chosen, native = torch.device("mps"), False
         else:
-            _keep_freed_memory()
             chosen, native = torch.device("cpu"), _cpu_has_bfloat16()
         return cls(chosen, precision == "bfloat16" or (precision == "auto" and native))
 
@@ -87,7 +131,11 @@ class Runtime:
         seed = int(np.random.SeedSequence(parts).generate_state(1)[0])
         torch.default_generator.manual_seed(seed)
         if self.on_gpu:
-            torch.get_device_module(self.device).manual_seed(seed)
+            module = torch.get_device_module(self.device)
+            for states in _gpu_states:
+                if self.device not in states:
+                    states[self.device] = module.get_rng_state(self.device)
+            module.manual_seed(seed)
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -99,27 +147,56 @@ class Runtime:
         }
 
 
-def _cuda_works(required: bool) -> bool:
+def _cuda_works(required: bool, alone: bool) -> bool:
     """torch also finds cards that its build has no kernels for, so try an operation."""
     if not torch.cuda.is_available():
+        reason = _explain_unseen_gpu()
         if required:
-            raise UserError("device is cuda, but torch finds no GPU. Use auto or cpu.")
+            advice = reason or "Use auto or cpu."
+            raise UserError(f"device is cuda, but torch finds no GPU. {advice}")
+        if reason and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"):
+            warn(f"torch finds no GPU, so the CPU is used. {reason}")
         return False
-    try:
-        card = (
-            int(os.environ["LOCAL_RANK"])
-            if distributed.is_launched()
-            else torch.cuda.current_device()
+    is_shared = distributed.is_launched() and not alone
+    if is_shared and distributed.local_rank() >= (cards := torch.cuda.device_count()):
+        raise UserError(
+            f"torchrun started more processes than this machine's {counted(cards, 'GPU')}. "
+            f"Give it --nproc-per-node={cards}."
         )
+    try:
+        card = distributed.local_rank() if is_shared else torch.cuda.current_device()
         torch.ones(2, device=torch.device("cuda", card)).sum().item()
     except RuntimeError as error:
         cause = str(error).partition("\n")[0].rstrip(".")
-        problem = f"torch {torch.__version__} can't use this GPU: {cause}."
-        if required or distributed.is_launched():
-            raise UserError(f"{problem} Install a build for the card, or use the cpu.") from error
+        if is_full := "out of memory" in cause:
+            problem = "the GPU has no free memory."
+            advice = "Free it, choose another with CUDA_VISIBLE_DEVICES, or use the cpu."
+        else:
+            problem = f"torch {torch.__version__} can't use this GPU: {cause}."
+            advice = "Install a build for the card, or use the cpu."
+        # A run would take days on the CPU, where its GPU may be free in minutes.
+        if required or is_shared or (is_full and not alone):
+            raise UserError(f"{problem} {advice}") from error
         warn(f"{problem} The CPU is used instead.")
         return False
     return True
+
+
+def _explain_unseen_gpu() -> str:
+    """Why torch finds no GPU although NVIDIA's driver is installed. Empty if it isn't."""
+    if not shutil.which("nvidia-smi"):
+        return ""
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) in ("", "-1"):
+        return f'CUDA_VISIBLE_DEVICES is "{visible}", which hides every GPU.'
+    if torch.version.cuda is None:
+        return (
+            f"NVIDIA's driver is installed, but torch {torch.__version__} is a build without CUDA. "
+            "Install one with it, from pytorch.org."
+        )
+    return (
+        f"torch {torch.__version__} needs a driver for CUDA {torch.version.cuda}. If `nvidia-smi` "
+        "shows an older one, update the driver, or install that CUDA's build from pytorch.org."
+    )
 
 
 def _cpu_name() -> str:
@@ -134,8 +211,11 @@ def _cpu_has_bfloat16() -> bool:
     return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 
-def _keep_freed_memory() -> None:
-    """Stop glibc from returning each freed activation to the kernel, to be faulted in again."""
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each freed activation to the kernel, to be faulted in again.
+
+    This speeds up a CPU's work. It lasts for the whole process, so only the command line calls it.
+    """
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3  # from malloc.h
         libc = ctypes.CDLL(None)

@@ -19,7 +19,7 @@ from fsl_core.fitting.fold import Labelled
 from fsl_core.fitting.setup import Setup
 from fsl_core.methods.backbone import Backbone
 from fsl_core.model.model import Model
-from fsl_core.runtime import Device
+from fsl_core.runtime import Device, isolated
 
 
 class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -37,6 +37,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.backbone, self.size, self.weights, self.device = backbone, size, weights, device
 
+    @isolated()
     def fit(self, X: Any, y: Any) -> Self:
         self.takes_images_ = _are_images(X)
         if self.takes_images_:

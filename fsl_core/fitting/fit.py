@@ -39,7 +39,7 @@ from fsl_core.model.photos import (
     read_photos,
 )
 from fsl_core.plugins.choice import Choice
-from fsl_core.runtime import Device
+from fsl_core.runtime import Device, isolated
 
 TASKS_TO_CALIBRATE, FOLDS_TO_ESTIMATE = 80, 10
 FORECAST_SHOTS = (1, 3, 5)
@@ -66,6 +66,7 @@ class Fit:
     """What `accuracy` was measured on."""
 
 
+@isolated()
 def fit(
     photos: Photos,
     *,
@@ -138,6 +139,7 @@ def _validation(parts: dict[str, Split], given: Photos | None, train: Split) -> 
     return [val] * (len(strangers) < len(val.classes))
 
 
+@isolated()
 def fit_features(
     setup: Setup,
     data: Labelled,
