@@ -1,17 +1,33 @@
 """N-way K-shot episodes."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PlainValidator, PositiveInt, TypeAdapter
 
 from fsl_core.data.dataset import small_classes
 from fsl_core.data.split import Indices, Split
 from fsl_core.episodes.sampler import Draw, Sampler
 from fsl_core.errors import UserError, counted
 
-MOST_VECTORISED_PICKS = 48
+MAX_VECTORISED_PICKS = 48
+ONE_COUNT = TypeAdapter[int](PositiveInt)
+SEVERAL_COUNTS = TypeAdapter[list[int]](Annotated[list[PositiveInt], Field(min_length=1)])
+
+
+def _validate_shots(shots: Any) -> int | list[int]:
+    """Give each set of shot counts one spelling, so that equal stages have equal keys."""
+    if not isinstance(shots, list | tuple):
+        return ONE_COUNT.validate_python(shots)
+    counts = sorted(set(SEVERAL_COUNTS.validate_python(shots)))
+    return counts if len(counts) > 1 else counts[0]
+
+
+Shots = Annotated[
+    int | list[int],
+    PlainValidator(_validate_shots, json_schema_input_type=PositiveInt | list[PositiveInt]),
+]
 
 
 class Episodes(Sampler):
@@ -22,8 +38,8 @@ class Episodes(Sampler):
     class Options(Sampler.Options):
         ways: int = Field(5, ge=2)
         """Classes in a task."""
-        shots: PositiveInt = 1
-        """Support images of each class."""
+        shots: Shots = 1
+        """Support images of each class. From a list, such as `[1, 5]`, each step draws one."""
         queries: NonNegativeInt = 5
         """Query images of each class."""
         seen_queries: NonNegativeInt = 0
@@ -45,15 +61,18 @@ class Episodes(Sampler):
     def episodes(self, generator: np.random.Generator, options: Options) -> Draw:
         """For a subclass to call with other options, such as ways that vary by step."""
         self._refuse_too_few(options)
+        shots = options.shots
+        if isinstance(shots, list):
+            shots = int(generator.choice(shots))
         classes = distinct(generator, np.full(options.tasks, len(self._counts)), options.ways)
-        picks = distinct(generator, self._counts[classes], options.shots + options.queries)
+        picks = distinct(generator, self._counts[classes], shots + options.queries)
         images = self._by_class[self._starts[classes, None] + picks]
-        query = images[..., options.shots :].reshape(options.tasks, -1)
+        query = images[..., shots:].reshape(options.tasks, -1)
         further = distinct(
             generator, np.full(options.tasks, len(self.labels)), options.seen_queries
         )
         query = np.concatenate([query, further], 1)
-        return Draw(self._classes[classes].astype(np.int64), images[..., : options.shots], query)
+        return Draw(self._classes[classes].astype(np.int64), images[..., :shots], query)
 
     def _refuse_too_few(self, options: Options) -> None:
         if options.ways > len(self._classes):
@@ -61,7 +80,7 @@ class Episodes(Sampler):
                 f"the sampler {self.name} can't draw {options.ways}-way tasks from "
                 f"{counted(len(self._classes), 'class')}."
             )
-        needed, smallest = options.shots + options.queries, self._counts.argmin()
+        needed, smallest = int(np.max(options.shots)) + options.queries, self._counts.argmin()
         if needed > self._counts[smallest] and not self.may_repeat:
             raise UserError(
                 f"the sampler {self.name} needs {needed} images of each class, for the shots and "
@@ -70,9 +89,10 @@ class Episodes(Sampler):
 
     @classmethod
     def problems(cls, options: Options, split: Split, setting: str) -> list[str]:
-        needed = options.shots + options.queries
+        shots = int(np.max(options.shots))
+        needed = shots + options.queries
         advice = (
-            f"{counted(options.shots, 'shot')} and {counted(options.queries, 'query')} need "
+            f"{counted(shots, 'shot')} and {counted(options.queries, 'query')} need "
             f"{needed}. Add images, or lower {setting}.shots and {setting}.queries."
         )
         problems = small_classes(split, needed, advice)
@@ -91,11 +111,17 @@ class Episodes(Sampler):
         spare = max(int(split.counts.min()) - min(options.queries, 1), 1)
         return {
             "ways": max(min(options.ways, 5, len(split.classes) - 1), 2),
-            "shots": min(options.shots, spare),
+            "shots": _fit_shots(options.shots, spare),
             "queries": min(options.queries, 1),
             "seen_queries": min(options.seen_queries, 4),
             "tasks": min(options.tasks, 2),
         }
+
+
+def _fit_shots(shots: int | list[int], limit: int) -> int | list[int]:
+    if isinstance(shots, list):
+        return _validate_shots([min(count, limit) for count in shots])
+    return min(shots, limit)
 
 
 def distinct(generator: np.random.Generator, sizes: Indices, count: int) -> Indices:
@@ -104,7 +130,7 @@ def distinct(generator: np.random.Generator, sizes: Indices, count: int) -> Indi
     Where a size is under `count`, as for a novel class's few shots, its numbers repeat evenly.
     """
     limits = np.maximum(sizes, count).ravel()
-    if count > MOST_VECTORISED_PICKS:
+    if count > MAX_VECTORISED_PICKS:
         picks = np.stack([generator.choice(limit, count, replace=False) for limit in limits])
     else:  # Floyd's algorithm, whose cost doesn't grow with the size of a class
         columns = np.empty((count, len(limits)), np.int64)

@@ -56,6 +56,19 @@ class Sampler(Component, ABC):
         return np.random.default_rng([*self.seed, step])
 
     @classmethod
+    def shot_counts(cls, options: Any) -> list[int]:
+        """List the shot counts that the sampler's steps train for.
+
+        Args:
+            options: The sampler's options. By default their `shots`, if any, gives the counts.
+
+        Returns:
+            The counts in rising order, or none for plain batches.
+        """
+        shots = getattr(options, "shots", [])
+        return sorted(set(shots if isinstance(shots, list) else [shots]) - {0})
+
+    @classmethod
     def problems(cls, options: Any, split: Split, setting: str) -> list[str]:
         """Why `split` is too small for `options`, which the recipe has under `setting`."""
         return []

@@ -22,6 +22,11 @@ class Streams(Episodes):
         draw = self.episodes(generator, self.options)
         return replace(draw, query=generator.permuted(draw.query, axis=1))
 
+    @classmethod
+    def shot_counts(cls, options: Options) -> list[int]:
+        """A stream's queries become shots in turn, so it trains for each count on the way."""
+        return list(range(max(options.shots, 1), options.shots + options.queries))
+
 
 class MixedEpisodes(Episodes):
     """Episodes whose ways and shots are drawn anew at each step, up to `ways` and `shots`."""
@@ -29,6 +34,8 @@ class MixedEpisodes(Episodes):
     name, gives_way = "mixed_episodes", True
 
     class Options(Episodes.Options):
+        shots: PositiveInt = 1
+        """The most support images of each class."""
         least_ways: int = Field(2, ge=2)
         """The fewest classes in a task, unless `ways` is lower."""
         least_shots: PositiveInt = 1
@@ -46,3 +53,7 @@ class MixedEpisodes(Episodes):
             )
         )
         return self.episodes(generator, options.changed(ways=ways, shots=shots))
+
+    @classmethod
+    def shot_counts(cls, options: Options) -> list[int]:
+        return list(range(min(options.least_shots, options.shots), options.shots + 1))

@@ -24,7 +24,7 @@ class Dirichlet(Episodes):
             options.ways * options.queries,
             np.unique(self.labels, return_counts=True)[1].min(),
         )
-        most = max(min(total, int(smallest) - options.shots), options.queries)
+        most = max(min(total, int(smallest - np.max(options.shots))), options.queries)
         full = self.episodes(generator, options.changed(queries=most))
         own, further = np.split(full.query, [options.ways * most], 1)
         shares = generator.dirichlet([options.concentration] * options.ways, options.tasks)
