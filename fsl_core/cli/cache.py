@@ -1,3 +1,4 @@
+import contextlib
 from typing import Annotated
 
 import typer
@@ -21,6 +22,7 @@ def show() -> None:
     from fsl_core.data import cache
     from fsl_core.files import cache_root
 
+    _adopt_entries()
     entries = cache.entries()
     table = Table("kind", *(Column(name, justify="right") for name in ("entries", "MB")), box=None)
     for kind in (*cache.KINDS, "all"):
@@ -36,7 +38,20 @@ def prune(
         float, typer.Option(min=0, metavar="GB", help="Keep this much, of the most recently used.")
     ] = 0,
 ) -> None:
-    """Delete what the cache holds. Runs make it again as they need it."""
+    """Delete what fsl keeps in the cache, but for what running jobs use. Runs make it again."""
     from fsl_core.data import cache
 
+    _adopt_entries()
     say(f"Freed {cache.prune(int(keep * 1e9)) / 1e6:,.1f} MB.")
+    if (left := sum(entry.size for entry in cache.entries())) > keep * 1e9:
+        say(f"{left / 1e6:,.1f} MB is left, which running jobs use or you may not delete.")
+
+
+def _adopt_entries() -> None:
+    from fsl_core.data import ledger
+    from fsl_core.files import cache_root
+    from fsl_core.migrations.cache import old_entries
+
+    with contextlib.suppress(OSError):
+        for entry in old_entries(cache_root().absolute()):
+            ledger.record(entry)

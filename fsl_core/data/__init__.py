@@ -1,6 +1,7 @@
 """Images, from files to batches. These names are public, for data sets and evaluations."""
 
 from fsl_core.data.archives import DAMAGE, check_expansion, is_archive, unpacked
+from fsl_core.data.cache import cached_index
 from fsl_core.data.damage import impostor, unreadable
 from fsl_core.data.dataset import small_classes
 from fsl_core.data.decode import MOST_PIXELS, Pixels
@@ -31,6 +32,7 @@ __all__ = [
     "Indices",
     "Listing",
     "Pixels",
+    "cached_index",
     "check_expansion",
     "class_folders",
     "file_stamp",

@@ -1,7 +1,10 @@
 """Fetching a published file: resumed after a break, and kept only if its checksum is right."""
 
+import functools
 import hashlib
 import os
+import ssl
+import time
 from dataclasses import dataclass
 from http import HTTPStatus
 from http.client import HTTPException
@@ -9,16 +12,20 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
+import certifi
 from filelock import FileLock
 
 from fsl_core.console import note, progress
-from fsl_core.data.cache import go_without, scratch_folder
+from fsl_core.data.cache import cached, go_without, scratch_folder
 from fsl_core.data.damage import is_web_page
 from fsl_core.errors import UserError
 from fsl_core.files import cache_folder
 
 TIMEOUT_SECONDS = 20
 BLOCK = 1 << 16
+RETRY_SECONDS, MAX_RETRY_SECONDS = (1, 2, 4), 60
+"""The waits before asking a busy server again, and the most that its Retry-After may make one."""
+BUSY = (429, 500, 502, 503, 504)
 
 
 @dataclass(frozen=True)
@@ -29,16 +36,28 @@ class Download:
     md5: str
 
     def to(self, path: Path) -> Path:
-        """`path`, fetched if it is absent. Where its folder is read-only, a copy in the cache."""
+        """Fetch the file, unless it is there already.
+
+        Args:
+            path: Where the file belongs.
+
+        Returns:
+            `path`, or a copy in the cache if its folder is read-only.
+        """
         if path.exists():
             return path
+        name = f"{self.md5}-{path.name}"
         try:
             cache = cache_folder("downloads")
             (cache / f"{self.md5}.lock").touch()
         except OSError as error:
             go_without(error)
             cache = scratch_folder()
-        target = path if _can_write(path.parent) else cache / f"{self.md5}-{path.name}"
+        target = path
+        if not _can_write(path.parent):
+            target = cache / name
+            for entry in (name, f"{name}.part"):
+                cached("downloads", entry)
         with FileLock(cache / f"{self.md5}.lock"):
             try:
                 if not target.exists():
@@ -68,20 +87,29 @@ class Download:
         part.replace(target)
 
     def _complete(self, part: Path) -> None:
-        """Reconnect after each break, for as long as the file grows."""
+        """Reconnect after each break while the file grows, and a few times to a busy server."""
+        waits = list(RETRY_SECONDS)
         while True:
             before = _size(part)
             try:
                 return self._append(part)
-            except (OSError, HTTPException) as error:
-                if getattr(error, "code", None) == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            except HTTPError as error:
+                error.close()
+                if error.code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                     return None
-                if isinstance(error, HTTPError) or _size(part) <= before:
+                if error.code not in BUSY or not waits:
+                    raise
+                wait, asked = waits.pop(0), error.headers.get("Retry-After", "")
+                wait = min(int(asked), MAX_RETRY_SECONDS) if asked.isdecimal() else wait
+                note(f"the server answered {error.code}. Trying again in {wait} s")
+                time.sleep(wait)
+            except (OSError, HTTPException):
+                if _size(part) <= before:
                     raise
 
     def _append(self, part: Path) -> None:
         request = Request(self.url, headers={"Range": f"bytes={_size(part)}-"})
-        with urlopen(request, timeout=TIMEOUT_SECONDS) as response:
+        with urlopen(request, timeout=TIMEOUT_SECONDS, context=_certificates()) as response:
             start = _size(part) if response.status == HTTPStatus.PARTIAL_CONTENT else 0
             total = start + int(response.headers.get("Content-Length", 0))
             part.parent.mkdir(parents=True, exist_ok=True)
@@ -93,6 +121,14 @@ class Download:
                     advance(file.write(block) >> 10)
         if _size(part) < total:
             raise OSError("the connection broke")
+
+
+@functools.cache
+def _certificates() -> ssl.SSLContext:
+    """The system's and certifi's, since python.org's build for macOS comes with none."""
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
+    return context
 
 
 def _can_write(folder: Path) -> bool:

@@ -16,7 +16,7 @@ from fsl_core.errors import UserError
 from fsl_core.files import digest
 from fsl_core.methods.method import Method
 from fsl_core.methods.task import Examples
-from fsl_core.model.trunk import Trunk
+from fsl_core.model.trunk import Trunk, repeatable_kernels
 from fsl_core.model.weights import digest_tensors, read_weights, save_weights
 from fsl_core.runtime import Runtime
 from fsl_core.tensor_buffer import TensorBuffer
@@ -101,7 +101,8 @@ class Encoder:
         """A few real features are part of it, so that an edit to a plugin's code is noticed."""
         # Not `gather`, which would put all the images on a GPU.
         first = images.read(np.arange(min(PROBE_IMAGES, len(images))))
-        probe = self.encode(self.runtime.tensor(first))
+        with repeatable_kernels():
+            probe = self.encode(self.runtime.tensor(first))
         tensors = {**self.method.backbone.state_dict(), "probe": probe}
         rounding = [self.trunk.key] if self.trunk else []
         return digest(FEATURES_FORMAT, images.fingerprint, digest_tensors(tensors), *rounding)

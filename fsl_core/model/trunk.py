@@ -1,6 +1,7 @@
 """A backbone's frozen first layers, run once for each image."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Self
 
 import numpy as np
@@ -26,6 +27,18 @@ PLAIN = 0
 """The view that isn't augmented."""
 
 
+@contextmanager
+def repeatable_kernels() -> Iterator[None]:
+    """Keep cuDNN from choosing kernels by timing them, for outputs that go into a cache key."""
+    cudnn = torch.backends.cudnn
+    before = cudnn.benchmark, cudnn.deterministic
+    cudnn.benchmark, cudnn.deterministic = False, True
+    try:
+        yield
+    finally:
+        cudnn.benchmark, cudnn.deterministic = before
+
+
 class Trunk:
     """The layers before a cut. Their output is kept in `FSL_CACHE`, in float16, when first needed.
 
@@ -34,7 +47,7 @@ class Trunk:
 
     def __init__(self, cut: Cut, frozen: Sequence[str], runtime: Runtime, probe: Tensor) -> None:
         self.cut, self.runtime, self.preprocess = cut, runtime, cut.method.backbone.preprocess
-        with modes(cut.method, frozen):
+        with modes(cut.method, frozen), repeatable_kernels():
             output = self._run(probe)
         self._shape = output.shape[1:]
         # Maps are stored in the order that they have in memory, which is usually channels-last.

@@ -24,6 +24,8 @@ class Handler(BaseHTTPRequestHandler):
         server, content = self.server, self.server.files.get(self.path)
         start = int(self.headers["Range"][6:-1]) if server.ranges else 0
         server.starts.append(start)
+        if server.refusals:
+            return self.send_error(server.refusals.pop(0))
         if content is None or start >= len(content):
             return self.send_error(404 if content is None else 416)
         self.send_response(206 if server.ranges else 200)
@@ -53,7 +55,7 @@ def server(monkeypatch):
     for table in ("CIFAR_100", "OMNIGLOT", "LISTS"):
         monkeypatch.setattr(published, table, {})
     with Server(("127.0.0.1", 0), Handler) as server:
-        server.files, server.starts = {}, []
+        server.files, server.starts, server.refusals = {}, [], []
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
@@ -88,6 +90,21 @@ def test_a_wrong_answer_is_not_kept(server, sent, cause):
     with pytest.raises(UserError, match=rf"{file.url}: .*{cause}.*put it in data as a\.zip"):
         file.to(Path("data/a.zip"))
     assert not list(Path("data").glob("*"))
+
+
+def test_a_busy_server_is_asked_again_a_few_times(server, monkeypatch):
+    monkeypatch.setattr(download, "RETRY_SECONDS", (0, 0))
+    server.refusals = [429, 503]
+    assert server.offer(CONTENT).to(Path("a")).read_bytes() == CONTENT
+    server.refusals = [500] * 4
+    with pytest.raises(UserError, match="Internal Server Error"):
+        server.offer(CONTENT).to(Path("b"))
+    assert server.refusals == [500]
+
+
+def test_there_are_certificates_where_the_system_has_none(monkeypatch):
+    monkeypatch.setattr(download.ssl.SSLContext, "load_default_certs", lambda *_: None)
+    assert download._certificates.__wrapped__().get_ca_certs()
 
 
 def test_an_unreachable_server_names_the_file_and_the_folder(server):
