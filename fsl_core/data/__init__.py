@@ -1,5 +1,6 @@
 """Images, from files to batches. These names are public, for data sets and evaluations."""
 
+from fsl_core.console import progress
 from fsl_core.data.archives import DAMAGE, check_expansion, is_archive, unpacked
 from fsl_core.data.cache import cached_index
 from fsl_core.data.damage import impostor, unreadable
@@ -40,6 +41,7 @@ __all__ = [
     "impostor",
     "is_archive",
     "loose_images",
+    "progress",
     "rank_in_class",
     "small_classes",
     "subfolders",

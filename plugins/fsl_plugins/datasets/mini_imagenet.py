@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from fsl_core import Split, Splits, UserError, warn
-from fsl_core.data import image_files, unreadable
+from fsl_core.data import unreadable
 from fsl_plugins.datasets.arrays import PickledArray
+from fsl_plugins.datasets.ilsvrc import Ilsvrc, Selection
 from fsl_plugins.datasets.imagenet import ImageNetSubset
-from fsl_plugins.datasets.layouts import SPLITS, assemble, listed_in, with_extra_seen
-from fsl_plugins.datasets.manifest import ClassFiles
+from fsl_plugins.datasets.layouts import assemble, listed_in, with_extra_seen
 from fsl_plugins.datasets.pickles import read_pickle, text
 from fsl_plugins.datasets.text import read_text
 
@@ -29,6 +29,7 @@ class MiniImageNet(ImageNetSubset):
     """64 / 16 / 20 ImageNet classes, with 600 images each."""
 
     name, folder, title = "mini_imagenet", "mini-imagenet", "miniImageNet"
+    published_size = 100, 60_000
     layouts_wanted = (
         f"as images/ with {{train,val,test}}.csv, as {GIDARIS.format('*')}, or as {REN.format('*')}"
     )
@@ -60,24 +61,32 @@ class MiniImageNet(ImageNetSubset):
             return Splits(train, val_split, test)
         return None
 
-    def cut(self, listing: Path, train: Path) -> ClassFiles:
+    def cut(self, listing: Path, ilsvrc: Ilsvrc) -> Selection:
         places: dict[str, list[int]] = {}
         for name, place in RAVI_NAME.findall(read_text(listing)):
             places.setdefault(name, []).append(int(place))
-        files = {}
+        if not places:
+            raise unreadable(listing, "it has no names such as n0153282900000005.jpg")
+        ilsvrc.require(list(places))
+        selection = {}
         for name, wanted in places.items():
-            # Shorter names first, so that n01532829_9.JPEG comes before n01532829_10.JPEG.
-            images = sorted(image_files(train / name), key=lambda path: len(path.stem))
-            if len(images) < max(wanted):
+            if not all(stems := ilsvrc.stems(name)):
                 raise UserError(
-                    f"{train / name} has {len(images)} images, and {listing} asks for number "
-                    f"{max(wanted)}. Unpack the whole class."
+                    f"the images in {ilsvrc.origin} lack their file names, by which miniImageNet "
+                    "is chosen. Use a copy of ImageNet that has them."
                 )
-            files[name] = [images[place - 1] for place in wanted]
-        return files
+            if len(stems) < max(wanted):
+                raise UserError(
+                    f"{ilsvrc.origin} has {len(stems)} images of {name}, and {listing} asks for "
+                    f"number {max(wanted)}. Finish downloading or unpacking ImageNet."
+                )
+            # Shorter names first, so that n01532829_9.JPEG comes before n01532829_10.JPEG.
+            order = np.argsort([len(stem) for stem in stems], kind="stable")
+            selection[name] = [int(order[place - 1]) for place in wanted]
+        return selection
 
     def _ravi(self, root: Path) -> Splits:
-        manifests = {name: self.listing(root, name) for name in SPLITS}
+        manifests = self.listings(root)
         if self.options.auxiliary and self.options.extra_seen:
             auxiliary = {f"seen_{name}": root / f"aux_{name}.csv" for name in ("val", "test")}
             manifests |= {name: path for name, path in auxiliary.items() if path.exists()}

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from fsl_core import Split, Splits
-from fsl_core.data import image_files, unreadable
+from fsl_core.data import unreadable
 from fsl_plugins.datasets.arrays import BgrNpz, PickledPngs, numbered_apart
-from fsl_plugins.datasets.imagenet import WNID, ImageNetSubset
+from fsl_plugins.datasets.ilsvrc import Ilsvrc, Selection
+from fsl_plugins.datasets.imagenet import ImageNetSubset
 from fsl_plugins.datasets.layouts import SPLITS
-from fsl_plugins.datasets.manifest import ClassFiles
 from fsl_plugins.datasets.pickles import read_pickle
+from fsl_plugins.datasets.shards import WNID
 from fsl_plugins.datasets.text import read_text
 
 
@@ -16,6 +17,7 @@ class TieredImageNet(ImageNetSubset):
     """351 / 97 / 160 ImageNet classes, split by broader category."""
 
     name, folder, title = "tiered_imagenet", "tiered-imagenet", "tieredImageNet"
+    published_size = 608, 779_165
     layouts_wanted = (
         "or as {train,val,test}_labels.pkl with MetaOptNet's {train,val,test}_images.npz or "
         "Ren's {train,val,test}_images_png.pkl. The download links of both are reported dead"
@@ -26,10 +28,13 @@ class TieredImageNet(ImageNetSubset):
             return numbered_apart(*(_packed(root, name) for name in SPLITS))
         return None
 
-    def cut(self, listing: Path, train: Path) -> ClassFiles:
+    def cut(self, listing: Path, ilsvrc: Ilsvrc) -> Selection:
         """Each line of the list has a class, then its category."""
-        classes = filter(None, map(WNID.search, read_text(listing).splitlines()))
-        return {name[0]: image_files(train / name[0]) for name in classes}
+        wnids = [found[0] for found in map(WNID.search, read_text(listing).splitlines()) if found]
+        if not wnids:
+            raise unreadable(listing, "it has no lines such as n01530575,n01524359")
+        ilsvrc.require(wnids)
+        return {wnid: range(len(ilsvrc.stems(wnid))) for wnid in wnids}
 
 
 def _packed(root: Path, split: str) -> Split:

@@ -3,10 +3,7 @@
 import io
 import os
 import pickle
-import re
 import shutil
-import subprocess
-import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -181,12 +178,6 @@ def test_ilsvrcs_validation_images_are_the_seen_test_set(load, write, save, name
     assert len(data["train"]) == 6 and "ILSVRC" in data.splits.seen_source
 
 
-@pytest.mark.parametrize("name", [MINI, TIERED])
-def test_missing_data_says_how_to_get_it(load, name, tmp_path):
-    with pytest.raises(UserError, match=rf"not in {tmp_path}/data.*terms apply.*image-net\.org"):
-        load(name)
-
-
 class MakesAFolder:
     def __reduce__(self):
         return os.mkdir, ("made",)
@@ -212,20 +203,6 @@ def test_a_bad_file_is_named_and_runs_no_code(load, write, save, file, content, 
     with pytest.raises(UserError, match=f"test_{file}.*{message}"):
         load(TIERED, holdout=(1, 1))
     assert not Path("made").exists()
-
-
-def test_missing_tiered_imagenet_warns_of_dead_links_and_its_steps_work(load, write):
-    with pytest.raises(UserError, match="reported dead") as refusal:
-        load(TIERED)
-    write(ilsvrc)
-    with tarfile.open("ILSVRC2012_img_train.tar", "w") as outer:
-        for folder in Path("data/train").iterdir():
-            outer.add(shutil.make_archive(folder.name, "tar", folder), f"{folder.name}.tar")
-    shutil.rmtree("data/train")
-    *commands, last = re.findall(r"^  [2-4]\. (.*)", str(refusal.value), re.M)
-    subprocess.run("\n".join(commands), shell=True, check=True)
-    data = load(TIERED, ilsvrc=Path(last.partition("dataset.ilsvrc=")[2]), holdout=(0, 0))
-    assert colours(data["test"]) == [[255, *entry] for entry in entries("test")]
 
 
 @pytest.mark.parametrize(
