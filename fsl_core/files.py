@@ -31,6 +31,8 @@ def atomic(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:
         yield partial
+        if partial.is_dir() and path.is_dir():  # Windows won't replace even an empty folder
+            path.rmdir()
         partial.replace(path)
     finally:
         if partial.is_dir():

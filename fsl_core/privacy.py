@@ -1,7 +1,7 @@
 """Taking out of what is made for sharing all that tells of the user's machine or photos."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import PurePath, PureWindowsPath
 from typing import Any
 
@@ -9,7 +9,9 @@ _ROOT = r"(?<![\w:/\\.)\]])(?:[A-Za-z]:[/\\]|\\\\|~?/)"
 _PHOTO = (
     r"\.(?:avif|bmp|dcm|dicom|gif|hei[cf]|j2k|jfif|jp[2efgx]|jpeg|p[gp]m|png|tiff?|webp)(?!\.?\w)"
 )
-ADDRESS = re.compile(r"\b([a-z][\w+.-]*://)(?:[^\s/?#]*@)?([^\s?#\"']*)(?:[?#][^\s\"']*)?", re.I)
+ADDRESS = re.compile(
+    r"\b(?!sqlite:|file:)([a-z][\w+.-]*://)(?:[^\s/?#]*@)?([^\s?#\"']*)(?:[?#][^\s\"']*)?", re.I
+)
 LOCAL_ADDRESS = re.compile(r"\b((?:sqlite|file):)/+(?:[^/\n\"']*/)*", re.I)
 FOLDERS = re.compile(_ROOT + r"(?:[^/\\\n\"',;]*[^\s/\\\"',;][/\\])+")
 EXAMPLES = re.compile(rf",? such as .*(?:{_PHOTO}|[/\\][^\s.,]+)", re.I)
@@ -32,17 +34,23 @@ def shareable(value: Any) -> Any:
         >>> shareable({"root": "/home/ann/photos", "uri": "https://ann:pw@host/ml?token=1"})
         {'root': 'photos', 'uri': 'https://host/ml'}
     """
-    if isinstance(value, Mapping):
-        return {key: shareable(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [shareable(each) for each in value]
-    if not isinstance(value, str | PurePath):
-        return value
-    text = LOCAL_ADDRESS.sub(r"\1", without_credentials(str(value)))
+    return _map_text(_make_shareable, value)
+
+
+def without_credentials(value: Any) -> Any:
+    """Take the user, password and query out of every address in what `shareable` takes."""
+    return _map_text(lambda text: ADDRESS.sub(r"\1\2", text), value)
+
+
+def _make_shareable(text: str) -> str:
+    text = LOCAL_ADDRESS.sub(r"\1", without_credentials(text))
     text = PHOTO.sub("(a photo)", EXAMPLES.sub("", text))
     return PureWindowsPath(text).name or text if re.match(_ROOT, text) else FOLDERS.sub("", text)
 
 
-def without_credentials(text: str) -> str:
-    """Take the user, password and query out of every address in `text`."""
-    return ADDRESS.sub(r"\1\2", text)
+def _map_text(change: Callable[[str], str], value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _map_text(change, each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_map_text(change, each) for each in value]
+    return change(str(value)) if isinstance(value, str | PurePath) else value

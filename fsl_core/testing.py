@@ -195,8 +195,7 @@ class MethodContract:
         CPU.seed(0)
         novel = UNSEEN if any(each.novel for each in recipe.stages.values()) else 0
         choice = trainee(stage, recipe.method) if stage else recipe.method
-        method = recipe.architecture.changed(method=choice).build(ClassCounts(SEEN, novel))
-        method.load_state_dict(weights, strict=False)
+        method = recipe.architecture.changed(method=choice).build(ClassCounts(SEEN, novel), weights)
         return CPU.place(method).eval()
 
 

@@ -12,6 +12,7 @@ from support import Result, write_classes
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FSL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("trust")))
         patch.setenv("FSL_OFFLINE", "1")
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         yield

@@ -12,11 +12,12 @@ import signal
 import sys
 from collections.abc import Sequence
 from types import FrameType
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
 from fsl_core.errors import RunError, UserError
+from fsl_core.version import VERSION
 
 MOST_PROBLEMS_SHOWN = 50
 PLAIN_SIGNS = {
@@ -46,6 +47,24 @@ for _name in sorted({module.name for module in pkgutil.iter_modules(__path__)} -
         app.add_typer(_command, name=_name)
     else:
         app.command(_name)(_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(VERSION)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -35,6 +35,7 @@ def command(
     label_column: common.LabelColumnOption = None,
     images: common.ImagesOption = None,
     device: common.DeviceOption = "auto",
+    trust_code: common.TrustOption = False,
 ) -> None:
     """Add classes from a few images each, add images to a class, or remove classes."""
     from fsl_core.console import warn
@@ -45,7 +46,7 @@ def command(
     if folder is None and (replace or not (remove or no_gallery or favour is not None)):
         raise UserError("there is nothing to add. Give a folder of class folders.")
     refuse_existing(out)
-    original = Model.load(model, device=device)
+    original = Model.load(model, device=device, trust_code=trust_code)
     before = original.remove_classes(remove) if remove else original
     if folder is None:
         after = before.add_features({}, favour)

@@ -29,6 +29,10 @@ DeviceOption = Annotated[
 ModelArgument = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model's or a run's folder.")
 ]
+TrustOption = Annotated[
+    bool,
+    typer.Option("--trust-code", help="Run its plugin files, though you have never run them."),
+]
 DATA_HELP = "Class folders, split folders, a CSV file, or an archive of any of these."
 PathColumnOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="A CSV file's column of files or ids.")

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from fsl_core.cli.common import OverridesArgument, print_results
+from fsl_core.cli.common import OverridesArgument, TrustOption, print_results
 
 
 def command(
@@ -16,10 +16,13 @@ def command(
         Path | None,
         typer.Option(metavar="FILE.npz", help="Save the scores of the first way and shot count."),
     ] = None,
+    trust_code: TrustOption = False,
 ) -> None:
     """Evaluate a run again, with no training. method=NAME puts another on its backbone."""
     from fsl_core.evaluation.score_file import ScoreFile
     from fsl_core.runs.evaluate import evaluate
 
     listeners = [ScoreFile(save_scores)] if save_scores else []
-    print_results(evaluate(run, overrides or (), out=out, listeners=listeners))
+    print_results(
+        evaluate(run, overrides or (), out=out, listeners=listeners, trust_code=trust_code)
+    )

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from fsl_core.cli.common import ModelArgument, say
+from fsl_core.cli.common import ModelArgument, TrustOption, say
 from fsl_core.errors import UserError
 
 
@@ -23,6 +23,7 @@ def command(
     familiarity: Annotated[
         bool, typer.Option("--familiarity", help="Give the ONNX file that output too.")
     ] = False,
+    trust_code: TrustOption = False,
 ) -> None:
     """Write a model that runs without fsl or torch."""
     from fsl_core.export.mlflow_model import export_mlflow
@@ -31,10 +32,13 @@ def command(
 
     if kind is Format.onnx:
         export_onnx(
-            Model.load(model, device="cpu"), out, embedding=embedding, familiarity=familiarity
+            Model.load(model, device="cpu", trust_code=trust_code),
+            out,
+            embedding=embedding,
+            familiarity=familiarity,
         )
     elif embedding:
         raise UserError("--embedding is for --format onnx.")
     else:
-        export_mlflow(Model.load(model, device="cpu"), out)
+        export_mlflow(Model.load(model, device="cpu", trust_code=trust_code), out)
     say(f"The {kind} model is in {out}")

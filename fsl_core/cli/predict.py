@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fsl_core.cli.common import DeviceOption, ModelArgument, say
+from fsl_core.cli.common import DeviceOption, ModelArgument, TrustOption, say
 from fsl_core.errors import UserError, counted, printable
 from fsl_core.startup import quick_start
 
@@ -41,6 +41,7 @@ def command(
         int, typer.Option(min=0, metavar="N", help="Name the N nearest training photos.")
     ] = 0,
     device: DeviceOption = "auto",
+    trust_code: TrustOption = False,
 ) -> None:
     """Name the class of each image. If one is unreadable, the exit status is 2."""
     if as_json and as_csv:
@@ -50,7 +51,7 @@ def command(
         from fsl_core.model.model import Model
         from fsl_core.model.predict import UNKNOWN
 
-        loaded, failures = Model.load(model, device=device), []
+        loaded, failures = Model.load(model, device=device, trust_code=trust_code), []
 
     def report(problem: UserError) -> None:
         failures.append(problem)

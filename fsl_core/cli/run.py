@@ -3,7 +3,13 @@ from typing import Annotated
 
 import typer
 
-from fsl_core.cli.common import OverridesArgument, RecipeArgument, SmokeOption, print_results
+from fsl_core.cli.common import (
+    OverridesArgument,
+    RecipeArgument,
+    SmokeOption,
+    TrustOption,
+    print_results,
+)
 
 
 def command(
@@ -16,8 +22,11 @@ def command(
         bool, typer.Option("--resume", help="Go on with the run in --out, or start it.")
     ] = False,
     smoke: SmokeOption = False,
+    trust_code: TrustOption = False,
 ) -> None:
     """Train and evaluate a recipe."""
     from fsl_core.runs.execute import run
 
-    print_results(run(recipe, overrides or (), out=out, resume=resume, smoke=smoke))
+    print_results(
+        run(recipe, overrides or (), out=out, resume=resume, smoke=smoke, trust_code=trust_code)
+    )

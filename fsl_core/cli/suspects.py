@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from fsl_core.cli.common import ModelArgument, print_table, say
+from fsl_core.cli.common import ModelArgument, TrustOption, print_table, say
 from fsl_core.errors import counted
 
 
@@ -12,6 +12,7 @@ def command(
     model: ModelArgument,
     top: Annotated[int, typer.Option(min=1, help="How many to list.")] = 20,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
+    trust_code: TrustOption = False,
 ) -> None:
     """List the training photos that are most likely mislabelled."""
     from fsl_core.fitting.suspects import suspects
@@ -19,7 +20,7 @@ def command(
     from fsl_core.reporting.formats import Table
     from fsl_core.reporting.table import for_terminal
 
-    found = suspects(Model.load(model))
+    found = suspects(Model.load(model, trust_code=trust_code))
     if as_json:
         say(*(json.dumps(dataclasses.asdict(each)) for each in found[:top]))
         return

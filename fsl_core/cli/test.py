@@ -18,6 +18,7 @@ def command(
     label_column: common.LabelColumnOption = None,
     images: common.ImagesOption = None,
     device: common.DeviceOption = "auto",
+    trust_code: common.TrustOption = False,
 ) -> None:
     """Measure a model on labelled photos. Classes that it lacks count as unknowns."""
     from fsl_core.console import note
@@ -30,7 +31,7 @@ def command(
 
     if out:
         refuse_existing(out)
-    loaded = Model.load(model, device=device)
+    loaded = Model.load(model, device=device, trust_code=trust_code)
     found = assess(loaded, Manifest(data, path_column, label_column, images))
     if as_json:
         print(json.dumps(found.plain(), indent=2))

@@ -142,6 +142,9 @@ def measure(
     """Each metric and diagnostic, from every process's chunks."""
     values: dict[tuple[str, bool], TensorBuffer] = defaultdict(TensorBuffer)
     for scored in chunks:
+        names = [*(metric.name for metric in metrics), *scored.diagnostics]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise UserError(f'two metrics or diagnostics are called "{repeated[0]}". Rename one.')
         found = {(metric.name, False): metric.measure(scored) for metric in metrics}
         found |= {(name, False): each for name, each in scored.diagnostics.items()}
         if bias is not None:

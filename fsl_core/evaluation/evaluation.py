@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from pydantic import NonNegativeInt
+from pydantic import Field, NonNegativeInt
 
 from fsl_core.data.dataset import Dataset, Splits
 from fsl_core.data.images import Images
@@ -14,7 +14,7 @@ from fsl_core.evaluation.protocol import TaskSettings
 from fsl_core.methods.method import Method
 from fsl_core.plugins.choice import Choice
 from fsl_core.plugins.component import Component
-from fsl_core.plugins.options import Several, added
+from fsl_core.plugins.options import Several
 from fsl_core.plugins.registry import Registry
 
 
@@ -66,9 +66,9 @@ class Evaluation(Component, ABC):
 class Evaluate(TaskSettings):
     """The tasks that a trained model is tested on."""
 
-    evaluations: Several[Choice[Evaluation]] | None = added(None, min_length=1)
+    evaluations: Several[Choice[Evaluation]] | None = Field(None, min_length=1)
     """The protocols to run. By default `episodic`."""
-    dataset: Choice[Dataset] | None = added(None)
+    dataset: Choice[Dataset] | None = None
     """Another data set, whose validation and test classes stand in for the recipe's."""
     all_classes: bool = False
     """Also run the evaluation `all_classes`: GCR's protocol."""

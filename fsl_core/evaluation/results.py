@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from fsl_core.errors import UserError
 from fsl_core.evaluation.measurement import Description, Values
-from fsl_core.evaluation.migration import described_by_key
-from fsl_core.files import atomic, read_json, write_json
+from fsl_core.files import atomic
+from fsl_core.migrations import current_format, read_stored, write_stored
+from fsl_core.migrations.results import _describe
 
 
 def summarise(values: NDArray[Any]) -> dict[str, float]:
@@ -25,7 +26,7 @@ def summarise(values: NDArray[Any]) -> dict[str, float]:
 class Results:
     """What a run measured, and how: its results.json and values.npz."""
 
-    FORMAT: ClassVar[int] = 2
+    FORMAT: ClassVar[int] = current_format("results")
     metrics: dict[str, dict[str, Any]]
     """`mean` and `ci95` in percent, by key, such as `test/5w1s/hm`."""
     provenance: dict[str, Any]
@@ -36,7 +37,7 @@ class Results:
 
     def __post_init__(self) -> None:
         for key in self.metrics.keys() - self.descriptions.keys():
-            self.descriptions[key] = described_by_key(key, self.provenance)
+            self.descriptions[key] = Description(**_describe(key, self.provenance))
 
     def __str__(self) -> str:
         lines = (f"{k}: {v['mean']:.2f} ± {v['ci95']:.2f}" for k, v in self.metrics.items())
@@ -65,15 +66,15 @@ class Results:
             np.savez_compressed(partial, allow_pickle=False, **self.values)
         content = {"metrics": self.metrics, "provenance": self.provenance}
         content["descriptions"] = {key: asdict(self.descriptions[key]) for key in self.metrics}
-        write_json(folder / "results.json", content, self.FORMAT)
+        write_stored("results", folder / "results.json", content)
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
         folder = Path(folder)
         if not (folder / "results.json").is_file():
             raise UserError(f"{folder} is not a finished run: it has no results.json.")
-        content = read_json(folder / "results.json", cls.FORMAT)
-        descriptions = {k: Description(**v) for k, v in content.get("descriptions", {}).items()}
+        content = read_stored("results", folder / "results.json")
+        descriptions = {k: Description(**v) for k, v in content["descriptions"].items()}
         try:
             with np.load(folder / "values.npz") as values:
                 return cls(content["metrics"], content["provenance"], dict(values), descriptions)

@@ -10,6 +10,7 @@ from fsl_core.errors import UserError
 from fsl_core.evaluation.protocol import Protocol
 from fsl_core.evaluation.scored import Scored
 from fsl_core.files import atomic
+from fsl_core.model.storage import refuse_existing
 from fsl_core.plugins.hooks import hookimpl
 
 
@@ -24,6 +25,9 @@ class ScoreFile:
             raise UserError(
                 "--save-scores needs every task in one process. Run it without torchrun."
             )
+        if path.is_dir():
+            raise UserError(f"{path} is a folder. Name a new file, such as {path / 'scores.npz'}.")
+        refuse_existing(path)
         self.path = path
         self._labels: list[np.ndarray] = []
         self._done = False
@@ -49,6 +53,7 @@ class ScoreFile:
     def fsl_eval_end(self) -> None:
         if self._done:
             return
+        refuse_existing(self.path)
         with atomic(self.path) as partial, partial.open("wb") as file:
             labels = np.concatenate(self._labels)
             np.savez(file, scores=self._scores, labels=labels, n_seen=self._n_seen)

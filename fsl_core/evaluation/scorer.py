@@ -13,10 +13,10 @@ from fsl_core.data.images import Images
 from fsl_core.data.split import Indices
 from fsl_core.episodes.sampler import PADDING, Draw
 from fsl_core.errors import RunError
+from fsl_core.evaluation.probes import check_independence
 from fsl_core.evaluation.scored import UNKNOWN, Scored
 from fsl_core.evaluation.seen_scores import SeenScores, SeenTable, SharedSeenScores
-from fsl_core.evaluation.tasks import check_test_tasks, evenly_long
-from fsl_core.evaluation.transduction import notice_transduction, tried
+from fsl_core.evaluation.tasks import check_test_tasks, evenly_long, shuffle_order
 from fsl_core.methods.task import Support
 from fsl_core.model.encoder import Encoder
 
@@ -24,7 +24,7 @@ CPU_CHUNK, GPU_CHUNK = 2**21, 2**27
 """Numbers in a chunk's features and scores. On a CPU, chunks that fit its cache are fastest."""
 CPU_PIECES = 4
 """A task that overflows a chunk is cut this much finer, to keep its queries in a core's cache."""
-PROBED_QUERIES = 64
+PROBED_TASKS, PROBED_QUERIES = 2, 64
 
 
 class Scorer:
@@ -39,6 +39,8 @@ class Scorer:
         self.images = unseen.joined(seen) if seen else unseen
         self.n_seen = self.method.counts.seen if seen else 0
         self._table: SeenTable | None = None
+        self._probed = False
+        self._chunk = GPU_CHUNK if self.runtime.on_gpu else CPU_CHUNK
         if self.method.cacheable:
             self._features = encoder.features(self.images)
         self._feature_size = self.features(np.zeros(1, np.int64)).numel()
@@ -60,9 +62,8 @@ class Scorer:
                 step = max(self._images_in_chunk(ways + self.n_seen * jointly) // images, 1)
                 for start in range(0, len(even), step):
                     tasks = even[start : start + step]
-                    self._probe(tasks, trained_as)
                     if share_of is None or distributed.owns(done + start, share_of):
-                        yield self._score(tasks, trained_as=trained_as, jointly=jointly)
+                        yield from self._score_within_memory(tasks, trained_as, jointly)
                 done += len(even)
 
     def features(self, index: Indices) -> Tensor:
@@ -73,11 +74,30 @@ class Scorer:
             flat = self.encoder.encode(self.images.gather(index.ravel()))
         return flat.view(*index.shape, *flat.shape[1:])
 
-    @torch.no_grad()
+    def _score_within_memory(
+        self, tasks: Draw, trained_as: Indices | None, jointly: bool
+    ) -> Iterator[Scored]:
+        """A method's working memory is unknown, so chunks are halved when a GPU's runs out."""
+        try:
+            scored = self._score(tasks, trained_as, jointly)
+        except torch.OutOfMemoryError:
+            if len(tasks) == 1 and self._chunk <= CPU_CHUNK:
+                raise
+        else:
+            self._probe(tasks, trained_as)
+            yield scored
+            return
+        self._chunk, half = max(self._chunk // 2, CPU_CHUNK), len(tasks) // 2
+        for part in filter(len, (tasks[:half], tasks[half:])):
+            yield from self._score_within_memory(part, trained_as, jointly)
+
     def _probe(self, tasks: Draw, trained_as: Indices | None) -> None:
-        if not (self.method in tried or self.method.tags.transductive):
-            query = self.features(tasks.query[:1, :PROBED_QUERIES])
-            notice_transduction(self.method, self._support(tasks[:1], trained_as), query)
+        if not self._probed:
+            self._probed, tasks = True, tasks[:PROBED_TASKS]
+            query = (
+                tasks.query if self.method.tags.transductive else tasks.query[:, :PROBED_QUERIES]
+            )
+            check_independence(self.method, self._support(tasks, trained_as), self.features(query))
 
     @torch.no_grad()
     def _score(self, tasks: Draw, trained_as: Indices | None, jointly: bool) -> Scored:
@@ -115,9 +135,9 @@ class Scorer:
         """`score` of queries [T,Q] → [T,Q,width], taking no more queries at once than fit."""
         if self.method.tags.transductive:
             # All at once, and shuffled, since samplers list the queries class by class.
-            order = np.random.default_rng(0).permutation(query.shape[1])
-            scores = self._checked(score, query[:, order], width)
-            scores = scores.index_select(1, self.runtime.tensor(order.argsort()))
+            order = shuffle_order(query)
+            scores = self._checked(score, np.take_along_axis(query, order, 1), width)
+            scores = scores.take_along_dim(self.runtime.tensor(order.argsort())[..., None], 1)
         elif (step := self._images_in_chunk(width) // len(query)) >= query.shape[1]:
             scores = self._checked(score, query, width)
         else:
@@ -162,4 +182,4 @@ class Scorer:
 
     def _images_in_chunk(self, width: int) -> int:
         width += self.n_seen if self._seen_scores_vary else 0
-        return (GPU_CHUNK if self.runtime.on_gpu else CPU_CHUNK) // (self._feature_size + width)
+        return self._chunk // (self._feature_size + width)

@@ -1,5 +1,6 @@
 """Test tasks, as indices."""
 
+import zlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -65,6 +66,16 @@ def check_test_tasks(tasks: Draw, images: int, classes: int) -> None:
             f"a test task has image {marked[:, 1:][both][0] // 2} both as a shot and as a query, "
             "which would flatter every method. Mend its sampler or evaluation."
         )
+
+
+def shuffle_order(query: Indices) -> Indices:
+    """Draw an order for each task's queries [T,Q], so that a place says nothing of a class.
+
+    It depends on the task alone, and not on the chunk or process that scores it.
+    """
+    return np.stack(
+        [np.random.default_rng(zlib.crc32(row.tobytes())).permutation(len(row)) for row in query]
+    )
 
 
 def evenly_long(tasks: Draw) -> Iterator[Draw]:

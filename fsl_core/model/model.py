@@ -26,6 +26,7 @@ from fsl_core.model.corrections import fitted, merged
 from fsl_core.model.encoder import Encoder
 from fsl_core.model.gallery import NO_GALLERY, Gallery
 from fsl_core.model.held_out import HeldOut
+from fsl_core.model.limits import AllocationLimit
 from fsl_core.model.photos import PathLike, Photos, list_photos, look_at
 from fsl_core.model.predict import OnError, Prediction, answers, embedded
 from fsl_core.model.scaling import NO_FAMILIARITY, Scaling
@@ -33,7 +34,7 @@ from fsl_core.model.storage import Architecture as Architecture
 from fsl_core.model.storage import Description, find_model, read_gallery, read_tensors, write_model
 from fsl_core.model.weights import snapshot
 from fsl_core.plugins.registry import Registry
-from fsl_core.runtime import Device, Runtime
+from fsl_core.runtime import Device, Runtime, isolated
 
 SAME_IMAGE = 1e-4
 """Features this close, relative to their length, differ by rounding alone."""
@@ -49,8 +50,8 @@ class Model:
     seen_classes: tuple[str, ...]
     novel_classes: tuple[str, ...] = ()
     """Unseen classes whose few shots it was trained on."""
-    trained_shots: int | None = None
-    """The shot count of its last episodic stage."""
+    trained_shots: int | list[int] | None = None
+    """The shot count of its last episodic stage, or the counts that it mixed."""
     calibration: dict[str, float] = field(default_factory=dict)
     """The bias that its evaluation subtracted from seen scores, by setting, such as `5w1s`."""
     scaling: Scaling = field(default_factory=Scaling)
@@ -246,6 +247,7 @@ class Model:
         write_model(Path(folder), description, snapshot(self.method), features, self.gallery)
 
     @classmethod
+    @isolated()
     def load(
         cls,
         folder: PathLike,
@@ -253,15 +255,28 @@ class Model:
         registry: Registry | None = None,
         *,
         device: Device = "auto",
+        trust_code: bool = False,
     ) -> Self:
-        """Open a model's folder, or the model of a run's. Its plugin files are named, and run."""
+        """Open a saved model.
+
+        Args:
+            folder: A model's folder, or a run's.
+            runtime: Where it computes, in place of `device`.
+            registry: Components to build it from, in place of its own plugin files.
+            device: `auto` is a CUDA GPU if one works.
+            trust_code: Run its plugin files, though this user has never run them.
+
+        Returns:
+            The model, ready to predict.
+        """
         folder, runtime = find_model(Path(folder)), runtime or Runtime.choose(device)
-        saved = Description.read(folder, registry)
+        saved = Description.read(folder, registry, trust_code)
         weights, features = read_tensors(folder)
         features = {name: tensor.to(runtime.device) for name, tensor in features.items()}
         counts = ClassCounts(len(saved.seen_classes), len(saved.novel_classes))
         try:
-            method, probes = saved.architecture.build(counts), None
+            with AllocationLimit(weights, folder / "model.json"):
+                method, probes = saved.architecture.build(counts, weights), None
             method.load_state_dict(weights)
             shots = {name: features[f"shots.{i}"] for i, name in enumerate(saved.few_shot_classes)}
             if f"shots.{len(shots)}" in features:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-import yaml
 from pydantic import PositiveFloat, PositiveInt, ValidationError
 
 from fsl_core.data.preprocess import Preprocess
@@ -15,15 +14,19 @@ from fsl_core.files import atomic, read_json, write_json
 from fsl_core.methods.backbone import Backbone
 from fsl_core.methods.method import Method
 from fsl_core.methods.task import ClassCounts
+from fsl_core.migrations import current_format, upgrade, write_stored
 from fsl_core.model.gallery import Gallery
+from fsl_core.model.handover import BACKBONE, load_fitting
+from fsl_core.model.limits import check_sizes
 from fsl_core.model.scaling import Scaling
 from fsl_core.model.weights import Weights, read_weights, save_weights
 from fsl_core.plugins.choice import Choice
-from fsl_core.plugins.local import copy_plugins
 from fsl_core.plugins.options import Options, absolute
 from fsl_core.plugins.registry import Registry, installed
+from fsl_core.plugins.sources import copy_plugins
+from fsl_core.plugins.trust import copy_if_trusted
 
-MODEL_FORMAT, GALLERY_FORMAT = 2, 1
+GALLERY_FORMAT = 1
 
 
 class Architecture(Options):
@@ -33,8 +36,24 @@ class Architecture(Options):
     method: Choice[Method]
     preprocess: Preprocess
 
-    def build(self, counts: ClassCounts) -> Method:
-        return self.method.build(self.backbone.build(self.preprocess), counts)
+    def build(
+        self, counts: ClassCounts, weights: Weights | None = None, own: bool = True
+    ) -> Method:
+        """Build the method on a backbone that is already loaded, since the method may change it.
+
+        Args:
+            counts: The classes that it is trained on.
+            weights: Tensors by their names in a method. Those that fit are loaded.
+            own: Whether this same method left them. If not, what it changes in the backbone stays.
+
+        Returns:
+            The method, on the CPU.
+        """
+        backbone, weights = self.backbone.build(self.preprocess), weights or {}
+        given = load_fitting(backbone, weights, BACKBONE)
+        method = self.method.build(backbone, counts)
+        load_fitting(method, {n: each for n, each in weights.items() if own or n not in given})
+        return method
 
     def is_installed(self) -> bool:
         """Whether it can be built again with no plugin file."""
@@ -52,32 +71,35 @@ class Description(Options):
     architecture: Architecture
     seen_classes: tuple[str, ...]
     novel_classes: tuple[str, ...]
-    trained_shots: int | None
+    trained_shots: int | list[int] | None
     calibration: dict[str, float]
     scaling: Scaling
     few_shot_classes: tuple[str, ...]
     removed: tuple[str, ...]
     favour: PositiveFloat | None
     plugins: tuple[Path, ...] = ()
-    class_count: int | None = None
+    class_count: int
     """Of the three lists together, since not every method's tensors would show one missing."""
 
     @classmethod
-    def read(cls, folder: Path, registry: Registry | None) -> Self:
-        """Without a `registry`, this runs the plugin files that the model needs."""
-        content: dict[str, Any] = read_json(folder / "model.json", MODEL_FORMAT)
-        is_first, files = content.pop("format") == 1, _plugin_files(folder, content.get("plugins"))
-        try:
-            found = cls._valid(folder, content, registry or installed().with_files(files))
-        except UserError as error:
-            files = _run_plugins(folder) if is_first and "needs a plugin" in str(error) else []
-            if registry or not files:
-                raise
-            found = cls._valid(folder, content, installed().with_files(files))
+    def read(cls, folder: Path, registry: Registry | None, trust_code: bool) -> Self:
+        """Without a `registry`, this runs the plugin files that the model needs, if trusted."""
+        path = folder / "model.json"
+        content = read_json(path, current_format("model"))
+        if not all(
+            file.is_relative_to(absolute(folder)) for file in _list_plugins(folder, content)
+        ):
+            raise UserError(f"{path} is damaged: it names a plugin outside its folder.")
+        content = upgrade("model", content, path)
+        files = _list_plugins(folder, content)
+        if registry is None:
+            files = copy_if_trusted(files, trust_code)
+        found = cls._valid(folder, content, registry or installed().with_files(files))
+        check_sizes(found.architecture.plain(), path)
         lists = found.seen_classes, found.novel_classes, found.few_shot_classes
         repeats = any(len(set(each)) < len(each) for each in lists)
-        if repeats or found.class_count not in (None, sum(map(len, lists))):
-            raise UserError(f"{folder / 'model.json'} is damaged: a class is missing or repeated.")
+        if repeats or found.class_count != sum(map(len, lists)):
+            raise UserError(f"{path} is damaged: a class is missing or repeated.")
         return found.changed(plugins=tuple(files))
 
     @classmethod
@@ -92,22 +114,9 @@ class Description(Options):
         raise UserError(f"{folder / 'model.json'} is damaged at {where}: {first['msg']}.")
 
 
-def _plugin_files(folder: Path, names: Any) -> list[Path]:
-    files = [absolute(folder / str(name)) for name in names] if isinstance(names, list) else []
-    if not all(file.is_relative_to(absolute(folder)) for file in files):
-        raise UserError(
-            f"{folder / 'model.json'} is damaged: it names a plugin outside its folder."
-        )
-    return files
-
-
-def _run_plugins(folder: Path) -> list[Path]:
-    """The first release named them only in the recipe of the model's run."""
-    try:
-        names = yaml.safe_load((folder.parent / "recipe.yaml").read_bytes())["plugins"]
-        return [absolute(folder.parent / name) for name in names]
-    except (OSError, yaml.YAMLError, KeyError, TypeError):
-        return []
+def _list_plugins(folder: Path, content: dict[str, Any]) -> list[Path]:
+    names = content.get("plugins")
+    return [absolute(folder / str(name)) for name in names] if isinstance(names, list) else []
 
 
 def find_model(path: Path) -> Path:
@@ -140,7 +149,7 @@ def write_model(
     needed = description.plugins and not description.architecture.is_installed()
     with atomic(folder.resolve()) as partial:
         plugins = copy_plugins(description.plugins, partial) if needed else []
-        write_json(partial / "model.json", description.plain() | {"plugins": plugins}, MODEL_FORMAT)
+        write_stored("model", partial / "model.json", description.plain() | {"plugins": plugins})
         save_weights(partial / "weights.safetensors", weights)
         stored = {name: tensor.cpu().contiguous().clone() for name, tensor in features.items()}
         save_weights(partial / "features.safetensors", stored)

@@ -15,6 +15,8 @@ class Component:
     name: ClassVar[str]
     cite: ClassVar[str] = ""
     """The paper that its users should cite, for `fsl list`. A subclass doesn't inherit it there."""
+    revision: ClassVar[int] = 1
+    """Raised when a built-in's results change, so that stages trained before aren't used again."""
     written_by_name: ClassVar[bool] = False
     """Saved as its name alone while it has no options, as it was before it was a component."""
     gives_way: ClassVar[bool] = False

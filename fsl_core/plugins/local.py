@@ -1,17 +1,17 @@
 """Importing a plugin from a file, which may import the files beside it."""
 
-import ast
 import importlib.machinery
 import importlib.util
-import shutil
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
 from fsl_core.console import note
-from fsl_core.files import atomic, digest
+from fsl_core.files import digest
+from fsl_core.plugins.sources import source_files
+from fsl_core.plugins.trust import remember
 
 _folders: list[str] = []
 """Those of plugins, the latest first. They stay on the path, for imports inside functions."""
@@ -28,7 +28,8 @@ def import_file(file: Path) -> ModuleType:
     if name in sys.modules:
         return sys.modules[name]
     others = ", ".join(str(each.relative_to(file.parent)) for each in source_files(file)[1:])
-    note(f"running the plugin {file}" + f", which imports {others}" * bool(others))
+    remember(file)
+    note(f"running the plugin {file.name}" + f", which imports {others}" * bool(others))
     spec = importlib.util.spec_from_file_location(name, file)
     if spec is None or spec.loader is None:
         raise ImportError("it is not a .py file")
@@ -44,42 +45,6 @@ def import_file(file: Path) -> ModuleType:
         del sys.modules[name]
         raise
     return module
-
-
-def source_files(file: Path) -> list[Path]:
-    """`file`, and those in or below its folder that it imports, directly or not."""
-    found = [file]
-    for source in found:
-        with suppress(SyntaxError, ValueError):  # importing it will say what is wrong
-            for node in ast.walk(ast.parse(source.read_bytes())):
-                found += [
-                    each for each in _imported(node, source, file.parent) if each not in found
-                ]
-    return found
-
-
-def copy_plugins(files: Sequence[Path], folder: Path) -> list[str]:
-    """Copy plugins into `folder`/plugins, with what they import. Returns their paths from there."""
-    homes, names = list(dict.fromkeys(file.parent for file in files)), []
-    for file in files:
-        home = Path("plugins", str(homes.index(file.parent) or ""))
-        names.append((home / file.name).as_posix())
-        for source in source_files(file):
-            with atomic(folder / home / source.relative_to(file.parent)) as partial:
-                shutil.copy2(source, partial)
-    return names
-
-
-def _imported(node: ast.AST, source: Path, home: Path) -> Iterator[Path]:
-    if not isinstance(node, ast.Import | ast.ImportFrom):
-        return
-    level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
-    for alias in node.names:
-        place = source.parents[level - 1] if 0 < level <= len(source.parents) else home
-        for part in f"{module}.{alias.name}".strip(".").split("."):
-            place /= part
-            files = (place.with_suffix(".py"), place / "__init__.py")
-            yield from (file for file in files if file.is_file() and file.is_relative_to(home))
 
 
 @contextmanager

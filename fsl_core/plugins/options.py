@@ -44,7 +44,7 @@ def added(default: T, **limits: Any) -> T:
     While it has that value the option is left out of saved recipes and of stages' keys, so that
     those runs still resume and share their stages.
     """
-    field: T = Field(default, exclude_if=lambda value: value == default, **limits)
+    field: T = Field(default, **limits)
     return field
 
 

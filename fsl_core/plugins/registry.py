@@ -14,6 +14,7 @@ import pluggy
 from fsl_core.console import warn
 from fsl_core.errors import UserError, suggest
 from fsl_core.plugins import hooks
+from fsl_core.plugins.code import record_code
 from fsl_core.plugins.component import Component
 from fsl_core.plugins.local import import_file
 from fsl_core.plugins.options import Options
@@ -62,6 +63,8 @@ class Registry:
         components = [each for group in manager.hook.fsl_components() for each in group]
         for component in components:
             _check_component(component)
+            if provider != BUILT_IN:
+                record_code(component, plugin)
         self.plugins.append(plugin)
         self._entries += [Entry(component, provider) for component in components]
 
@@ -83,6 +86,7 @@ class Registry:
                         f"Give {component.__name__} another `name`."
                     )
                 self._entries.remove(entry)
+        record_code(component)
         self._entries.append(Entry(component, THIS_PROCESS))
 
     def with_files(self, files: Iterable[Path]) -> "Registry":
@@ -96,6 +100,10 @@ class Registry:
             except (Exception, SystemExit) as error:
                 raise UserError(f"the plugin {file} is broken: {_describe(error)}") from error
         return registry
+
+    def with_component(self, component: type[Component]) -> "Registry":
+        """A registry that also has one of the project's own components that isn't installed."""
+        return Registry(self.plugins, [*self._entries, Entry(component, BUILT_IN)])
 
     def entries(self, kind: str) -> list[Entry]:
         found = [entry for entry in self._entries if entry.component.kind == kind]

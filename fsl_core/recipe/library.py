@@ -31,6 +31,11 @@ def find_recipe(name: str | Path, beside: Path = Path()) -> Path:
     raise UserError(f"there is no recipe {name}. {suggest(path.stem, known)}")
 
 
+def is_builtin(path: Path) -> bool:
+    """Whether a file is one of the built-in recipes, or in a copy of them."""
+    return any(map(_is_library, path.absolute().parents[:2]))
+
+
 def _is_library(folder: Path) -> bool:
     """The built-in recipes or a copy of them, as in a clone. Its data sets' folders act as one."""
     return (folder / "base" / "fit.yaml").is_file()

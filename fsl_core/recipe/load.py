@@ -1,6 +1,7 @@
 """From files and overrides to a valid recipe, or to every mistake in it."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,11 @@ from pydantic import ValidationError
 from fsl_core.errors import UserError, suggest
 from fsl_core.evaluation.evaluation import Evaluation
 from fsl_core.methods.method import META, PRETRAIN
+from fsl_core.migrations.recipes import list_frozen
 from fsl_core.model.model import Architecture
 from fsl_core.plugins.options import absolute
 from fsl_core.plugins.registry import installed
+from fsl_core.plugins.trust import copy_if_trusted
 from fsl_core.recipe.defaults import with_defaults
 from fsl_core.recipe.library import find_recipe
 from fsl_core.recipe.objects import by_name
@@ -23,18 +26,40 @@ from fsl_core.training.trainer import trainee
 RecipeSource = str | Path | Mapping[str, Any]
 
 
-def load_recipe(recipe: RecipeSource, overrides: Overrides = ()) -> Recipe:
-    """Read and validate a recipe, given by path, by a built-in's name, or as a mapping.
+def load_recipe(
+    recipe: RecipeSource, overrides: Overrides = (), *, trust_code: bool = False
+) -> Recipe:
+    """Read and validate a recipe.
 
-    In a mapping, a component may be its class, and the backbone and data set Python objects.
+    Args:
+        recipe: A path, a built-in's name, or a mapping. In a mapping, a component may be its
+            class, and the backbone and data set Python objects.
+        overrides: Settings to change, as `["a.b=1"]` or `{"a.b": 1}`.
+        trust_code: Run the plugin files of a stored run's recipe, though this user never has.
+
+    Returns:
+        The recipe, with every default filled in.
+
+    Example:
+        >>> load_recipe("quickstart", ["evaluate.shots=2"]).evaluate.shots
+        [2]
     """
+    return validate(read_recipe(recipe, overrides), trust_code)
+
+
+def read_recipe(recipe: Recipe | RecipeSource, overrides: Overrides = ()) -> Settings:
+    """Gather what a recipe, its bases and the overrides say, with no default filled in."""
+    if isinstance(recipe, Recipe):
+        if overrides:
+            raise UserError("overrides go with a recipe's path or name: give them to load_recipe.")
+        return recipe.as_given()
     if isinstance(recipe, Mapping):
         base, name = with_bases(Settings(by_name(recipe)), Path()), "recipe"
     else:
         base, name = read_with_bases(path := find_recipe(recipe)), path.stem
     given = read_overrides(overrides).over(base)
     given.values["name"] = given.values.get("name") or name
-    return validate(given)
+    return given
 
 
 def load_architecture(
@@ -53,15 +78,23 @@ def load_architecture(
         raise UserError(*(explain_mistake(item)[1] for item in error.errors())) from None
 
 
-def validate(given: Settings) -> Recipe:
+def validate(given: Settings, trust_code: bool = False) -> Recipe:
+    """Fill in the defaults and check every setting. This runs the recipe's plugin files."""
     plugins = given.values.get("plugins") or []
-    files = [Path(str(file)) for file in (plugins if isinstance(plugins, list) else [plugins])]
+    names = [str(name) for name in (plugins if isinstance(plugins, list) else [plugins])]
     try:
-        registry = installed().with_files(map(absolute, files))
+        foreign = [name for name in names if name in given.foreign_plugins]
+        copies = copy_if_trusted([absolute(Path(name)) for name in foreign], trust_code)
+        files = [dict(zip(foreign, copies, strict=True)).get(n, absolute(Path(n))) for n in names]
+        registry = installed().with_files(files)
     except UserError as error:
         raise UserError(f"{given.origin(('plugins',))}: {error}") from error.__cause__
+    for dataset in list_frozen(given.values, registry):
+        registry = registry.with_component(dataset)
+    values = given.values | {"plugins": list(map(str, files))}
     try:
-        recipe = Recipe.model_validate(with_defaults(given.values, registry), context=registry)
+        recipe = Recipe.model_validate(with_defaults(values, registry), context=registry)
+        recipe.remember_given(replace(given, values=values))
         mistakes = list(_conflicts(recipe))
     except ValidationError as error:
         mistakes = [explain_mistake(item) for item in error.errors()]
@@ -104,6 +137,13 @@ def _conflicts(recipe: Recipe) -> Iterator[tuple[Key, str]]:
             yield ("stages", name, "views"), "views are augmented images. Set the stage's augment."
         if stage.views and stage.cache is False:
             yield ("stages", name, "views"), "views are cached, but the stage's cache is false."
+    metrics = [metric.name for metric in recipe.evaluate.metrics]
+    for name in {name: None for name in metrics if metrics.count(name) > 1}:
+        yield (
+            ("evaluate", "metrics"),
+            f"evaluate.metrics has {name} twice, but a result is known by its metric's name. "
+            "Remove one, or make it a subclass with another `name`.",
+        )
     offers = (type(each).training_shots for each in recipe.evaluations())
     if recipe.trains_on_novel and all(offer is Evaluation.training_shots for offer in offers):
         yield (

@@ -8,9 +8,10 @@ from typing import Any
 import yaml
 
 from fsl_core.errors import UserError
-from fsl_core.recipe.library import find_recipe
+from fsl_core.migrations import upgrade
+from fsl_core.recipe.library import find_recipe, is_builtin
 from fsl_core.recipe.objects import by_name
-from fsl_core.recipe.settings import Settings, merge_sections
+from fsl_core.recipe.settings import Settings, merge_sections, with_pretraining_first
 from fsl_core.recipe.yaml_text import MOST_DEPTH, parse
 
 MOST_BYTES = 1 << 20
@@ -36,8 +37,18 @@ def read_settings_file(path: Path) -> Settings:
     values, given = parse(text, lambda line: f"{path}, line {line}")
     if not isinstance(values, dict):
         raise UserError(f"{path}, line 1: a recipe is a mapping, such as `method: castle`.")
+    if "format" in values or is_stored(path):
+        values = upgrade("recipe", values, path)
     given.values, given.origins[()] = values, str(path)
+    if is_builtin(path):
+        names = {kind: values[kind] for kind in ("dataset", "backbone", "method") if kind in values}
+        given.own = {k: v.get("name", {}) if isinstance(v, dict) else v for k, v in names.items()}
     return given
+
+
+def is_stored(path: Path) -> bool:
+    """Whether a file is the recipe in a run's folder."""
+    return path.name == "recipe.yaml" and path.with_name("run.json").exists()
 
 
 def read_with_bases(
@@ -47,6 +58,8 @@ def read_with_bases(
     read, key = {} if read is None else read, path.parent.resolve() / path.name
     if key not in read:
         read[key] = with_bases(read_settings_file(path), path.parent, (*children, path), read)
+        if is_stored(path):
+            read[key].foreign_plugins = read[key].values.get("plugins") or []
     return read[key]
 
 
@@ -94,6 +107,7 @@ def read_overrides(overrides: Overrides) -> Settings:
         value = by_name(value)
         given.values = merge_sections(given.values, value)
         given.origins[key] = where
+    given.values = with_pretraining_first(given.values, {})
     return given
 
 

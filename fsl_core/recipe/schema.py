@@ -1,8 +1,9 @@
 """What a recipe may say."""
 
-from typing import Annotated
+from dataclasses import replace
+from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PrivateAttr
 
 from fsl_core.data.dataset import Dataset
 from fsl_core.data.preprocess import Preprocess
@@ -14,6 +15,7 @@ from fsl_core.plugins.choice import Choice, named
 from fsl_core.plugins.component import Callback, Tracker
 from fsl_core.plugins.options import FilePath, Options, Several
 from fsl_core.plugins.registry import Registry, installed
+from fsl_core.recipe.settings import Settings
 from fsl_core.recipe.yaml_text import dump
 from fsl_core.runtime import Device, Precision
 from fsl_core.training.stage import Stage
@@ -52,6 +54,22 @@ class Recipe(Options):
     """Of the backbone. `auto` is bfloat16 where the hardware has it."""
     checkpoint_seconds: NonNegativeFloat = 60
     """Time between checkpoints."""
+
+    _given: Settings = PrivateAttr(default_factory=Settings)
+    _loaded: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Recipe) and vars(self) == vars(other)
+
+    def remember_given(self, given: Settings) -> None:
+        """Keep the settings that it was loaded from, which tell choices from defaults."""
+        self._given, self._loaded = given, dict(vars(self))
+
+    def as_given(self) -> Settings:
+        """Return the settings that it was loaded from, with each that was `changed` since."""
+        plain, given = self.plain(), self._given
+        changed = {k: plain[k] for k, v in vars(self).items() if (k, v) not in self._loaded.items()}
+        return replace(given, values=given.values | changed, own=given.own_values | changed)
 
     @property
     def architecture(self) -> Architecture:

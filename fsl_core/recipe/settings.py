@@ -1,7 +1,10 @@
 """Settings that remember where each was written, and how one set goes over another."""
 
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
+
+from fsl_core.methods.method import PRETRAIN
 
 Key = tuple[str | int, ...]
 
@@ -13,12 +16,24 @@ class Settings:
     """Such as `mine.yaml, line 3`, by the path of keys to a value."""
     problems: list[str] = field(default_factory=list)
     """Mistakes that didn't stop the reading, to be reported with any others."""
+    own: dict[str, Any] | None = None
+    """Without what built-in recipes say, which another release may say otherwise. None: all."""
+    foreign_plugins: list[str] = field(default_factory=list)
+    """The plugin files that a stored run names, which someone else may have written."""
+
+    @property
+    def own_values(self) -> dict[str, Any]:
+        return self.values if self.own is None else self.own
 
     def over(self, base: "Settings") -> "Settings":
         values = merge_sections(base.values, self.values)
         kept = {key: origin for key, origin in base.origins.items() if not self._sets(key)}
         problems = list(dict.fromkeys(base.problems + self.problems))
-        return Settings(values, kept | self.origins, problems)
+        if isinstance(earlier := base.values.get("stages"), dict):
+            values = with_pretraining_first(values, earlier)
+        own = merge_sections(base.own_values, self.own_values)
+        foreign = base.foreign_plugins + self.foreign_plugins
+        return Settings(values, kept | self.origins, problems, own, foreign)
 
     def origin(self, key: Key) -> str:
         """Where `key` was written or, if it is missing, the section that lacks it."""
@@ -57,6 +72,21 @@ def merge(base: Any, top: Any) -> Any:
 
 def merge_sections(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
     return base | {key: merge(base.get(key), value) for key, value in top.items()}
+
+
+def with_pretraining_first(values: dict[str, Any], earlier: dict[str, Any]) -> dict[str, Any]:
+    """Move each pre-training stage that isn't among the `earlier` ones before all other kinds."""
+    if not isinstance(stages := values.get("stages"), dict):
+        return values
+
+    def pretrains(name: str) -> bool:
+        return isinstance(stage := stages[name], dict) and stage.get("objective", name) == PRETRAIN
+
+    first = [
+        *takewhile(pretrains, stages),
+        *(n for n in stages if pretrains(n) and n not in earlier),
+    ]
+    return values | {"stages": dict.fromkeys(first) | stages}
 
 
 def dotted(key: Key) -> str:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from fsl_core import distributed
 from fsl_core.errors import UserError
-from fsl_core.files import read_json
 from fsl_core.methods.method import PRETRAIN
+from fsl_core.migrations import read_stored
+from fsl_core.model.handover import BACKBONE, find_lost_tensors
 from fsl_core.model.model import Model
 from fsl_core.model.weights import snapshot
 from fsl_core.plugins.options import flatten
@@ -16,31 +17,43 @@ from fsl_core.recipe.schema import Recipe
 from fsl_core.reporting.reporter import Reporter
 from fsl_core.runs.context import Run, open_run
 from fsl_core.runs.execute import save
-from fsl_core.runs.folder import FREE_TO_CHANGE, RUN_FORMAT, as_stored, claimed, model_folder
+from fsl_core.runs.folder import FREE_TO_CHANGE, claimed, model_folder
 from fsl_core.runs.measure import measure, novel_shots
 from fsl_core.runs.plan import Plan, evaluation_problems, plan_evaluation
-from fsl_core.training.assembly import HEAD, assemble, untrained_parts
+from fsl_core.runtime import isolated
+from fsl_core.training.assembly import HEAD, Handover, assemble, untrained_parts
 
 OPEN_TO_EVALUATION = ("evaluate", "dataset", "method", "plugins", *FREE_TO_CHANGE)
 FIXED_BY_NOVEL_SHOTS = ("evaluate.split", "evaluate.shots", "evaluate.seed", "evaluate.dataset")
 
 
+@isolated()
 def evaluate(
     source: Path | str,
     overrides: Overrides = (),
     *,
     out: Path | str | None = None,
     listeners: Iterable[object] = (),
+    trust_code: bool = False,
 ) -> Run:
-    """Evaluate a finished run again, into `out` or a new folder in `runs/`.
+    """Evaluate a finished run again, with no training.
 
-    With `method=NAME`, a method that needs no training is put on the run's backbone, and saved.
+    Args:
+        source: The run's folder.
+        overrides: Settings to change. With `method=NAME`, a method that needs no training is put
+            on the run's backbone, and saved.
+        out: Where the results go. By default, a new folder in `runs/`.
+        listeners: Objects with methods marked `@hookimpl`.
+        trust_code: Run its plugin files, though this user has never run them.
+
+    Returns:
+        The evaluation, with its `folder` and `results`.
     """
     source = Path(source)
     if not ((source / "recipe.yaml").is_file() and (source / "model").is_dir()):
         raise UserError(f"{source} is not a trained run: it lacks recipe.yaml or model/.")
-    stored = read_json(source / "run.json", RUN_FORMAT)
-    plan = plan_evaluation(_recipe(source, overrides))
+    stored = read_stored("run", source / "run.json")
+    plan = plan_evaluation(_recipe(source, overrides, trust_code))
     plan.smoke, recipe = stored["smoke"], plan.recipe
     models = [
         Model.load(model_folder(source, draw), plan.runtime, recipe.registry())
@@ -68,14 +81,14 @@ def evaluate(
     return this
 
 
-def _recipe(source: Path, overrides: Overrides) -> Recipe:
-    original = as_stored(load_recipe(source / "recipe.yaml"), source)
+def _recipe(source: Path, overrides: Overrides, trust_code: bool) -> Recipe:
+    original = load_recipe(source / "recipe.yaml", trust_code=trust_code)
     base, trained = original.plain(), original.method
     if "method" in read_overrides(overrides).values:
         # The stages go on naming the method that they trained, so the saved recipe stays true.
         for stage in base["stages"].values():
             stage["method"] = stage["method"] or trained.plain()
-    recipe = as_stored(load_recipe(base, overrides), source)
+    recipe = load_recipe(base, overrides)
     before, now = flatten(base), flatten(recipe.plain())
     fixed = FIXED_BY_NOVEL_SHOTS if recipe.trains_on_novel else ()
     # Training has used the options of a method that it trained.
@@ -115,13 +128,21 @@ def _model_problems(plan: Plan, model: Model) -> list[str]:
                 f"method: {method.name} needs training for its {', '.join(parts)}, so it can't go "
                 "on a finished run. Use `fsl run`."
             )
+        backbone = architecture.backbone.build(architecture.preprocess)
+        plain = backbone.state_dict(prefix=BACKBONE)
+        if lost := find_lost_tensors(
+            model.method, method.build(backbone, model.method.counts), plain
+        ):
+            problems.append(f"method: {lost} So it can't go on this run. Use `fsl run`.")
     return problems
 
 
 def _with_new_method(this: Run, model: Model, draw: int) -> Model:
     """The backbone carries over, and the seen classes' weights if those are the same classes."""
     train, stage = this.data["train"], this.recipe.last_stage
-    kept = ("backbone.", *[HEAD] * (model.seen_classes == train.classes))
+    kept = (BACKBONE, *[HEAD] * (model.seen_classes == train.classes))
     weights = {name: each for name, each in snapshot(model.method).items() if name.startswith(kept)}
     architecture = model.architecture.changed(method=this.recipe.method)
-    return assemble(architecture, weights, train, novel_shots(this, draw), stage, this.recipe.seed)
+    return assemble(
+        architecture, Handover(weights), train, novel_shots(this, draw), stage, this.recipe.seed
+    )

@@ -12,17 +12,21 @@ from fsl_core.evaluation.results import Results
 from fsl_core.files import write_json
 from fsl_core.model.model import Model
 from fsl_core.model.weights import Weights, digest_tensors
-from fsl_core.recipe.load import RecipeSource
-from fsl_core.recipe.reading import Overrides
+from fsl_core.privacy import without_credentials
+from fsl_core.recipe.load import RecipeSource, read_recipe
+from fsl_core.recipe.reading import Overrides, is_stored
 from fsl_core.recipe.schema import Recipe
+from fsl_core.reporting.records import CURVES_FORMAT
 from fsl_core.reporting.reporter import Reporter
 from fsl_core.runs.context import Run, open_run
-from fsl_core.runs.folder import RUN_FORMAT, as_stored, claimed, model_folder
+from fsl_core.runs.folder import claimed, model_folder, resumed_recipe
 from fsl_core.runs.measure import calibrated, measure, novel_shots
-from fsl_core.runs.plan import Plan, as_recipe, check
+from fsl_core.runs.plan import check, plan_run
+from fsl_core.runtime import isolated
 from fsl_core.training.trainer import Trainer, starting_weights
 
 
+@isolated()
 def run(
     recipe: Recipe | RecipeSource,
     overrides: Overrides = (),
@@ -32,18 +36,30 @@ def run(
     smoke: bool = False,
     shared_stages: Path | None = None,
     listeners: Iterable[object] = (),
+    trust_code: bool = False,
 ) -> Run:
-    """Train and evaluate a recipe, into `out` or a new folder in `runs/`.
+    """Train and evaluate a recipe.
 
-    Runs with one `shared_stages` folder train identical stages once. `listeners` are objects
-    with methods marked `@hookimpl`.
+    Args:
+        recipe: A path, a built-in's name, a mapping, or what `load_recipe` returned.
+        overrides: Settings to change, as `["a.b=1"]` or `{"a.b": 1}`.
+        out: The run's folder. By default, a new one in `runs/`.
+        resume: Go on with the run in `out`, or start it.
+        smoke: Do only a few steps and tasks of every stage.
+        shared_stages: A folder in which runs find the stages that others have trained.
+        listeners: Objects with methods marked `@hookimpl`.
+        trust_code: Run the plugin files of a stored run's recipe, though this user never has.
+
+    Returns:
+        The finished run, with its `folder`, `model` and `results`.
     """
     if resume and out is None:
         raise UserError("--resume needs --out, with the folder of the run to go on with.")
-    if resume and out:
-        plan = _resumed_plan(as_recipe(recipe, overrides), Path(out), smoke)
+    if resume and out and is_stored(stored := Path(out, "recipe.yaml")) and stored.exists():
+        recipe = resumed_recipe(read_recipe(recipe, overrides), Path(out), trust_code)
+        plan = plan_run(recipe, smoke, resumed=True)
     else:
-        plan = check(recipe, overrides, smoke=smoke)
+        plan = check(recipe, overrides, smoke=smoke, trust_code=trust_code)
     plan.runtime.seed(plan.recipe.seed)
     start = starting_weights(plan.recipe.architecture, len(plan.splits.train.classes))
     this = open_run(plan, out, resume)
@@ -58,16 +74,6 @@ def run(
             save(this, models, results)
             reporter.write(this.folder, models[0])
     return this
-
-
-def _resumed_plan(recipe: Recipe, folder: Path, smoke: bool) -> Plan:
-    """Old defaults are needed to read the data, and again over what the data then decides."""
-    stored = as_stored(recipe, folder)
-    plan = check(stored, smoke=smoke)
-    planned, plan.recipe = plan.recipe, as_stored(plan.recipe, folder)
-    if stored != recipe or planned != plan.recipe:
-        note(f"{folder} began before a default changed, and keeps the old one.")
-    return plan
 
 
 def _train(this: Run, start: Weights, shared_stages: Path | None) -> list[Model]:
@@ -90,7 +96,7 @@ def _train(this: Run, start: Weights, shared_stages: Path | None) -> list[Model]
     for draw in range(recipe.evaluate.draws if recipe.trains_on_novel else 1):
         models.append(trainer.train(start, draw, novel_shots(this, draw)))
         if distributed.is_leader():
-            write_json(this.folder / "curves.json", {"stages": trainer.curves}, RUN_FORMAT)
+            write_json(this.folder / "curves.json", {"stages": trainer.curves}, CURVES_FORMAT)
         _save_model(this, models[draw], draw)
     return models
 
@@ -127,7 +133,8 @@ def record(recipe: Recipe, folder: Path) -> None:
         if recipe.tracker.component.records_folders():
             recipe.tracker.build().record(folder)
     except Exception as error:
-        warn(f"{folder} wasn't recorded: {error} `fsl log {folder}` records it later.")
+        cause = without_credentials(str(error))
+        warn(f"{folder} wasn't recorded: {cause} `fsl log {folder}` records it later.")
 
 
 def _finished(this: Run) -> Run:

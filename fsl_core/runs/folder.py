@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,20 @@ from filelock import FileLock, Timeout
 
 from fsl_core import distributed
 from fsl_core.errors import UserError
-from fsl_core.files import is_leftover, read_json, write_json, write_text
-from fsl_core.plugins.local import copy_plugins
+from fsl_core.files import is_leftover, write_text
+from fsl_core.migrations import current_format, read_stored, write_stored
+from fsl_core.migrations.recipes import respell
+from fsl_core.plugins.code import identify_code
 from fsl_core.plugins.options import flatten
-from fsl_core.recipe.load import load_recipe
+from fsl_core.plugins.sources import copy_plugins
+from fsl_core.privacy import without_credentials
+from fsl_core.recipe.load import validate
 from fsl_core.recipe.reading import read_settings_file
 from fsl_core.recipe.schema import Recipe
+from fsl_core.recipe.settings import Settings, merge_sections
 from fsl_core.recipe.yaml_text import dump
+from fsl_core.version import VERSION
 
-RUN_FORMAT = 1
 RUNS = Path("runs")
 FREE_TO_CHANGE = ("name", "tracker", "callbacks", "device", "precision", "checkpoint_seconds")
 """Settings that a resumed run may differ in. The precision in effect is compared apart."""
@@ -52,32 +58,26 @@ def model_folder(run_folder: Path, draw: int) -> Path:
     return run_folder / (f"model_draw{draw + 1}" if draw else "model")
 
 
-def as_stored(recipe: Recipe, folder: Path) -> Recipe:
-    """`recipe` with any old defaults that the run in `folder` began with."""
-    if not (folder / "recipe.yaml").is_file():
-        return recipe
-    stored = flatten(read_settings_file(folder / "recipe.yaml").values)
-    supplied: dict[str, Any] = {}
-    for kind in ("dataset", "backbone"):
-        choice = getattr(recipe, kind)
-        defaults = choice.component.recipe_defaults(choice.options)
-        supplied |= defaults.get("preprocess", {})
-        # Options that are newer than the run, and that a recipe now turns on by default.
-        fields = choice.component.Options.model_fields
-        old = {name: fields[name].default for name in defaults.get(kind, {}) if name in fields}
-        old |= choice.component.stored_defaults
-        old = {name: value for name, value in old.items() if f"{kind}.{name}" not in stored}
-        if old and stored.get(f"{kind}.name") == choice.name:
-            recipe = recipe.changed(**{kind: choice.changed(**old)})
-    now = recipe.preprocess
-    kept = {
-        name: first
-        for name, first in {"square": "crop", "interpolation": "bicubic"}.items()
-        if getattr(now, name) == supplied.get(name)
-        and stored.get(f"preprocess.{name}", first) == first
-    }
-    kept |= {} if "preprocess.value_range" in stored else {"value_range": None}  # type: ignore[dict-item]
-    return recipe.changed(preprocess=now.changed(**kept))
+def resumed_recipe(given: Settings, folder: Path, trust_code: bool = False) -> Recipe:
+    """Put what the user gives over a stored run's recipe, so that no newer default gets in.
+
+    Args:
+        given: The settings of the command that goes on with the run.
+        folder: The run's folder.
+        trust_code: As for `load_recipe`.
+
+    Returns:
+        The stored recipe, unless `given` contradicts it, which `claimed` then reports.
+    """
+    stored = read_settings_file(folder / "recipe.yaml").values
+    free = (*FREE_TO_CHANGE, "plugins")
+    values = given.values
+    if read_stored("run", folder / "run.json")["version"] != VERSION:
+        values = given.own_values | {key: values[key] for key in free if key in values}
+    kept = {key: value for key, value in stored.items() if key not in free}
+    return validate(
+        replace(given, values=merge_sections(kept, respell(values, stored))), trust_code
+    )
 
 
 @contextmanager
@@ -99,9 +99,11 @@ def claimed(folder: Path, recipe: Recipe, facts: dict[str, Any], resume: bool) -
             if not (folder / "results.json").exists():
                 copy_plugins(recipe.plugins, folder)  # a fault in one may have been mended
         else:
-            write_json(folder / "run.json", facts, RUN_FORMAT)
+            write_stored("run", folder / "run.json", facts | {"version": VERSION})
             plugins = copy_plugins(recipe.plugins, folder)
-            write_text(folder / "recipe.yaml", dump(recipe.plain() | {"plugins": plugins}))
+            stored = {"format": current_format("recipe"), **recipe.plain(), "plugins": plugins}
+            stored["tracker"] = without_credentials(stored["tracker"])
+            write_text(folder / "recipe.yaml", dump(stored))
         yield
     finally:
         lock.release()
@@ -126,23 +128,26 @@ def _refuse_changes(folder: Path, recipe: Recipe, facts: dict[str, Any]) -> None
         kept["plugins"] = [Path(file).name for file in settings.get("plugins", ())]
         return flatten(kept | facts | {"the order of stages": list(settings.get("stages", ()))})
 
-    before = compared(
-        read_settings_file(folder / "recipe.yaml").values,
-        read_json(folder / "run.json", RUN_FORMAT),
-    )
-    now = compared(recipe.plain(), facts | {"format": before["format"]})
+    stored = read_settings_file(folder / "recipe.yaml").values
+    before = compared(stored, read_stored("run", folder / "run.json") | {"version": VERSION})
+    now = compared(recipe.plain(), facts | {"version": VERSION})
     changes = [
         f"can't resume {folder}: {key} was {before[key]}, and is now {now.get(key, 'different')}."
         for key in before
         if key not in now or before[key] != now[key]
     ]
-    if not changes and now.keys() - before.keys():  # options that the stored recipe leaves out
-        plugins = {"plugins": list(map(str, recipe.plugins))}
-        defaults = flatten(as_stored(load_recipe(folder / "recipe.yaml", plugins), folder).plain())
+    if not changes:  # an option that its plugin has gained since, or a key of a mapping
+        given = flatten(recipe.as_given().own_values)
+        new = (key for key in now if key not in before and key in given)
         changes = [
-            f"can't resume {folder}: {key} wasn't set, and is now {value}."
-            for key, value in flatten(recipe.plain()).items()
-            if key in now and key not in before and defaults.get(key) != value
+            f"can't resume {folder}: {key} wasn't set, and is now {now[key]}." for key in new
+        ]
+    if (folder / "results.json").exists():
+        code = read_stored("results", folder / "results.json")["provenance"]["code"]
+        changes += [
+            f"can't resume {folder}: the code of the {name} has changed since the run finished."
+            for name, found in identify_code(recipe.changed(tracker=None, callbacks=[])).items()
+            if found.startswith("source") and code.get(name, found) != found
         ]
     if changes:
         raise UserError(*changes)

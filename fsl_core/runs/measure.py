@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 from fsl_core.data.images import Images
@@ -13,6 +14,8 @@ from fsl_core.evaluation.results import Results
 from fsl_core.fitting.calibrate import calibrate
 from fsl_core.model.encoder import Encoder
 from fsl_core.model.model import Model
+from fsl_core.model.scaling import Scaling
+from fsl_core.privacy import shareable
 from fsl_core.recipe.schema import Recipe
 from fsl_core.runs.context import Run
 from fsl_core.runs.provenance import model_caveats, provenance
@@ -28,7 +31,9 @@ def measure(run: Run, models: Sequence[Model]) -> Results:
         if is_new := draw < len(models):
             model = models[draw]
             model.calibration = {}
-            bench = Bench(model, encoder_for(run.recipe, model), run.tested, settings, 0, run.emit)
+            # A saved model is calibrated and a new one isn't, but their figures must agree.
+            plain = replace(model, scaling=Scaling())
+            bench = Bench(plain, encoder_for(run.recipe, model), run.tested, settings, 0, run.emit)
             bench.calibrate = cache(partial(calibrated, run, model, draw))
         bench.draw, values = draw, {}
         for evaluation in run.recipe.evaluations():
@@ -74,4 +79,4 @@ def _described(evaluation: Evaluation, bench: Bench) -> Iterator[tuple[Descripti
                 f"the evaluation {evaluation.name} must yield Measurements, each with a number or "
                 "a flat list of numbers as its values."
             )
-        yield found.describe(evaluation.pairing(bench)), found.values
+        yield found.describe(shareable(evaluation.pairing(bench))), found.values

@@ -16,8 +16,8 @@ from fsl_core.recipe.load import load_architecture, load_recipe
 from fsl_core.runs.context import data_caveats, decoded_run
 from fsl_core.runs.measure import measure
 from fsl_core.runs.plan import Plan, evaluation_problems, plan_evaluation
-from fsl_core.runtime import Device, Runtime
-from fsl_core.training.assembly import assemble
+from fsl_core.runtime import Device, Runtime, isolated
+from fsl_core.training.assembly import HEAD, Handover, assemble
 from fsl_core.training.trainer import starting_weights
 
 SIZES = (84, 224, 32, 28, *range(8, 257))
@@ -32,6 +32,7 @@ class BuiltModel(Model):
     preprocess: dict[str, Any] = field(default_factory=dict)
 
 
+@isolated()
 def build(
     method: Any, backbone: Any = "conv4", *, device: Device = "auto", **preprocess: Any
 ) -> Model:
@@ -47,11 +48,11 @@ def build(
     if is_module and "size" not in given:
         architecture = _at_a_size_it_takes(architecture)
     runtime.seed(0)
-    network = architecture.build(ClassCounts(0))
-    network.load_state_dict(starting_weights(architecture, None), strict=False)
+    network = architecture.build(ClassCounts(0), starting_weights(architecture, None), own=False)
     return BuiltModel(architecture, runtime.place(network).eval(), runtime, (), preprocess=given)
 
 
+@isolated()
 def benchmark(model: Model, data: Any, **settings: Any) -> Results:
     """Test a model. `settings` are those of a recipe's `evaluate`, such as `ways` and `shots`.
 
@@ -69,8 +70,9 @@ def benchmark(model: Model, data: Any, **settings: Any) -> Results:
     this = decoded_run(plan)
     this.add_caveats([*plan.caveats, *data_caveats(this.tested), *[UNTRAINED] * is_built])
     if is_built:
-        weights, train = snapshot(model.method), this.data["train"]
-        model = assemble(plan.recipe.architecture, weights, train, None, None, 0)
+        weights = {name: each for name, each in snapshot(model.method).items() if name != HEAD}
+        start, train = Handover(weights, model.method.name), this.data["train"]
+        model = assemble(plan.recipe.architecture, start, train, None, None, 0)
     return measure(this, [replace(model)])
 
 

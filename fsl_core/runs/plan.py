@@ -1,5 +1,6 @@
 """A recipe checked against its data, before any image is decoded."""
 
+import copy
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -8,15 +9,17 @@ from fsl_core.data.resolution import with_room_for_crops
 from fsl_core.data.split import rank_in_class
 from fsl_core.data.survey import crop_warnings, value_range
 from fsl_core.errors import UserError, counted
+from fsl_core.evaluation.probes import check_features
 from fsl_core.methods.method import PRETRAIN
 from fsl_core.methods.task import ClassCounts
 from fsl_core.model.checkpoint import load_checkpoint
+from fsl_core.model.handover import BACKBONE, find_lost_tensors
 from fsl_core.plugins.choice import Choice
-from fsl_core.recipe.load import RecipeSource, load_recipe
+from fsl_core.recipe.load import RecipeSource, read_recipe, validate
 from fsl_core.recipe.reading import Overrides
 from fsl_core.recipe.schema import Recipe
 from fsl_core.runs.smoke import shrink
-from fsl_core.runtime import Runtime
+from fsl_core.runtime import Runtime, isolated
 from fsl_core.training.stage import Stage
 from fsl_core.training.trainer import stage_problems, trainee
 
@@ -43,22 +46,36 @@ class Plan:
         return replace(self.splits, **unseen, caveats=caveats)
 
 
-def check(recipe: Recipe | RecipeSource, overrides: Overrides = (), *, smoke: bool = False) -> Plan:
-    """Validate a recipe and its data, or raise a `UserError` with every problem found."""
-    plan = plan_evaluation(as_recipe(recipe, overrides), smoke)
+def check(
+    recipe: Recipe | RecipeSource,
+    overrides: Overrides = (),
+    *,
+    smoke: bool = False,
+    trust_code: bool = False,
+) -> Plan:
+    """Validate a recipe and its data, or raise a `UserError` with every problem found.
+
+    Args:
+        recipe, overrides, smoke, trust_code: As for `run`.
+
+    Returns:
+        The plan of the run: its complete `recipe`, its `splits` and its `caveats`.
+    """
+    given = read_recipe(recipe, overrides)
+    return plan_run(recipe if isinstance(recipe, Recipe) else validate(given, trust_code), smoke)
+
+
+@isolated()
+def plan_run(recipe: Recipe, smoke: bool, resumed: bool = False) -> Plan:
+    """Plan a valid recipe. One that is `resumed` keeps the preprocessing that it has."""
+    plan = plan_evaluation(recipe, smoke)
     plan.recipe = _settled(plan)
+    if resumed:
+        plan.recipe = plan.recipe.changed(preprocess=recipe.preprocess)
     plan.caveats += _late_pretraining(plan.recipe.active_stages)
     if problems := evaluation_problems(plan) + _training_problems(plan):
         raise UserError(*dict.fromkeys(problems))
     return plan
-
-
-def as_recipe(recipe: Recipe | RecipeSource, overrides: Overrides) -> Recipe:
-    if not isinstance(recipe, Recipe):
-        return load_recipe(recipe, overrides)
-    if overrides:
-        raise UserError("overrides go with a recipe's path or name: give them to load_recipe.")
-    return recipe
 
 
 def plan_evaluation(
@@ -127,10 +144,9 @@ def _settled(plan: Plan) -> Recipe:
 
 
 def _late_pretraining(stages: dict[str, Stage]) -> list[str]:
-    """Easily had by mistake, since a stage that an override adds comes last."""
     return [
-        f"Stage {later} pre-trains after stage {earlier}. Stages run in the order in which they "
-        f"are first named: to change it, write a recipe that names {later} first."
+        f"Stage {later} pre-trains after stage {earlier}. Stages run in the order in which the "
+        "recipe names them."
         for earlier, later in pairwise(stages)
         if stages[later].objective == PRETRAIN != stages[earlier].objective
     ]
@@ -165,19 +181,30 @@ def _training_problems(plan: Plan) -> list[str]:
     novel = plan.tested.named().get(recipe.evaluate.split) if recipe.trains_on_novel else None
     counts = ClassCounts(len(train.classes), len(novel.classes) if novel else 0)
     try:
-        backbone = recipe.architecture.build(counts).backbone
+        backbone = recipe.backbone.build(recipe.preprocess)
         backbone.output_shape(backbone.forward)
         if path := backbone.options.weights:
             load_checkpoint(backbone.network(), path, backbone.adapted)
+        choices = [
+            *(trainee(s, recipe.method) for s in recipe.active_stages.values()),
+            recipe.method,
+        ]
+        built = {repr(each): each for each in choices}
+        methods = {key: each.build(copy.deepcopy(backbone), counts) for key, each in built.items()}
+        for method in methods.values():
+            check_features(method)
     except UserError as error:
         return list(error.problems)
-    for name, stage in recipe.active_stages.items():
+    plain = backbone.state_dict(prefix=BACKBONE)
+    handovers = pairwise(methods[repr(choice)] for choice in choices)
+    for (name, stage), (method, later) in zip(recipe.active_stages.items(), handovers, strict=True):
         select = stage.select
-        method = trainee(stage, recipe.method).build(backbone, counts)
+        if later is not method and (lost := find_lost_tensors(method, later, plain)):
+            problems.append(f"after stage {name}, {lost} Train the same method in both stages.")
         problems += _image_problems(name, stage, plan.splits)
         problems += stage_problems(name, stage, method)
         if select and select.metric and plan.splits.val:
-            shots = select.shots or stage.shots or 1
+            shots = stage.validation_shots
             problems += recipe.evaluate.task_problems(plan.splits.val, 2, shots)
             can_test_seen = method.tags.generalized and plan.splits.seen_val
             if select.metric.component.needs_seen and not can_test_seen:

@@ -7,10 +7,14 @@ from typing import Any
 from fsl_core.data.images import Data
 from fsl_core.data.leaks import leaks
 from fsl_core.errors import counted
+from fsl_core.migrations.recipes import public_name
 from fsl_core.model.model import Model
+from fsl_core.plugins.code import identify_code
+from fsl_core.privacy import shareable
 from fsl_core.runs.context import Run
+from fsl_core.version import VERSION
 
-PACKAGES = ("fsl-core", "torch", "torchvision", "timm", "numpy", "pillow")
+PACKAGES = ("torch", "torchvision", "timm", "numpy", "pillow")
 
 
 def model_caveats(model: Model, tested_shots: list[int]) -> list[str]:
@@ -26,9 +30,11 @@ def model_caveats(model: Model, tested_shots: list[int]) -> list[str]:
             "The method is transductive: it sees all of a task's queries at once, "
             "so it isn't comparable with inductive methods."
         )
-    if trained and (others := [str(shots) for shots in tested_shots if shots != trained]):
+    counts = [trained] if isinstance(trained, int) else trained
+    if counts and (others := [str(shots) for shots in tested_shots if shots not in counts]):
+        shown = ", ".join([*map(str, counts[:-1]), counted(counts[-1], "shot")])
         caveats.append(
-            f"The model was meta-trained at {counted(trained, 'shot')}, and is tested at "
+            f"The model was meta-trained at {shown}, and is tested at "
             f"{' and '.join(others)}. The papers train one model for each shot count."
         )
     return caveats
@@ -37,31 +43,36 @@ def model_caveats(model: Model, tested_shots: list[int]) -> list[str]:
 def provenance(run: Run, model: Model, seconds: float) -> dict[str, Any]:
     recipe, backbone = run.recipe, run.recipe.backbone
     other = recipe.evaluate.dataset
-    name = f"{recipe.dataset.name} to {other.name}" if other else recipe.dataset.name
+    name = " to ".join(public_name(each.name) for each in (recipe.dataset, other) if each)
     return {
-        "versions": {"python": platform.python_version(), **{p: _version(p) for p in PACKAGES}},
+        "versions": {
+            "python": platform.python_version(),
+            "fsl-core": VERSION,
+            **{p: _version(p) for p in PACKAGES},
+        },
+        "code": identify_code(recipe.changed(tracker=None, callbacks=[])),
         "device": model.runtime.describe(),
         "seconds": round(seconds, 1),
-        "name": recipe.name,
+        "name": shareable(recipe.name),
         "seed": recipe.seed,
         "smoke": run.smoke,
         "method": recipe.method.name,
-        "backbone": backbone.name,
+        "backbone": shareable(backbone.name),
         "pretrained": backbone.component.is_pretrained(backbone.options),
         "trained_shots": model.trained_shots,
         "trained_on_novel": bool(model.novel_classes),
         "transductive": model.method.tags.transductive,
         "data": {"name": name, **_about(run.tested if other else run.data)},
-        "protocol": recipe.evaluate.plain(),
+        "protocol": shareable(recipe.evaluate.plain()),
         "calibration": model.calibration,
-        "caveats": run.caveats,
+        "caveats": shareable(run.caveats),
     }
 
 
 def _about(data: Data) -> dict[str, Any]:
     about = {
         "fingerprint": data.fingerprint,
-        "seen_test": data.splits.seen_source,
+        "seen_test": shareable(data.splits.seen_source),
         "splits": {
             name: {"classes": len(images.classes), "images": len(images)}
             for name, images in data.items()

@@ -74,7 +74,7 @@ def _shrink(stage: Stage, splits: Splits, most_shots: int) -> Stage:
         split = split.take(rank_in_class(split.labels) < most)
     sampler = sampler.changed(**sampler.component.smoke_options(sampler.options, split))
     if select:
-        shots = min(select.shots or stage.shots or 1, most_shots)
+        shots = min(stage.validation_shots, most_shots)
         select = select.changed(every=STEPS, tasks=min(select.tasks, TASKS), shots=shots)
     return stage.changed(
         steps=min(stage.steps, STEPS), sampler=sampler, select=select, accumulate=1

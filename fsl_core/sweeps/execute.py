@@ -11,14 +11,20 @@ from filelock import FileLock, Timeout
 from fsl_core import distributed
 from fsl_core.console import note, warn
 from fsl_core.errors import UserError
-from fsl_core.files import is_leftover, read_json, write_json
+from fsl_core.files import is_leftover, write_json
+from fsl_core.migrations import read_stored
 from fsl_core.recipe.reading import Overrides
 from fsl_core.reporting.comparison import Comparison, compare
 from fsl_core.reporting.records import SWEEP_FORMAT, read_sweep
 from fsl_core.runs.execute import record
-from fsl_core.runs.folder import RUN_FORMAT, as_stored, claimed, new_folder
+from fsl_core.runs.folder import claimed, new_folder, resumed_recipe
+from fsl_core.runs.plan import plan_run
 from fsl_core.sweeps.jobs import Job, attempt_all
 from fsl_core.sweeps.plan import PlannedRun, command_line, plan_sweep
+from fsl_core.version import VERSION
+
+DATA = ("dataset", "backbone", "preprocess")
+"""The settings that decide which pixels a run sees."""
 
 
 @dataclass
@@ -63,7 +69,7 @@ def sweep(
     command = command_line(source, overrides, grid or {}, seeds, only)
     result = SweepResult(new_folder(name) if out is None else Path(out))
     with _held(result.folder, resume):
-        runs = _like_stored(result.folder, runs)
+        runs = _like_stored(result.folder, runs, smoke)
         _refuse_changes(result.folder, runs, smoke)
         _describe(result, name, command, runs)
         shared = _stages_folder(Path(stages or result.folder / "stages"))
@@ -95,16 +101,27 @@ def _stages_folder(folder: Path) -> Path:
     return folder
 
 
-def _like_stored(folder: Path, runs: list[PlannedRun]) -> list[PlannedRun]:
-    """A sweep whose every run began with an old default keeps it in its new runs too."""
-    stored = [path.parent for path in folder.glob("*/recipe.yaml")]
+def _like_stored(folder: Path, runs: list[PlannedRun], smoke: bool) -> list[PlannedRun]:
+    """Each begun run has its stored recipe. In a sweep of another release, whose defaults may
+    differ, a new run takes the recipe of its row or else the data of a row that has the same."""
+    begun = [run for run in runs if (folder / run.folder / "recipe.yaml").exists()]
+    older = [
+        r for r in begun if read_stored("run", folder / r.folder / "run.json")["version"] != VERSION
+    ]
 
     def like(run: PlannedRun) -> PlannedRun:
-        sources = [folder / run.folder] if folder / run.folder in stored else stored
-        if not sources or any(as_stored(run.recipe, s) == run.recipe for s in sources):
+        own = [run] if run in begun else [r for r in older if r.recipe.name == run.recipe.name]
+        if own:
+            recipe = resumed_recipe(run.recipe.as_given(), folder / own[0].folder)
+            recipe = recipe.changed(seed=run.recipe.seed)
+        elif alike := [
+            r for r in older if all(getattr(r.recipe, k) == getattr(run.recipe, k) for k in DATA)
+        ]:
+            stored = like(alike[0]).recipe
+            recipe = run.recipe.changed(**{key: getattr(stored, key) for key in DATA})
+        else:
             return run
-        recipes = (as_stored(each, sources[0]) for each in (run.recipe, run.resolved))
-        return PlannedRun(run.folder, *recipes)
+        return PlannedRun(run.folder, recipe, plan_run(recipe, smoke, resumed=True).recipe)
 
     return [like(run) for run in runs]
 
@@ -114,7 +131,7 @@ def _refuse_changes(folder: Path, runs: list[PlannedRun], smoke: bool) -> None:
     problems: list[str] = []
     for planned in runs:
         if (folder / planned.folder / "recipe.yaml").exists():
-            facts = read_json(folder / planned.folder / "run.json", RUN_FORMAT) | {"smoke": smoke}
+            facts = read_stored("run", folder / planned.folder / "run.json") | {"smoke": smoke}
             try:
                 with claimed(folder / planned.folder, planned.resolved, facts, resume=True):
                     pass

@@ -1,5 +1,8 @@
 """A method from weights by name, which is all that passes between stages."""
 
+import copy
+from dataclasses import dataclass
+
 import torch
 
 from fsl_core.data.images import Images
@@ -17,26 +20,32 @@ HEAD = "head.weight"
 IMAGES_FOR_HEAD = 50
 
 
+@dataclass(frozen=True)
+class Handover:
+    """The weights that a stage starts from."""
+
+    weights: Weights
+    method: str | None = None
+    """The name of the method that left them. None for a backbone as it was loaded."""
+
+
 def counts_of(train: Images, novel: Images | None) -> ClassCounts:
     return ClassCounts(len(train.classes), len(novel.classes) if novel else 0)
 
 
 def with_weights(
     architecture: Architecture,
-    weights: Weights,
+    start: Handover,
     train: Images,
     counts: ClassCounts,
     stage: Stage | None,
     needs_head: bool = True,
 ) -> tuple[Method, Trunk | None]:
-    """A method with every tensor of `weights` that it has a place for, and its trunk in `stage`."""
-    method = architecture.build(counts)
-    own = method.state_dict()
-    fitting = {n: w for n, w in weights.items() if n in own and own[n].shape == w.shape}
-    method.load_state_dict(fitting, strict=False)
+    """A method with the weights that it is handed, and its trunk in `stage`."""
+    method = architecture.build(counts, start.weights, start.method == architecture.method.name)
     train.runtime.place(method).eval()
     trunk = frozen_trunk(stage, method, train.runtime)
-    if needs_head and len(train) and HEAD in own and HEAD not in fitting:
+    if needs_head and len(train) and HEAD in method.state_dict() and HEAD not in start.weights:
         # No stage or checkpoint gave it one, and class means are a far better start than noise.
         examples = Encoder(method, train.runtime, True, trunk).examples(train)(IMAGES_FOR_HEAD)
         method.state_dict()[HEAD].copy_(unit(class_means(*examples, counts.seen)))
@@ -45,15 +54,15 @@ def with_weights(
 
 def assemble(
     architecture: Architecture,
-    weights: Weights,
+    start: Handover,
     train: Images,
     novel: Images | None,
     last_stage: Stage | None,
     seed: int,
 ) -> Model:
-    """The model that follows training: a method with `weights`, prepared on the training images."""
+    """Make the model that follows training: a loaded method, prepared on the training images."""
     train.runtime.seed(seed)
-    method, trunk = with_weights(architecture, weights, train, counts_of(train, novel), last_stage)
+    method, trunk = with_weights(architecture, start, train, counts_of(train, novel), last_stage)
     if len(train):
         encoder = Encoder(method, train.runtime, True, trunk)
         with torch.no_grad():
@@ -64,7 +73,7 @@ def assemble(
 def untrained_parts(architecture: Architecture, counts: ClassCounts) -> list[str]:
     """The method's own parts that start at random, and so mean nothing without training."""
     backbone = architecture.backbone.build(architecture.preprocess)
-    first, second = (architecture.method.build(backbone, counts) for _ in range(2))
+    first, second = (architecture.method.build(copy.deepcopy(backbone), counts) for _ in range(2))
     pairs = zip(first.named_parameters(), second.parameters(), strict=True)
     names = (name for (name, one), other in pairs if name != HEAD and not one.equal(other))
     return list(dict.fromkeys(name.partition(".")[0] for name in names))

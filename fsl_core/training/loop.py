@@ -4,8 +4,9 @@ import math
 import time
 import zlib
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
@@ -145,6 +146,9 @@ class StageLoop:
             check_draw(draw, len(self.images), len(self.images.classes), who)
         if draw.query.size and draw.query.min() == PADDING:
             raise UserError(f"{who} padded its queries, which only test tasks may do.")
+        if self.method.tags.transductive:  # samplers list the queries class by class
+            generator = np.random.default_rng([*self.seed, number, 1])
+            return replace(draw, query=generator.permuted(draw.query, axis=1))
         return draw
 
     def _try_compiled(self, step: TrainingStep) -> None:

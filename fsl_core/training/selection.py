@@ -32,7 +32,7 @@ class Validator:
         if stage.select is None or stage.select.metric is None:
             return None
         select = stage.select
-        ways, shots = min(select.ways, len(data["val"].classes)), select.shots or stage.shots or 1
+        ways, shots = min(select.ways, len(data["val"].classes)), stage.validation_shots
         protocol = Protocol(
             "val", ways, shots, settings.queries, select.tasks, 0, VALIDATION_STREAM
         )

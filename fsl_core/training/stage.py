@@ -15,7 +15,7 @@ from fsl_core.methods.method import Method
 from fsl_core.model.cut import is_within
 from fsl_core.plugins.choice import Choice, named
 from fsl_core.plugins.component import Component
-from fsl_core.plugins.options import Fraction, Options, Several, added
+from fsl_core.plugins.options import Fraction, Options, Several
 
 
 class Optimizer(Component, ABC):
@@ -50,7 +50,7 @@ class Select(Options):
     ways: int = Field(5, ge=2)
     """Their ways, capped at the number of validation classes."""
     shots: PositiveInt | None = None
-    """Their shots: by default the sampler's, or 1."""
+    """Their shots: by default the sampler's fewest, or 1."""
 
 
 class Stage(Options):
@@ -66,19 +66,19 @@ class Stage(Options):
     """What each step draws. The method supplies the defaults."""
     augment: Augment | None = None
     """Random distortions of the training images."""
-    augmentations: Several[Choice[Augmentation]] = added([])
+    augmentations: Several[Choice[Augmentation]] = []
     """Further ones, which follow those."""
     freeze: Several[str] = []
     """Parts of the method to keep fixed, such as `backbone` or `head`."""
-    last_blocks: PositiveInt | None = added(None)
+    last_blocks: PositiveInt | None = None
     """Freeze all of the backbone that comes before so many of its last blocks."""
-    cache: bool | None = added(None)
+    cache: bool | None = None
     """Keep the output of frozen first layers on disk. By default, on a CPU and for `views`."""
-    views: NonNegativeInt = added(0)
+    views: NonNegativeInt = 0
     """Cache so many augmented views of each image. With 0, `augment` rules the cache out."""
-    per_class: PositiveInt | None = added(None)
+    per_class: PositiveInt | None = None
     """Train on only the first so many images of each class."""
-    held_out: NonNegativeInt = added(0)
+    held_out: NonNegativeInt = 0
     """Train instead on so many validation images of each seen class. The rest go on validating."""
     novel: bool = False
     """Add fixed shots of the unseen classes to the training set, as GCR does."""
@@ -110,10 +110,13 @@ class Stage(Options):
     """Validation during the stage. Without it the last weights are kept."""
 
     @property
-    def shots(self) -> int | None:
-        """The shot count of its episodes, if it has episodes."""
-        shots: int | None = getattr(self.sampler.options, "shots", None)
-        return shots
+    def shot_counts(self) -> list[int]:
+        """The shot counts of its episodes, in rising order. Plain batches have none."""
+        return self.sampler.component.shot_counts(self.sampler.options)
+
+    @property
+    def validation_shots(self) -> int:
+        return (self.select and self.select.shots) or min(self.shot_counts, default=1)
 
     def distortion(self) -> Distortion | None:
         return (

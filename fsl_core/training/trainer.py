@@ -1,7 +1,7 @@
 """Runs a list of stages. Only weights, by name, pass from one to the next."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import torch
@@ -11,11 +11,13 @@ from fsl_core import distributed
 from fsl_core.console import note, warn
 from fsl_core.data.images import Data, Images
 from fsl_core.errors import UserError, counted, suggest
+from fsl_core.evaluation.probes import check_features
 from fsl_core.evaluation.protocol import TaskSettings
 from fsl_core.files import digest, read_json, write_json
 from fsl_core.methods.method import PRETRAIN, Method
 from fsl_core.methods.pretraining import Pretraining
 from fsl_core.methods.task import ClassCounts
+from fsl_core.migrations.stages import adopt_stage
 from fsl_core.model.checkpoint import load_checkpoint
 from fsl_core.model.cut import is_among, is_within
 from fsl_core.model.encoder import Encoder
@@ -28,8 +30,9 @@ from fsl_core.model.weights import (
     snapshot,
 )
 from fsl_core.plugins.choice import Choice
+from fsl_core.plugins.code import identify_code
 from fsl_core.plugins.hooks import Emit, emit_nothing
-from fsl_core.training.assembly import HEAD, assemble, counts_of, with_weights
+from fsl_core.training.assembly import HEAD, Handover, assemble, counts_of, with_weights
 from fsl_core.training.checkpoints import Checkpoints
 from fsl_core.training.freezing import frozen_parts
 from fsl_core.training.loop import Curve, StageLoop
@@ -55,6 +58,7 @@ def starting_weights(architecture: Architecture, n_seen: int | None) -> Weights:
         head = load_checkpoint(backbone.network(), path, backbone.adapted)
     else:
         backbone.load_pretrained()
+    check_features(backbone)
     weights = {f"backbone.{name}": tensor for name, tensor in snapshot(backbone).items()}
     if n_seen is None:
         return weights
@@ -110,7 +114,8 @@ class Trainer:
 
     def train(self, start: Weights, draw: int = 0, novel: Images | None = None) -> Model:
         """Run every stage from `start`. `novel` has that draw of the tested classes' shots."""
-        seen, weights, shots, held_out, stage = self.data["train"], start, None, 0, None
+        seen, weights, held_out, stage = self.data["train"], Handover(start), 0, None
+        shots: int | list[int] | None = None
         stages = {name: stage for name, stage in self.stages.items() if stage.steps}
         joint, counts = seen.joined(novel) if novel else seen, counts_of(seen, novel)
         for name, stage in stages.items():
@@ -119,8 +124,10 @@ class Trainer:
             data, known = self.data.without_held_out(held_out), joint if stage.novel else seen
             validator = Validator.of(stage, self.evaluate, data, known)
             images = self._drawn_from(stage, novel)
-            weights = self._finish(label, stage, weights, known, images, counts, validator)
-            shots = stage.shots or shots
+            trained = self._finish(label, stage, weights, known, images, counts, validator)
+            weights = Handover(trained, trainee(stage, self.architecture.method).name)
+            if trained_for := stage.shot_counts:
+                shots = trained_for if len(trained_for) > 1 else trained_for[0]
         model = assemble(self.architecture, weights, seen, novel, stage, self.seed)
         return replace(model, trained_shots=shots)
 
@@ -128,7 +135,7 @@ class Trainer:
         self,
         name: str,
         stage: Stage,
-        weights: Weights,
+        start: Handover,
         known: Images,
         images: Images,
         counts: ClassCounts,
@@ -139,29 +146,39 @@ class Trainer:
         `known` are the training images of its classes, which the method starts from.
         """
         choice = trainee(stage, self.architecture.method)
-        key = digest(
-            STAGE_FORMAT,
-            [name, stage.changed(method=None).plain(), self.seed, images.runtime.bfloat16],
-            self.architecture.changed(method=choice).plain(),
-            [digest_tensors(weights), self.data.fingerprint, images.fingerprint],
-            repr(counts.seen if choice.component is Pretraining or not counts.novel else counts),
-            validator and [repr(validator.protocol), self.evaluate.sampler.plain()],
-        )
-        path = self.finished / f"{name}-{key}.safetensors"
+        architecture, stage = self.architecture.changed(method=choice), stage.changed(method=None)
+        sampler = validator and self.evaluate.sampler
+        inputs = {
+            "name": name,
+            "stage": stage.plain(),
+            "architecture": architecture.plain(),
+            "code": identify_code(stage, architecture, sampler),
+            "seed": self.seed,
+            "bfloat16": images.runtime.bfloat16,
+            "weights": digest_tensors(start.weights),
+            "data": self.data.fingerprint,
+            "images": images.fingerprint,
+            "classes": [counts.seen, 0 if choice.component is Pretraining else counts.novel],
+            "validation": validator
+            and {"tasks": asdict(validator.protocol), "sampler": self.evaluate.sampler.plain()},
+        }
+        stem = f"{name}-k{digest(inputs)}"
+        path = self.finished / f"{stem}.safetensors"
         with FileLock(path.with_suffix(".lock")) if distributed.is_leader() else nullcontext():
+            if distributed.is_leader():
+                path = adopt_stage(inputs, stem, self.checkpoints, self.finished)
             if saved := distributed.from_leader(lambda: self._saved(name, path)):
                 return saved
             images.runtime.seed(self.seed)
-            architecture, train = self.architecture.changed(method=choice), self.data["train"]
-            needs_head = stage.objective != PRETRAIN
-            method, trunk = with_weights(architecture, weights, train, counts, stage, needs_head)
+            train, needs_head = self.data["train"], stage.objective != PRETRAIN
+            method, trunk = with_weights(architecture, start, train, counts, stage, needs_head)
             encoder = Encoder(method, images.runtime, trunk is not None, trunk)
             with torch.no_grad():
                 method.begin(stage.objective, encoder.examples(known))
             self.emit("fsl_stage_start", stage=name)
             loop = StageLoop(name, stage, method, images, self.seed, validator, self.emit, trunk)
-            checkpoints = Checkpoints(self.checkpoints, f"{name}-{key}")
-            weights = weights | loop.run(checkpoints, self.checkpoint_seconds)
+            checkpoints = Checkpoints(self.checkpoints, stem)
+            weights = start.weights | loop.run(checkpoints, self.checkpoint_seconds)
             self.curves[name] = loop.progress.curve
             note(f"{name}: trained for {counted(stage.steps, 'step')}")
             if distributed.is_leader():

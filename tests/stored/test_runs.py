@@ -51,7 +51,7 @@ def assert_same_values(ours, folder):
 def test_a_stored_run_evaluates_as_it_did_and_takes_new_classes(release, name):
     unpack(release)
     folder = Path("runs", name)
-    assert_same_values(evaluate(folder).results, folder)
+    assert_same_values(evaluate(folder, trust_code=True).results, folder)
     model = Model.load(folder, registry=load_recipe(folder / "recipe.yaml").registry())
     shots = {each.name: sorted(each.iterdir())[:6] for each in Path("photos/val").iterdir()}
     others = [file for name in shots for file in sorted(Path("photos/val", name).iterdir())[6:]]
@@ -108,3 +108,13 @@ def test_a_stored_classifier_gives_its_recorded_answers_and_takes_new_classes(na
     assert probabilities == pytest.approx([each for _, each in expected], abs=2e-3)
     model.add_classes("oblong/test").save("larger")
     assert Model.load("larger").classes == (*model.classes, *(f"class{n}" for n in range(12, 17)))
+
+
+def test_a_new_run_finds_the_stages_of_a_stored_sweep():
+    unpack(SECOND)
+    steps = Steps()
+    again = run(
+        "runs/castle/recipe.yaml", shared_stages=Path("runs/sweep/stages"), listeners=[steps]
+    )
+    assert steps == []
+    assert_same_values(again.results, "runs/castle")

@@ -1,0 +1,29 @@
+"""Migrations of model.json."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fsl_core.migrations.recipes import complete_architecture
+
+
+def upgrade_1_to_2(model: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Count the classes, and name the plugin files, which only the run's recipe did."""
+    lists = (model[f"{kind}_classes"] for kind in ("seen", "novel", "few_shot"))
+    return model | {"class_count": sum(map(len, lists)), "plugins": _find_plugins(folder.parent)}
+
+
+def upgrade_2_to_3(model: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Spell out the options that format 2 left to their defaults."""
+    return model | {"architecture": complete_architecture(model["architecture"])}
+
+
+def _find_plugins(run: Path) -> list[str]:
+    try:
+        files = [
+            run / name for name in yaml.safe_load((run / "recipe.yaml").read_bytes())["plugins"]
+        ]
+    except (OSError, yaml.YAMLError, KeyError, TypeError):
+        return []
+    return [str(file.absolute()) for file in files if file.is_file()]

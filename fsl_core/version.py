@@ -1,0 +1,3 @@
+"""The version of fsl, which results and runs record."""
+
+VERSION = "0.2.0"
