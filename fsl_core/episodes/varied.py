@@ -1,11 +1,17 @@
 """Episodes for methods that learn from a stream, or for tasks of any size."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, PositiveInt, WrapValidator
 
-from fsl_core.episodes.episodes import Episodes
+from fsl_core.episodes.episodes import Episodes, Shots
 from fsl_core.episodes.sampler import Draw
+
+
+def _allow_zero(shots: Any, validate: Callable[[Any], Shots]) -> Shots:
+    return 0 if shots == 0 else validate(shots)
 
 
 class Streams(Episodes):
@@ -14,8 +20,8 @@ class Streams(Episodes):
     name, gives_way = "streams", True
 
     class Options(Episodes.Options):
-        shots: NonNegativeInt = 0
-        """Images of each class that are known before the stream starts."""
+        shots: Annotated[Shots, WrapValidator(_allow_zero)] = 0
+        """Images of each class that are known before the stream starts, or a list to draw from."""
 
     def draw(self, step: int) -> Draw:
         generator = self.generator(step)
@@ -25,7 +31,8 @@ class Streams(Episodes):
     @classmethod
     def shot_counts(cls, options: Options) -> list[int]:
         """A stream's queries become shots in turn, so it trains for each count on the way."""
-        return list(range(max(options.shots, 1), options.shots + options.queries))
+        starts = super().shot_counts(options) or [0]
+        return sorted({start + told for start in starts for told in range(options.queries)} - {0})
 
 
 class MixedEpisodes(Episodes):
@@ -34,8 +41,8 @@ class MixedEpisodes(Episodes):
     name, gives_way = "mixed_episodes", True
 
     class Options(Episodes.Options):
-        shots: PositiveInt = 1
-        """The most support images of each class."""
+        shots: Shots = 1
+        """The most support images of each class, or a list of the counts to draw from."""
         least_ways: int = Field(2, ge=2)
         """The fewest classes in a task, unless `ways` is lower."""
         least_shots: PositiveInt = 1
@@ -45,15 +52,17 @@ class MixedEpisodes(Episodes):
 
     def draw(self, step: int) -> Draw:
         options, generator = self.options, self.generator(step)
-        ways, shots = (
-            int(generator.integers(min(least, most), most, endpoint=True))
-            for least, most in (
-                (options.least_ways, options.ways),
-                (options.least_shots, options.shots),
-            )
-        )
+
+        def between(least: int, most: int) -> int:
+            return int(generator.integers(min(least, most), most, endpoint=True))
+
+        ways, shots = between(options.least_ways, options.ways), options.shots
+        if not isinstance(shots, list):
+            shots = between(options.least_shots, shots)
         return self.episodes(generator, options.changed(ways=ways, shots=shots))
 
     @classmethod
     def shot_counts(cls, options: Options) -> list[int]:
+        if isinstance(options.shots, list):
+            return options.shots
         return list(range(min(options.least_shots, options.shots), options.shots + 1))

@@ -10,7 +10,7 @@ from support import choose
 LABELS = np.repeat(np.arange(8), 12)
 
 
-@pytest.mark.parametrize("name", ["episodes", "dirichlet"])
+@pytest.mark.parametrize("name", ["episodes", "dirichlet", "mixed_episodes", "streams"])
 def test_each_step_draws_one_count_of_a_list_evenly(name):
     sampler = choose("sampler", name, shots=[5, 1], queries=2).build(LABELS, [0])
     draws = [sampler.draw(step) for step in range(200)]
@@ -47,6 +47,8 @@ def test_the_largest_count_must_fit_at_every_step():
         ("episodes", {"shots": 5}, [5]),
         ("episodes", {"shots": [5, 1]}, [1, 5]),
         ("mixed_episodes", {"shots": 4, "least_shots": 2}, [2, 3, 4]),
+        ("mixed_episodes", {"shots": [1, 5]}, [1, 5]),
+        ("streams", {"shots": [1, 5], "queries": 2}, [1, 2, 5, 6]),
         ("streams", {"queries": 4}, [1, 2, 3]),
         ("streams", {"shots": 2, "queries": 2}, [2, 3]),
     ],
