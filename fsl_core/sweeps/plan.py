@@ -1,10 +1,8 @@
 """A sweep's runs, every one checked before any starts."""
 
-import itertools
-import json
 import re
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,15 +11,16 @@ from typing import Any
 from fsl_core.console import progress
 from fsl_core.errors import UserError, suggest
 from fsl_core.files import digest
-from fsl_core.recipe.library import find_recipe
+from fsl_core.privacy import shareable
 from fsl_core.recipe.load import load_recipe
-from fsl_core.recipe.reading import Overrides
+from fsl_core.recipe.reading import Overrides, read_overrides
 from fsl_core.recipe.schema import Recipe
 from fsl_core.recipe.settings import Settings
 from fsl_core.runs.plan import check
-from fsl_core.sweeps.schema import Sweep, Variant, find_sweep, read_sweep_file, validate_sweep
+from fsl_core.sweeps.grid import Point, as_text, expand, list_values
+from fsl_core.sweeps.schema import Sweep, find_sweep, read_sweep_file, validate_sweep
 
-LONGEST_FOLDER = 80
+MAX_FOLDER_LENGTH = 80
 
 
 @dataclass(frozen=True)
@@ -42,18 +41,40 @@ def plan_sweep(
     seeds: Sequence[int] = (),
     only: Sequence[str] = (),
     smoke: bool = False,
+    folders: Mapping[str, str] = {},
 ) -> tuple[str, list[PlannedRun]]:
-    """The sweep's name, and its runs seed by seed, so that an early stop leaves a whole table."""
+    """Plan and check a sweep's runs.
+
+    Args:
+        source: A sweep file or a recipe, by path or by a built-in's name.
+        overrides: Settings for every run.
+        grid: Further axes: the values to try, by dotted name.
+        seeds: In place of the file's seeds.
+        only: The variants to run. By default, all.
+        smoke: Whether each run is cut to a few steps and tasks.
+        folders: For a sweep that is resumed, each stored row's folder without `-seedN`, by label.
+
+    Returns:
+        The sweep's name, and its runs seed by seed, so that an early stop leaves a whole table.
+    """
     path = find_sweep(source)
     sweep = _narrowed(read_sweep_file(path), only)
-    values = {"name": sweep.name, "grid": dict(grid or {}), "seeds": list(seeds)}
+    values = {"name": sweep.name, "grid": _list_axes(grid), "seeds": list_values(seeds)}
     given = validate_sweep(Settings(values, {(): "the arguments"}))
-    settings = _as_text(overrides)
-    recipes = _checked(list(_points(sweep, path, given.grid, settings)), smoke)
-    sets_seed = any(_name(setting) == "seed" for setting in settings)
-    seeds = given.seeds or ([] if sets_seed else sweep.seeds)
-    folders, runs = _folders(list(recipes)), []
-    for seed in dict.fromkeys(seeds) or [None]:
+    settings = as_text(overrides)
+    sets_seed = "seed" in read_overrides(settings).values
+    listed = given.seeds or ([] if sets_seed else sweep.seeds)
+    points = _label_points(
+        list(expand(sweep, path, given.grid, settings, len(listed) or 1)), folders
+    )
+    recipes = _checked(points, smoke)
+    problems = list(_find_equal_rows(points, recipes, ignore_seed=bool(listed)))
+    if not (problems or smoke):  # a smoke run caps steps and tasks, whatever the grid says
+        problems = list(_find_idle_axes(points, recipes))
+    if problems:
+        raise UserError(*problems)
+    folders, runs = _name_folders(list(points), folders), []
+    for seed in dict.fromkeys(listed) or [None]:
         for label, (recipe, resolved) in recipes.items():
             own = {"name": label, "seed": recipe.seed if seed is None else seed}
             folder = f"{folders[label]}-seed{own['seed']}"
@@ -64,16 +85,35 @@ def plan_sweep(
 def command_line(
     source: str | Path,
     overrides: Overrides,
-    grid: Mapping[str, Sequence[Any]],
+    grid: Mapping[str, Sequence[Any]] | None,
     seeds: Sequence[int],
     only: Sequence[str],
 ) -> str:
-    """The command that plans these runs."""
-    words = ["fsl", "sweep", str(source), *_as_text(overrides)]
-    options = {"--grid": _as_text(grid), "--seeds": [",".join(map(str, seeds))], "--only": only}
+    """Write the command that plans these runs, for sharing: absolute paths keep their last part.
+
+    Args:
+        source: As for `plan_sweep`, like the other arguments.
+        overrides: Settings for every run.
+        grid: Further axes.
+        seeds: In place of the file's seeds.
+        only: The variants to run.
+
+    Returns:
+        The command, quoted for a shell.
+    """
+    words = ["fsl", "sweep", str(source), *as_text(overrides)]
+    options = {
+        "--grid": as_text(shareable(_list_axes(grid))),
+        "--seeds": [",".join(map(str, list_values(seeds)))],
+        "--only": only,
+    }
     for option, values in options.items():
         words += [word for value in values if value for word in (option, value)]
-    return shlex.join(words)
+    return shlex.join(shareable(words))
+
+
+def _list_axes(grid: Mapping[str, Sequence[Any]] | None) -> dict[str, list[Any]]:
+    return {axis: list_values(values) for axis, values in (grid or {}).items()}
 
 
 def _narrowed(sweep: Sweep, only: Sequence[str]) -> Sweep:
@@ -83,45 +123,35 @@ def _narrowed(sweep: Sweep, only: Sequence[str]) -> Sweep:
     return sweep.changed(variants=[each for each in sweep.variants if each.name in (only or names)])
 
 
-def _points(
-    sweep: Sweep, path: Path, grid: Mapping[str, list[Any]], last: list[str]
-) -> Iterator[tuple[str, Path, list[str]]]:
-    """Each row's label, recipe and overrides. An override in `last` replaces an axis."""
-    fixed = {_name(setting) for setting in last}
-    for variant in sweep.variants or [Variant(name=sweep.name)]:
-        if not (recipe := variant.recipe or sweep.recipe):
-            raise UserError(f'{path}: "{variant.name}" has no recipe. Add `recipe: NAME`.')
-        try:
-            file = find_recipe(recipe, path.parent)
-        except UserError as error:
-            raise UserError(f"{path}: {error}") from None
-        axes = {**sweep.grid, **variant.grid, **grid}
-        axes = {axis: each for axis, each in axes.items() if not fixed >= set(_names(axis))}
-        if "seed" in axes:
-            raise UserError("seed can't be an axis of the grid. Use seeds, or --seeds.")
-        for values in itertools.product(*axes.values()):
-            point = dict(zip(axes, values, strict=True))
-            parts = [_label(axis, value, list(axes)) for axis, value in point.items()]
-            label = ", ".join([variant.name, *parts] if sweep.variants or not parts else parts)
-            # A component's name goes before its options, which renaming it would drop.
-            chosen = [(name, value) for axis, value in point.items() for name in _names(axis)]
-            chosen.sort(key=lambda pair: pair[0].count("."))
-            sources = (sweep.overrides, variant.overrides, dict(chosen))
-            yield label, file, [*(text for each in sources for text in _as_text(each)), *last]
+def _label_points(points: list[Point], stored: Mapping[str, str]) -> dict[str, Point]:
+    """Give each row its label. A stored row keeps its own, in whatever order the axes now are."""
+    by_words = defaultdict(list)
+    for label in stored:
+        by_words[frozenset(label.split(", "))].append(label)
+
+    def choose(point: Point) -> str:
+        for parts in (point.shared_parts, point.parts):
+            written = ", ".join(parts)
+            if written in stored:
+                return written
+            for label in by_words[frozenset(written.split(", "))]:
+                if len(label) == len(written) and all(f", {p}, " in f", {label}, " for p in parts):
+                    return label
+        return ", ".join(point.shared_parts)
+
+    labels = [choose(point) for point in points]
+    if repeated := [label for label, count in Counter(labels).items() if count > 1]:
+        raise UserError(f'the sweep has "{repeated[0]}" twice. Rename or remove one.')
+    return dict(zip(labels, points, strict=True))
 
 
-def _checked(
-    points: list[tuple[str, Path, list[str]]], smoke: bool
-) -> dict[str, tuple[Recipe, Recipe]]:
+def _checked(points: dict[str, Point], smoke: bool) -> dict[str, tuple[Recipe, Recipe]]:
     """By label, each recipe as written and as resolved; or each problem, once."""
     recipes, problems = {}, defaultdict(list)
-    labels = [label for label, _, _ in points]
-    if repeated := [label for label in labels if labels.count(label) > 1]:
-        raise UserError(f'the sweep has "{repeated[0]}" twice. Rename or remove one.')
     with progress("checking the sweep", len(points)) as advance:
-        for label, file, overrides in points:
+        for label, point in points.items():
             try:
-                recipe = load_recipe(file, overrides)
+                recipe = load_recipe(point.file, point.overrides)
                 recipes[label] = recipe, check(recipe, smoke=smoke).recipe
             except UserError as error:
                 for problem in error.problems:
@@ -137,38 +167,51 @@ def _checked(
     return recipes
 
 
-def _folders(labels: list[str]) -> dict[str, str]:
-    """A safe folder name for each label, distinct even where case doesn't count."""
-    folders: dict[str, str] = {}
-    for label in labels:
-        name = re.sub(r"[^a-z0-9_.=+]+", "-", label.lower())[:LONGEST_FOLDER].strip("-.") or "run"
-        folders[label] = f"{name}-{digest(label)[:6]}" if name in folders.values() else name
+def _find_equal_rows(
+    points: dict[str, Point], recipes: dict[str, tuple[Recipe, Recipe]], ignore_seed: bool
+) -> Iterator[str]:
+    """Describe rows whose labels promise different settings, but which have the same recipe."""
+    alike = defaultdict(list)
+    for label, (recipe, _) in recipes.items():
+        seed = 0 if ignore_seed else recipe.seed
+        alike[digest(recipe.changed(name="", seed=seed).plain())].append(label)
+    for labels in alike.values():
+        if len({(points[label].file, *points[label].overrides) for label in labels}) > 1:
+            yield (
+                f'the rows "{labels[0]}" and "{labels[-1]}" have the same settings, so whatever '
+                "was to set them apart has no effect. The grid goes over a variant's overrides, "
+                "and the command line over both. Change one of those, or leave a row out."
+            )
+
+
+def _find_idle_axes(
+    points: dict[str, Point], recipes: dict[str, tuple[Recipe, Recipe]]
+) -> Iterator[str]:
+    """Describe each axis that changes no run at all, as one over a skipped stage's options."""
+    outcomes: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for label, point in points.items():
+        resolved = recipes[label][1]
+        outcome = digest(resolved.changed(name="", stages=resolved.active_stages).plain())
+        for axis in point.places:
+            elsewhere = digest(point.variant, point.places | {axis: None})
+            outcomes[axis][elsewhere].append(outcome)
+    for axis, lines in outcomes.items():
+        varied = [line for line in lines.values() if len(line) > 1]
+        if varied and all(len(set(line)) == 1 for line in varied):
+            yield (
+                f"the grid over {axis} has no effect: every value gives the same run. An override "
+                "may replace it, or its stage may have no steps or be skipped by the method. "
+                "Remove that axis, or what cancels it."
+            )
+
+
+def _name_folders(labels: list[str], stored: Mapping[str, str]) -> dict[str, str]:
+    """Give each new label a safe folder name, distinct even where case doesn't count."""
+    folders, taken = dict(stored), set(stored.values())
+    for label in (label for label in labels if label not in stored):
+        name = (
+            re.sub(r"[^a-z0-9_.=+]+", "-", label.lower())[:MAX_FOLDER_LENGTH].strip("-.") or "run"
+        )
+        folders[label] = f"{name}-{digest(label)[:6]}" if name in taken else name
+        taken.add(folders[label])
     return folders
-
-
-def _label(axis: str, value: Any, axes: list[str]) -> str:
-    """`castle` for a method, and `lr=0.01` where no other axis ends in `lr`."""
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    ends = [_names(each)[0].rpartition(".")[2] for each in axes]
-    end = ends[axes.index(axis)]
-    if axis == "method":
-        return text
-    return f"{end if ends.count(end) == 1 and end != 'name' else _names(axis)[0]}={text}"
-
-
-def _as_text(overrides: Overrides) -> list[str]:
-    """As on the command line. JSON is YAML."""
-    if not isinstance(overrides, Mapping):
-        return list(overrides)
-    return [
-        f"{name}={json.dumps(value, ensure_ascii=False, default=str)}"
-        for name, value in overrides.items()
-    ]
-
-
-def _names(axis: str) -> list[str]:
-    return [name.strip() for name in axis.split(",")]
-
-
-def _name(override: str) -> str:
-    return override.partition("=")[0].strip()
