@@ -50,7 +50,7 @@ def record(folder: Path) -> None:
         )
         rows.append(
             {
-                "label": about["name"],
+                "label": row.label,
                 "command": commands[Path(row.first.path).name],
                 "hardware": f"{where}, {device['precision']}, torch {about['versions']['torch']}",
                 "data": about["data"]["fingerprint"],

@@ -15,10 +15,11 @@ from fsl_core.files import write_text
 from fsl_core.reporting import formats
 from fsl_core.reporting.difference import difference
 from fsl_core.reporting.formats import Table
+from fsl_core.reporting.labels import label_runs
 from fsl_core.reporting.latex import latex_table
 from fsl_core.reporting.notes import notes_on
 from fsl_core.reporting.page import write_page
-from fsl_core.reporting.records import MARKS, Record, read_sweep, run_folders
+from fsl_core.reporting.records import MARKS, Record, read_sweep, run_folders, share_folder
 from fsl_core.reporting.rows import Row, rows_of
 from fsl_core.reporting.table import with_interval
 
@@ -67,7 +68,8 @@ class Comparison:
     @cached_property
     def differences(self) -> list[dict[str, Any]]:
         """Each run minus the first, in every metric that both have."""
-        first, *others = (Row(record.path, [record]) for record in self.records)
+        labelled = zip(label_runs(self.records), self.records, strict=True)
+        first, *others = (Row(label, [record]) for label, record in labelled)
         return [
             {"run": run.label, "against": first.label, "metric": key} | difference(run, first, key)
             for run in others
@@ -95,7 +97,7 @@ class Comparison:
     @cached_property
     def notes(self) -> list[str]:
         """Where the runs aren't alike, and their caveats."""
-        missing = [f"Left out, as unfinished: {', '.join(self.unfinished)}."]
+        missing = [f"Left out, as unfinished: {', '.join(map(share_folder, self.unfinished))}."]
         return notes_on(self.rows) + (missing if self.unfinished else [])
 
     @property

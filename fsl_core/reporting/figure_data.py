@@ -33,6 +33,8 @@ class FigureData:
     def __init__(self, data: Data, split: str) -> None:
         self.split, self.unseen, self.seen = split, data[split], data.get(f"seen_{split}")
         self.images = self.unseen.joined(self.seen) if self.seen else self.unseen
+        self.public = False
+        """Whether the images are a public benchmark's. No others get into a report."""
         self._tasks: dict[str, int] = defaultdict(int)
         self._margins: dict[str, Margins] = defaultdict(Margins)
         self._answers: list[Indices] = []
@@ -85,10 +87,11 @@ class FigureData:
                 }
             )
         setting, tasks = next(iter(self._tasks.items()))
-        return {"setting": setting, "tasks": tasks, "pairs": pairs}
+        return {"setting": setting, "tasks": tasks, "public": self.public, "pairs": pairs}
 
     def _examples(self, label: int, index: Indices) -> dict[str, Any]:
-        return self._describe(label) | {"images": _thumbnails(self.images, index[:EXAMPLES])}
+        images = _thumbnails(self.images, index[:EXAMPLES]) if self.public else []
+        return self._describe(label) | {"images": images}
 
     def _describe(self, label: int) -> dict[str, Any]:
         return {"name": self.images.classes[label], "seen": label >= len(self.unseen.classes)}

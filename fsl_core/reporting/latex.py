@@ -16,7 +16,7 @@ ESCAPES = str.maketrans(
 )
 LEGEND = (
     "Percent, ± the 95% interval over tasks (over draws, where there are several), with any seeds "
-    "averaged first. Bold is the best mean among the rows that have the same marks."
+    "averaged first. Bold is the best mean among the rows that have the same data and marks."
 )
 
 
@@ -62,11 +62,18 @@ def _lines(rows: Sequence[Row]) -> dict[str, list[Row]]:
 def _cell(own: Sequence[Row], rows: Sequence[Row], column: Description) -> str:
     if not (row := next((each for each in own if column.key in each.keys), None)):
         return ""
-    alike = (r for r in rows if column.key in r.keys and r.first.marks == row.first.marks)
+    alike = (r for r in rows if column.key in r.keys and _league(r) == _league(row))
     means = [round(each.summary(column.key)["mean"], 2) for each in alike]
     value, best = row.summary(column.key), (max if column.higher_is_better else min)(means)
     text = _text(with_interval(value))
     return rf"\textbf{{{text}}}" if len(means) > 1 and round(value["mean"], 2) == best else text
+
+
+def _league(row: Row) -> tuple[object, ...]:
+    """Return what two rows must share for one to be called the better."""
+    about = row.first.about
+    # Not the fingerprint, which also changes with the size at which the images are read.
+    return row.first.marks, about["smoke"], about["data"]["name"], about["data"]["splits"]
 
 
 def _line(cells: Sequence[str]) -> str:

@@ -1,13 +1,14 @@
 """Finished runs, as read from their folders."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from fsl_core.evaluation.results import Results
 from fsl_core.files import read_json
 from fsl_core.plugins.options import flatten
+from fsl_core.privacy import shareable
 from fsl_core.recipe.reading import read_settings_file
 
 CURVES_FORMAT = FIGURE_DATA_FORMAT = SWEEP_FORMAT = 1
@@ -16,6 +17,8 @@ MARKS = {
     "transductive": ("§", "transductive"),
 }
 """The facts that make a run incomparable with inductive ones, each with its sign and meaning."""
+INCIDENTAL = ("seed", "name", "tracker", "callbacks", "device", "checkpoint_seconds")
+"""Settings in which the runs of one row may differ."""
 
 
 def marks_of(provenance: dict[str, Any]) -> dict[str, str]:
@@ -25,9 +28,12 @@ def marks_of(provenance: dict[str, Any]) -> dict[str, str]:
 
 @dataclass(frozen=True, eq=False)
 class Record:
+    """A finished run. Its `path` and `settings` may be private, so reports don't print those."""
+
     path: str
     """Its folder, as the user gave it."""
     results: Results
+    """With a provenance that is fit for sharing."""
     settings: dict[str, Any]
     """Its recipe, by dotted name."""
     curves: dict[str, list[dict[str, float]]]
@@ -39,6 +45,7 @@ class Record:
         folder = Path(path)
         results, figure_data = Results.load(folder), folder / "figures.json"
         gathered = read_json(figure_data, FIGURE_DATA_FORMAT) if figure_data.exists() else {}
+        results = replace(results, provenance=shareable(results.provenance))
         return cls(str(path), results, read_settings(folder), read_curves(folder), gathered)
 
     @property
@@ -48,6 +55,34 @@ class Record:
     @property
     def about(self) -> dict[str, Any]:
         return self.results.provenance
+
+    @property
+    def shared_path(self) -> str:
+        """The run's folder, as a report may name it."""
+        name = self.settings.get("name")
+        if name != shareable(name):  # the folder is named after it, so it spells out a path too
+            return f"{shareable(name)}-seed{self.about['seed']}"
+        return share_folder(self.path)
+
+    @property
+    def shared_settings(self) -> dict[str, Any]:
+        """The run's recipe by dotted name, as a report may show it."""
+        return dict(shareable(self.settings))
+
+    @property
+    def essentials(self) -> dict[str, Any]:
+        """The settings in which the seeds of one row must agree."""
+        return {k: v for k, v in self.settings.items() if k.partition(".")[0] not in INCIDENTAL}
+
+    @property
+    def code(self) -> dict[str, str]:
+        """By component, the hash or revision of the code that the run used, where it is known."""
+        return {shareable(name): each for name, each in self.about.get("code", {}).items()}
+
+
+def share_folder(path: str) -> str:
+    """Return a folder's path if it is relative, and else its name."""
+    return Path(path).name if Path(path).is_absolute() else path
 
 
 def read_settings(folder: Path) -> dict[str, Any]:

@@ -12,8 +12,11 @@ from fsl_core.evaluation.scored import Scored
 from fsl_core.files import write_json
 from fsl_core.model.model import Model
 from fsl_core.plugins.hooks import hookimpl
+from fsl_core.plugins.registry import BUILT_IN, installed
+from fsl_core.recipe.schema import Recipe
 from fsl_core.reporting.figure_data import FigureData
 from fsl_core.reporting.records import FIGURE_DATA_FORMAT
+from fsl_core.runs.context import Run
 
 
 class Reporter:
@@ -23,9 +26,10 @@ class Reporter:
         self._figure_data: FigureData | None = FigureData(data, split)
 
     @hookimpl
-    def fsl_eval_chunk(self, protocol: Protocol, scored: Scored) -> None:
+    def fsl_eval_chunk(self, run: Run, protocol: Protocol, scored: Scored) -> None:
         if self._figure_data:
             with self._forgiven("some of the report's figures"):
+                self._figure_data.public = _shows_public_images(run.recipe)
                 self._figure_data.add(protocol, scored)
 
     def write(self, folder: Path, model: Model) -> None:
@@ -51,3 +55,12 @@ class Reporter:
         except Exception as error:
             self._figure_data = None
             warn(f"couldn't make {what}; no result is lost. {type(error).__name__}: {error}")
+
+
+def _shows_public_images(recipe: Recipe) -> bool:
+    """Tell whether all of a run's data sets are built-in benchmarks, and none a user's own."""
+    built_in = [
+        each.component for each in installed().entries("dataset") if each.provider == BUILT_IN
+    ]
+    datasets = [each.component for each in (recipe.dataset, recipe.evaluate.dataset) if each]
+    return all(each in built_in and not each.reads_any_path for each in datasets)

@@ -1,9 +1,8 @@
 """The rows of a comparison. Runs that differ only in their seed share one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,18 +10,8 @@ from numpy.typing import NDArray
 
 from fsl_core.evaluation.measurement import Description
 from fsl_core.evaluation.results import summarise
+from fsl_core.reporting.labels import label_rows
 from fsl_core.reporting.records import Record
-
-INCIDENTAL = ("seed", "name", "tracker", "callbacks", "device", "checkpoint_seconds")
-"""Settings in which the runs of one row may differ."""
-
-LABELS: tuple[Callable[[Record], str], ...] = (
-    lambda record: str(record.about["name"]),
-    lambda record: str(record.about["method"]),
-    lambda record: Path(record.path).resolve().name,
-    lambda record: record.path,
-)
-"""Rows are labelled by the first of these that tells them apart."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,16 +59,20 @@ def rows_of(records: Sequence[Record]) -> list[Row]:
             home.append(record)
         else:
             groups.append([record])
-    candidates = ([label(group[0]) for group in groups] for label in LABELS)
-    numbered = [f"{group[0].path} ({place})" for place, group in enumerate(groups, 1)]
-    labels = next((each for each in candidates if len(set(each)) == len(groups)), numbered)
+    labels = label_rows([group[0] for group in groups])
     return [Row(label, group) for label, group in zip(labels, groups, strict=True)]
 
 
 def _is_another_seed(record: Record, group: list[Record]) -> bool:
-    def essentials(run: Record) -> tuple[Any, ...]:
-        settings = {k: v for k, v in run.settings.items() if k.partition(".")[0] not in INCIDENTAL}
-        return settings, run.about["data"]["fingerprint"]
+    first = group[0]
+    return (
+        all(record.about["seed"] != each.about["seed"] for each in group)
+        and record.essentials == first.essentials
+        and record.about["data"]["fingerprint"] == first.about["data"]["fingerprint"]
+        and all(_has_same_code(record, each) for each in group)
+    )
 
-    seeds = [each.about["seed"] for each in group]
-    return record.about["seed"] not in seeds and essentials(record) == essentials(group[0])
+
+def _has_same_code(record: Record, other: Record) -> bool:
+    ours, theirs = record.code, other.code
+    return all(ours[component] == theirs[component] for component in ours.keys() & theirs.keys())

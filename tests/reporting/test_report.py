@@ -35,7 +35,6 @@ def test_a_runs_report_has_its_results_and_every_figure_and_loads_nothing(tiny_r
     assert f"{hm['mean']:.2f} ± {hm['ci95']:.2f}" in report.text
     assert report.figures == FIGURES == {path.stem for path in tiny_run.folder.glob("figures/*")}
     links = [v for _, each in report.tags for k, v in each.items() if re.search("src|href", k)]
-    assert any(link.startswith("data:image/jpeg") for link in links)
     assert all(link.startswith(("data:", "#")) for link in links)
 
 
