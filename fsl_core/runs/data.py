@@ -47,6 +47,8 @@ def audit(
             warn(f"a run would be refused: {problem}")
     found = Audit.of(splits, recipe.preprocess)
     out = out or Path("runs", f"audit-{Path(source).resolve().stem}")
+    if any(out.glob("*")) and not (out / "audit.json").exists():
+        raise UserError(f"{out} holds something other than an audit. Give --out a new folder.")
     sheets = {"contact_sheet": contact_sheet(found.data), "duplicates": duplicates_sheet(found)}
     try:
         write_json(out / "audit.json", found.plain(), AUDIT_FORMAT)

@@ -3,8 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
+
 from fsl_core import distributed
-from fsl_core.errors import UserError
+from fsl_core.data.images import Data
+from fsl_core.errors import UserError, counted
 from fsl_core.methods.method import PRETRAIN
 from fsl_core.migrations import read_stored
 from fsl_core.model.handover import BACKBONE, find_lost_tensors
@@ -53,7 +56,8 @@ def evaluate(
     if not ((source / "recipe.yaml").is_file() and (source / "model").is_dir()):
         raise UserError(f"{source} is not a trained run: it lacks recipe.yaml or model/.")
     stored = read_stored("run", source / "run.json")
-    plan = plan_evaluation(_recipe(source, overrides, trust_code))
+    original = load_recipe(source / "recipe.yaml", trust_code=trust_code)
+    plan = plan_evaluation(_recipe(original, overrides))
     plan.smoke, recipe = stored["smoke"], plan.recipe
     models = [
         Model.load(model_folder(source, draw), plan.runtime, recipe.registry())
@@ -62,8 +66,8 @@ def evaluate(
     if problems := evaluation_problems(plan) + _model_problems(plan, models[0]):
         raise UserError(*problems)
     this = open_run(plan, out, False, f"{recipe.name}-eval")
-    if any(stored["data"].get(name) != images.fingerprint for name, images in this.data.items()):
-        this.add_caveats(["The data differs from the run's own, and may hold its training images."])
+    if this.data["train"].fingerprint != stored["data"]["train"]:
+        _refuse_training_images(this, original, stored["data"]["train"])
     reporter = Reporter(this.tested, recipe.evaluate.split)
     with (
         claimed(this.folder, recipe, this.facts(), False),
@@ -81,8 +85,7 @@ def evaluate(
     return this
 
 
-def _recipe(source: Path, overrides: Overrides, trust_code: bool) -> Recipe:
-    original = load_recipe(source / "recipe.yaml", trust_code=trust_code)
+def _recipe(original: Recipe, overrides: Overrides) -> Recipe:
     base, trained = original.plain(), original.method
     if "method" in read_overrides(overrides).values:
         # The stages go on naming the method that they trained, so the saved recipe stays true.
@@ -111,6 +114,25 @@ def _recipe(source: Path, overrides: Overrides, trust_code: bool) -> Recipe:
     if problems:
         raise UserError(*problems)
     return recipe
+
+
+def _refuse_training_images(this: Run, original: Recipe, fingerprint: str) -> None:
+    """Other settings of the data may deal the run's training images into the tested splits."""
+    try:
+        own = Data(original.dataset.build().splits(), original.preprocess, this.runtime)
+    except UserError:
+        own = None
+    if own is None or own["train"].fingerprint != fingerprint:
+        this.add_caveats(["The run's training images are gone, so this data may hold some."])
+        return
+    tested_before = np.concatenate([own[name].hashes for name in own if name != "train"])
+    trained = np.setdiff1d(own["train"].hashes, tested_before)
+    for name, images in this.tested.items():
+        if name != "train" and (count := int(np.isin(images.hashes, trained).sum())):
+            raise UserError(
+                f"the split {name} now has {counted(count, 'image')} that the run trained on. "
+                "Keep the run's own dataset settings, take those images out, or use `fsl run`."
+            )
 
 
 def _model_problems(plan: Plan, model: Model) -> list[str]:

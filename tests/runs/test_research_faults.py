@@ -139,6 +139,11 @@ def test_chunks_are_halved_when_memory_runs_out(tiny_run, monkeypatch):
         assert values == pytest.approx(tiny_run.results.values[key], abs=1e-3)
 
 
+def test_evaluating_again_never_tests_on_training_images(tiny_run):
+    with pytest.raises(UserError, match="seen_val now has 16 images that the run trained on"):
+        evaluate(tiny_run.folder, ["dataset.holdout=[2, 4]"])
+
+
 def test_saving_scores_writes_over_nothing(fsl, tiny_run):
     Path("mine.npz").write_text("precious")
     assert fsl("eval", tiny_run.folder, "--save-scores", "mine.npz").code == 2
