@@ -73,13 +73,10 @@ def test_manifests(content):
 @given(
     st.text("aZ ,\néüñß€–", min_size=1, max_size=30),
     st.text("é猫я😀ก", max_size=3),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
 def test_text_is_read_as_it_was_written(western, other, encoding):
-    text = f"path,label\na.jpg,{western} {other * (encoding != 'cp1252')}\n"
-    with suppress(UnicodeDecodeError):  # a few Western strings are valid UTF-8 too
-        text = text.encode(encoding).decode() if encoding == "cp1252" else text
-        encoding = "utf-8" if encoding == "cp1252" else encoding
+    text = f"path,label\na.jpg,{western} {other}\n"
     Path("a.csv").write_bytes(text.encode(encoding))
     assert read_text(Path("a.csv")) == text
 

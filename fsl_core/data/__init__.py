@@ -1,7 +1,7 @@
 """Images, from files to batches. These names are public, for data sets and evaluations."""
 
 from fsl_core.console import progress
-from fsl_core.data.archives import DAMAGE, check_expansion, is_archive, unpacked
+from fsl_core.data.archives import DAMAGE, check_expansion, is_archive, regional_names, unpacked
 from fsl_core.data.cache import cached_index
 from fsl_core.data.damage import impostor, unreadable
 from fsl_core.data.dataset import small_classes
@@ -9,7 +9,6 @@ from fsl_core.data.decode import MOST_PIXELS, Pixels
 from fsl_core.data.download import Download
 from fsl_core.data.folders import (
     IMAGE_SUFFIXES,
-    Listing,
     class_folders,
     image_files,
     loose_images,
@@ -18,7 +17,7 @@ from fsl_core.data.folders import (
     warn_of_pages,
 )
 from fsl_core.data.images import Images
-from fsl_core.data.names import ClassNames
+from fsl_core.data.names import ClassNames, check_legible
 from fsl_core.data.sources import Files, file_stamp
 from fsl_core.data.split import Indices, rank_in_class
 
@@ -31,10 +30,10 @@ __all__ = [
     "Files",
     "Images",
     "Indices",
-    "Listing",
     "Pixels",
     "cached_index",
     "check_expansion",
+    "check_legible",
     "class_folders",
     "file_stamp",
     "image_files",
@@ -43,6 +42,7 @@ __all__ = [
     "loose_images",
     "progress",
     "rank_in_class",
+    "regional_names",
     "small_classes",
     "subfolders",
     "unpacked",

@@ -17,9 +17,11 @@ from fsl_core.errors import UserError
 from fsl_core.files import digest
 
 UNPACKED_FORMAT = 1
-SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tm")
+"""The last is a Teachable Machine project, which is a zip file."""
 MOST_FILES = 5_000_000
 MOST_EXPANSION, ALWAYS_ALLOWED_BYTES = 100, 1 << 30
+UTF8_FLAG = 0x800
 DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
 
 
@@ -37,6 +39,19 @@ def unpacked(archive: Path) -> Path:
         go_without(error)
     _unpack(archive, folder := scratch_folder())
     return folder
+
+
+def regional_names(archive: Path) -> set[str]:
+    """List the names of files and folders that a zip file has in an encoding that it doesn't give.
+
+    Windows writes them in its region's encoding, and they are unpacked as if it were the Western.
+    """
+    if not (is_archive(archive) and zipfile.is_zipfile(archive)):
+        return set()
+    with zipfile.ZipFile(archive) as file:
+        unflagged = [each for each in file.infolist() if not each.flag_bits & UTF8_FLAG]
+    names = [each.filename for each in unflagged if _zip_name(each) == each.orig_filename]
+    return {part for name in names for part in PureWindowsPath(name).parts if not part.isascii()}
 
 
 def check_expansion(archive: Path, size: int, files: int = 1) -> None:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from fsl_core.data.dataset import Splits
-from fsl_core.data.duplicates import exact_groups, near_pairs
+from fsl_core.data.duplicates import NEAR, exact_groups, near_pairs
 from fsl_core.data.split import Indices, Split
 from fsl_core.errors import counted
 
@@ -63,6 +64,34 @@ class Copies:
                 f'{pair(torn[0])}, under "{labels[first[torn[0]]]}" and "{labels[torn[0]]}".'
             )
         return found
+
+
+def find_repeats(
+    groups: Indices, hashes: NDArray[np.uint64], signatures: Tensor, known: int
+) -> NDArray[np.bool_]:
+    """Find the images that are copies or near copies of an earlier one that is kept.
+
+    A group may be a long chain, as a video's frames are, so each pair in it is compared again.
+
+    Args:
+        groups: [M] from `Copies`.
+        hashes: [M] of the images' pixels.
+        signatures: [M,D] of the images.
+        known: So many of the first images are kept in any case.
+
+    Returns:
+        [M]: whether each is to be left out.
+    """
+    repeats = np.ones(len(groups), bool)
+    repeats[np.unique(hashes, return_index=True)[1]] = repeats[:known] = False
+    order = np.argsort(groups, kind="stable")
+    for members in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+        if len(members) > 1:
+            looks = signatures[torch.from_numpy(members)]
+            for place in np.flatnonzero((members >= known) & ~repeats[members]):
+                is_near = (looks[:place] @ looks[place] >= NEAR).numpy()
+                repeats[members[place]] = (is_near & ~repeats[members[:place]]).any()
+    return repeats
 
 
 def with_copies_together(splits: Splits, groups: Mapping[str, Indices]) -> tuple[Splits, int]:

@@ -41,6 +41,8 @@ class Splits:
     """Those of `seen_val` and `seen_test` that were taken out of `train`."""
     unvetted: bool = False
     """A user's own images: a run looks for copies, keeps them together, and warns of blanks."""
+    scores_copies: bool = False
+    """Whether those copies stay in the figures. If not, each new picture is tested once."""
 
     def named(self) -> dict[str, Split]:
         """The splits that exist."""

@@ -4,23 +4,23 @@ import importlib.util
 import os
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from PIL import Image
 
-from fsl_core.console import warn
+from fsl_core.console import note, warn
 from fsl_core.data.damage import start_of
 from fsl_core.data.decode import HEIC_SUFFIXES
 from fsl_core.data.deep import is_dicom
 from fsl_core.errors import UserError, counted
 
-FIRST_SUFFIXES = HEIC_SUFFIXES | {
-    *(".avif", ".bmp", ".gif", ".jfif", ".jpe", ".jpeg", ".jpg"),
-    *(".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"),
-}
 DICOM_SUFFIXES = {".dcm", ".dicom"}
-IMAGE_SUFFIXES = FIRST_SUFFIXES | {".j2k", ".jp2", ".jpf", ".jpx"} | DICOM_SUFFIXES
+IMAGE_SUFFIXES = {
+    *HEIC_SUFFIXES,
+    *DICOM_SUFFIXES,
+    *(".avif", ".bmp", ".gif", ".jfif", ".jpe", ".jpeg", ".jpg"),
+    *(".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp", ".j2k", ".jp2", ".jpf", ".jpx"),
+}
 UNREAD_SUFFIXES = {
     *(".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".raw", ".rw2"),
     *(".czi", ".fits", ".gz", ".lif", ".mha", ".nd2", ".ndpi", ".nii", ".npy", ".nrrd", ".svs"),
@@ -31,93 +31,36 @@ PAGED_SUFFIXES = {".gif", ".tif", ".tiff", ".webp"} | DICOM_SUFFIXES
 SYSTEM_FOLDERS = {
     *("@eadir", "@__thumb", "@recycle", "@recently-snapshot", "@transcode", "#recycle"),
     *("#snapshot", "$recycle.bin", "recycler", "system volume information", "lost+found"),
-    *("__pycache__", "_vti_cnf", "network trash folder", "temporary items"),
+    *("__macosx", "__pycache__", "_vti_cnf", "network trash folder", "temporary items"),
 }
 """Where network drives and operating systems keep thumbnails and deleted files."""
 
 
-@dataclass(frozen=True)
-class Listing:
-    """What counts as an image or a folder. Stored runs need the rules that they began with."""
-
-    rules: int = 2
-
-    def subfolders(self, folder: Path) -> list[Path]:
-        """The visible folders in `folder`, sorted."""
-        found = [Path(entry) for entry in self._visible(folder) if _is_folder(entry)]
-        return [path for path in found if self.rules == 1 or not _leads_up(path, [folder])]
-
-    def image_files(self, folder: Path) -> list[Path]:
-        """The images in `folder` and below it, sorted. A warning names those that aren't read."""
-        files = self._files(folder, [])
-        self._warn_of_unread(folder, files)
-        return list(filter(self.is_image, files))
-
-    def loose_images(self, folder: Path) -> list[Path]:
-        """The images in `folder` itself, sorted."""
-        paths = (Path(entry) for entry in self._visible(folder) if not _is_folder(entry))
-        return list(filter(self.is_image, paths))
-
-    def class_folders(self, folder: Path) -> dict[str, list[Path]]:
-        """The images of each folder in `folder`, by its name."""
-        above = [] if self.rules == 1 else [folder]
-        files = {path.name: self._files(path, above) for path in self.subfolders(folder)}
-        self._warn_of_unread(folder, (path for paths in files.values() for path in paths))
-        return {name: list(filter(self.is_image, paths)) for name, paths in files.items()}
-
-    def is_image(self, path: Path) -> bool:
-        suffix = path.suffix.lower()
-        if suffix in FIRST_SUFFIXES or self.rules == 1:
-            return suffix in FIRST_SUFFIXES
-        return _reads_dicom() if _is_dicom(path) else suffix in IMAGE_SUFFIXES
-
-    def _files(self, folder: Path, above: list[Path]) -> list[Path]:
-        files, chain = [], [*above, folder]
-        for entry in self._visible(folder):
-            path = folder / entry.name
-            if not _is_folder(entry):
-                files += [] if _is_loop(entry) else [path]
-            elif not _leads_up(path, chain):
-                files += self._files(path, chain)
-        return files
-
-    def _visible(self, folder: Path) -> list[os.DirEntry[str]]:
-        hidden = {"__macosx", *(SYSTEM_FOLDERS if self.rules > 1 else ())}
-        try:
-            with os.scandir(folder) as entries:
-                kept = [e for e in entries if e.name[0] != "." and e.name.lower() not in hidden]
-        except OSError as error:
-            raise UserError(f"can't read the folder {folder}: {error.strerror}.") from error
-        return sorted(kept, key=lambda entry: entry.name)
-
-    def _warn_of_unread(self, folder: Path, files: Iterable[Path]) -> None:
-        pictures = UNREAD_SUFFIXES | IMAGE_SUFFIXES
-        others = (path for path in files if not self.is_image(path))
-        if not (unread := [p for p in others if p.suffix.lower() in pictures or _is_dicom(p)]):
-            return
-        kinds = Counter(path.suffix.lower() or "DICOM" for path in unread)
-        extra = ", or install the `dicom` extra" * any(map(_is_dicom, unread))
-        warn(
-            f"{folder} has {counted(len(unread), 'file')} that can't be read "
-            f"({', '.join(f'{count} {kind}' for kind, count in kinds.items())}), such as "
-            f"{unread[0].relative_to(folder)}. Convert them to PNG{extra}."
-        )
+def subfolders(folder: Path) -> list[Path]:
+    """List the visible folders in `folder`, sorted."""
+    found = [Path(entry) for entry in _visible(folder) if _is_folder(entry)]
+    return [path for path in found if not _leads_up(path, [folder])]
 
 
-_newest = Listing()
-subfolders = _newest.subfolders
-"""`Listing`'s, under the newest rules."""
-image_files = _newest.image_files
-"""`Listing`'s, under the newest rules."""
-loose_images = _newest.loose_images
-"""`Listing`'s, under the newest rules."""
-class_folders = _newest.class_folders
-"""`Listing`'s, under the newest rules."""
+def image_files(folder: Path) -> list[Path]:
+    """List the images in `folder` and below it, sorted. A warning names those that aren't read."""
+    return _keep_images(folder, {"": _files(folder, [])})[""]
+
+
+def loose_images(folder: Path) -> list[Path]:
+    """List the images in `folder` itself, sorted."""
+    paths = (Path(entry) for entry in _visible(folder) if not _is_folder(entry))
+    return list(filter(_is_image, paths))
+
+
+def class_folders(folder: Path) -> dict[str, list[Path]]:
+    """List the images of each folder in `folder`, by its name."""
+    return _keep_images(folder, {path.name: _files(path, [folder]) for path in subfolders(folder)})
 
 
 def unwrapped(folder: Path) -> Path:
     """`folder`, or the folder inside it if it holds nothing else, as unpacking often leaves it."""
-    entries = _newest._visible(folder) if folder.is_dir() else []
+    entries = _visible(folder) if folder.is_dir() else []
     if len(entries) == 1 and _is_folder(entries[0]) and not entries[0].is_symlink():
         return unwrapped(Path(entries[0]))
     return folder
@@ -131,6 +74,72 @@ def warn_of_pages(files: Iterable[Path]) -> None:
             f"only the first page or frame is read of {counted(len(paged), 'file')}, such as "
             f"{paged[0]}, which has {counts[paged[0]]}. Save each page that matters as a file."
         )
+
+
+def _files(folder: Path, above: list[Path]) -> list[Path]:
+    files, chain = [], [*above, folder]
+    for entry in _visible(folder):
+        path = folder / entry.name
+        if not _is_folder(entry):
+            files += [] if _is_loop(entry) else [path]
+        elif not _leads_up(path, chain):
+            files += _files(path, chain)
+    return files
+
+
+def _visible(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            kept = [e for e in entries if e.name[0] != "." and e.name.lower() not in SYSTEM_FOLDERS]
+    except OSError as error:
+        raise UserError(f"can't read the folder {folder}: {error.strerror}.") from error
+    return sorted(kept, key=lambda entry: entry.name)
+
+
+def _keep_images(folder: Path, files: dict[str, list[Path]]) -> dict[str, list[Path]]:
+    """Each group's images, with a word on the other files that look like images."""
+    images: dict[str, list[Path]] = {name: [] for name in files}
+    unread, reports = [], []
+    for name, paths in files.items():
+        for path in paths:
+            if _is_image(path):
+                images[name].append(path)
+            elif _is_dicom(path):
+                (reports if _reads_dicom() else unread).append(path)
+            elif path.suffix.lower() in UNREAD_SUFFIXES:
+                unread.append(path)
+    if reports:
+        note(
+            f"left out {counted(len(reports), 'DICOM file')} with no pixels in {folder}, such as "
+            f"{reports[0].relative_to(folder)}"
+        )
+    if unread:
+        kinds = Counter(path.suffix.lower() or "DICOM" for path in unread)
+        extra = ", or install the `dicom` extra" if any(map(_is_dicom, unread)) else ""
+        warn(
+            f"{folder} has {counted(len(unread), 'file')} that can't be read "
+            f"({', '.join(f'{count} {kind}' for kind, count in kinds.items())}), such as "
+            f"{unread[0].relative_to(folder)}. Convert them to PNG{extra}."
+        )
+    return images
+
+
+def _is_image(path: Path) -> bool:
+    if _is_dicom(path):
+        return _reads_dicom() and _has_pixels(path)
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def _has_pixels(path: Path) -> bool:
+    """False for the reports, plans and indexes that scanners put among their images."""
+    from pydicom import dcmread
+
+    try:
+        header = dcmread(path, stop_before_pixels=True, force=True)
+        kind = header.get("SOPClassUID") or header.file_meta.MediaStorageSOPClassUID
+        return "Rows" in header or "Image" in kind.name
+    except Exception:  # decoding will say what is wrong with it
+        return True
 
 
 def _pages(path: Path) -> int:

@@ -2,9 +2,11 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from pathlib import Path
 
 from fsl_core.console import warn
+from fsl_core.errors import UserError
 
 
 class ClassNames:
@@ -16,14 +18,40 @@ class ClassNames:
 
     def spelling(self, name: str) -> str:
         """The first that was met."""
-        if any("\udc80" <= character <= "\udcff" for character in name):
-            name = os.fsencode(name).decode("latin-1")  # an old system's bytes, which aren't UTF-8
+        name = _decoded(name)
         composed = unicodedata.normalize("NFC", name)
         if composed not in self._spellings:
             self._spellings[composed] = name
             if (twin := self._alike.setdefault(_folded(name), name)) != name:
                 warn(f'"{twin}" and "{name}" are read as two classes. If they are one, rename one.')
         return self._spellings[composed]
+
+
+def check_legible(names: Iterable[str], origin: Path, regional: Collection[str] = ()) -> None:
+    """Refuse class folders whose names aren't in UTF-8, unless they read as Western words.
+
+    Args:
+        names: The classes' names.
+        origin: Their folder or archive.
+        regional: Names that the archive has in a regional encoding.
+    """
+    for name in sorted(_decoded(n) for n in names if n in regional or _decoded(n) != n):
+        odd = [character for character in name if not character.isascii()]
+        plain = sum(character.isascii() and character.isalpha() for character in name)
+        if len(odd) >= plain or not all(each.isalpha() for each in odd):
+            raise UserError(
+                f"the names in {origin} aren't in UTF-8 but in a regional encoding, such as GBK or "
+                f'Shift-JIS, so a class would get the garbled name "{name}". Unpack the data on '
+                "the computer that packed it, or with `unzip -O ENCODING`, or rename the folders."
+            )
+        warn(f"a folder's name in {origin} isn't in UTF-8, and is read as \"{name}\".")
+
+
+def _decoded(name: str) -> str:
+    """Python keeps bytes that aren't UTF-8 as surrogates, which no file can store."""
+    if any("\udc80" <= character <= "\udcff" for character in name):
+        return os.fsencode(name).decode("latin-1")
+    return name
 
 
 def _folded(name: str) -> str:

@@ -1,13 +1,14 @@
 """What is tested: the settings of tasks, and one of their combinations."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from fsl_core.data.split import Split
 from fsl_core.episodes.episodes import Episodes
 from fsl_core.episodes.sampler import Sampler
+from fsl_core.errors import UserError
 from fsl_core.evaluation.metric import Metric
 from fsl_core.plugins.choice import Choice, named
 from fsl_core.plugins.options import Options, Several
@@ -39,6 +40,7 @@ class Protocol:
 
 
 VALIDATION_STREAM = 1_000_001
+ONE_WAY = "evaluate.ways: a task needs 2 classes or more. Only the evaluation `sessions` takes 1."
 
 
 class TaskSettings(Options):
@@ -46,8 +48,8 @@ class TaskSettings(Options):
 
     split: SplitName = "test"
     """The unseen classes to test on. Use `val` while choosing settings."""
-    ways: Several[Annotated[int, Field(ge=2)]] = Field([5], min_length=1)
-    """Unseen classes in a task. Each is tested with each of `shots`."""
+    ways: Several[PositiveInt] = Field([5], min_length=1)
+    """Unseen classes in a task. Each is tested with each of `shots`. Only a session can have 1."""
     shots: Several[PositiveInt] = Field([1, 5], min_length=1)
     """Support images of each unseen class."""
     queries: PositiveInt = 15
@@ -79,12 +81,16 @@ class TaskSettings(Options):
 
     def task_problems(self, split: Split, ways: int, shots: int | None = None) -> list[str]:
         """Why `split` is too small for such tasks. By default they have the most shots."""
+        if shots is None and min(self.ways) < 2:
+            return [ONE_WAY]
         sampler = self.sampler.changed(
             ways=ways, shots=shots or max(self.shots), queries=self.queries
         )
         return sampler.component.problems(sampler.options, split, "evaluate")
 
     def protocols(self) -> list[Protocol]:
+        if min(self.ways) < 2:
+            raise UserError(ONE_WAY)
         return [
             Protocol(self.split, ways, shots, self.queries, self.tasks, self.seed)
             for ways in self.ways

@@ -1,7 +1,15 @@
-"""What `dataset` meant in the runs of fsl 0.1."""
+"""What `dataset` meant in the runs of fsl 0.1.
+
+Where a data set now lists or splits its images differently, a stored run names a frozen one: a
+subclass of today's that undoes the difference. Only `upgrade` gives out those names.
+"""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from functools import cache
+from typing import Any, Literal
+
+from fsl_core.migrations.listing import freeze_reader
 
 IMPLIED: dict[str, dict[str, Any]] = {
     "image_folder": {
@@ -11,18 +19,66 @@ IMPLIED: dict[str, dict[str, Any]] = {
         "images": None,
         "rules": 1,
     },
+    "mini_imagenet": {"auxiliary": True},
 }
 """By the data set's name, the value of each option that such a run's recipe leaves out."""
 
-FROZEN: dict[str, str] = {}
+FROZEN = {f"{name}_v1": name for name in ("image_folder", "cifar_fs", "fc100", "fscil_cifar100")}
 """By the name of each frozen data set, the name that users know it by."""
 
 
 def upgrade(section: dict[str, Any]) -> dict[str, Any]:
     """Return today's form of a `dataset` section that fsl 0.1 stored."""
-    return IMPLIED.get(section["name"], {}) | section
+    name = section["name"]
+    renamed = next((each for each, known in FROZEN.items() if known == name), name)
+    return IMPLIED.get(name, {}) | section | {"name": renamed}
 
 
 def frozen(name: str, find: Callable[[str, str], type]) -> type | None:
     """Return the frozen data set of a name, or None. `find("dataset", name)` gives today's."""
-    return None
+    if name not in FROZEN:
+        return None
+    freeze = _freeze_image_folder if FROZEN[name] == "image_folder" else _freeze_cifar
+    return freeze(find("dataset", FROZEN[name]), name)
+
+
+@cache
+def _freeze_cifar(today: Any, frozen_name: str) -> type:
+    class Cifar(today):  # type: ignore[misc]
+        """CIFAR-100, whose held-out images are each seen class's last by file name."""
+
+        name, folder = frozen_name, today.folder
+
+        def choose_seen_images(self, splits: Any) -> Any:
+            return splits
+
+    return Cifar
+
+
+@cache
+def _freeze_image_folder(today: Any, frozen_name: str) -> type:
+    class ImageFolder(today):  # type: ignore[misc]
+        """A user's own images, with copies and training classes left in the figures."""
+
+        name, reads_any_path = frozen_name, False
+
+        class Options(today.Options):  # type: ignore[misc]
+            rules: Literal[1, 2] = 2
+            """1 lists files as cc7bddd did, and may part copies. 2 lists them as 490db7b did."""
+
+        @property
+        def reader(self) -> Any:
+            return freeze_reader(today.reader, self.options.rules)
+
+        def read(self) -> Any:
+            return replace(super().read(), unvetted=self.options.rules > 1, scores_copies=True)
+
+        def order_classes(self, classes: tuple[str, ...]) -> list[str]:
+            return list(classes)
+
+        def separate_classes(self, given: Any, parts: Any) -> Any:
+            if set(given.test.classes) <= set(given.train.classes):
+                return replace(given, caveats=("Every test class is a training class.",))
+            return given
+
+    return ImageFolder

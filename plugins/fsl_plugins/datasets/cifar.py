@@ -1,11 +1,14 @@
 """Two class splits of CIFAR-100 (Krizhevsky 2009)."""
 
 import json
+import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import NonNegativeInt
 
 from fsl_core import Dataset, ImageSource, Split, Splits, UserError, digest
@@ -60,6 +63,28 @@ class CifarBatches(ImageSource):
             yield from planes.transpose(0, 2, 3, 1)
 
 
+def shuffled(split: Split) -> Split:
+    """Put each class's images in a fixed random order, which depends on their file names alone.
+
+    The last are held out, and a name begins with a search word: the last by name are a narrow kind.
+    """
+    source, rows = split.source, split.rows.tolist()
+    if isinstance(source, CifarBatches):
+        names = [source.files[row] or str(row) for row in rows]
+    else:
+        names = [source.name(row) for row in rows]
+    return split.take(np.lexsort(([digest(Path(name).stem) for name in names], split.labels)))
+
+
+def is_official_test(split: Split, root: Path) -> NDArray[np.bool_]:
+    """[M]: whether each image is one of CIFAR's test images, as far as the layout tells."""
+    source = split.source
+    if isinstance(source, CifarBatches):
+        return split.rows >= source.training_rows
+    tested = f"{root / 'test'}{os.sep}"
+    return np.array([source.name(row).startswith(tested) for row in split.rows], bool)
+
+
 class CifarFS(Dataset):
     """CIFAR-FS (Bertinetto et al. 2019): 64 / 16 / 20 classes, with 600 images of 32×32 each."""
 
@@ -68,7 +93,8 @@ class CifarFS(Dataset):
 
     class Options(Dataset.Options):
         holdout: tuple[NonNegativeInt, NonNegativeInt] | None = (50, 50)
-        """Images of each seen class kept for validation and for testing."""
+        """Images of each seen class kept for validation and testing. CIFAR's test images, where
+        the layout tells them apart, are all kept in place of the second number, unless it is 0."""
 
     @classmethod
     def recipe_defaults(cls, options: Any) -> dict[str, Any]:
@@ -78,7 +104,16 @@ class CifarFS(Dataset):
     def read(self) -> Splits:
         everything = self.images()
         train, val, test = (everything.with_classes(sorted(self._classes(s))) for s in SPLITS)
-        return Splits(train, val, test)
+        return self.choose_seen_images(Splits(train, val, test))
+
+    def choose_seen_images(self, splits: Splits) -> Splits:
+        """Test the seen classes on CIFAR's test images, and hold out any others at random."""
+        train = shuffled(splits.train)
+        is_test = is_official_test(train, self.root)
+        rest, test = train.take(~is_test), train.take(is_test)
+        if (self.options.holdout or (1, 1))[1] and test.counts.all() and rest.counts.all():
+            return replace(splits, train=rest, seen_test=test, seen_source="CIFAR's test images")
+        return replace(splits, train=train)
 
     def images(self) -> Split:
         """In order of class and file name, so that every layout holds out the same images."""
@@ -97,7 +132,9 @@ class CifarFS(Dataset):
         if not self.root.is_dir() or any(self.root.glob(f"{OFFICIAL}*")):
             return []
         tops = subfolders(self.root)
-        if parts := [top for top in tops if top.name in SPLITS]:
+        if parts := [
+            top for top in tops if top.name in SPLITS and subfolders(top)
+        ]:  # `train` is a class too
             return [folder for part in parts for folder in subfolders(part)]
         return [top for top in tops if top.name != "splits"]
 

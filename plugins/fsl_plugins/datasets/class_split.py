@@ -1,9 +1,10 @@
 """Splitting classes that come with no split. The run's seed has no part in it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from fsl_core import Results, UserError, counted, digest, read_json, write_json
+from fsl_core import Results, Splits, UserError, counted, digest, read_json, write_json
 from fsl_plugins.datasets.layouts import SPLITS
 
 SPLIT_FORMAT = 1
@@ -36,6 +37,40 @@ def split_classes(
     val += spare // 2 if val else 0
     unseen = max(val + test, tail)
     return {"train": names[unseen:], "val": names[:val], "test": names[val:unseen]}
+
+
+def without_known_classes(splits: Splits) -> Splits:
+    """Take training classes out of `val` and `test`, and test classes out of `val`.
+
+    Args:
+        splits: A user's own splits.
+
+    Returns:
+        Splits whose classes differ, with a caveat for each change. A `val` with too few goes.
+    """
+    known, caveats = set(splits.train.classes), list(splits.caveats)
+    kept = {}
+    for name, split, others in (
+        ("test", splits.test, "training"),
+        ("val", splits.val, "training or test"),
+    ):
+        if split is None or not (shared := known & set(split.classes)):
+            kept[name] = split
+        else:
+            rest = [label for label in split.classes if label not in shared]
+            kept[name] = split.with_classes(rest) if len(rest) >= FEWEST_CLASSES else None
+            left = counted(len(shared), "class") if kept[name] else "all classes"
+            caveats.append(
+                f"Left out of the {name} split: {left}, as it shares {len(shared)} with the "
+                f'{others} split, such as "{min(shared)}".'
+            )
+        known |= set(splits.test.classes)
+    if kept["test"] is None:
+        raise UserError(
+            f"{splits.test.origin} has under {FEWEST_CLASSES} classes that aren't trained on. "
+            "Give the data whole, with no splits, and it is split by class."
+        )
+    return replace(splits, val=kept["val"], test=kept["test"], caveats=tuple(caveats))
 
 
 def save_split(path: Path, split: ClassSplit) -> None:

@@ -1,17 +1,22 @@
 """The user's own images."""
 
 import os
+import re
 from dataclasses import replace
-from typing import Literal
+from typing import ClassVar
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from fsl_core import Dataset, FilePath, Split, Splits, UserError, added, counted
-from fsl_core.data import Listing
+from fsl_core import Dataset, FilePath, Split, Splits, UserError, counted, note
 from fsl_plugins.datasets import layouts
-from fsl_plugins.datasets.class_split import load_split, save_split, split_classes
-from fsl_plugins.datasets.manifest import ClassFiles
-from fsl_plugins.datasets.reader import Parts, Reader
+from fsl_plugins.datasets.class_split import (
+    load_split,
+    save_split,
+    split_classes,
+    without_known_classes,
+)
+from fsl_plugins.datasets.manifest import Parts
+from fsl_plugins.datasets.reader import Reader
 
 USUAL_SEEN_IMAGES = 20
 
@@ -20,13 +25,13 @@ class ImageFolder(Dataset):
     """Your own images: class folders or a CSV manifest, with or without a split."""
 
     name, reads_any_path = "image_folder", True
-    stored_defaults = {"rules": 1}
+    reader: ClassVar = Reader
 
     class Options(Dataset.Options):
         root: FilePath
         """The folder, a CSV manifest, or a zip or tar file of either."""
         resplit: bool = False
-        """Pool the data's own splits and split by class, as when all have the same classes."""
+        """Pool the data's own splits and split by class, even if they have different classes."""
         split_seed: NonNegativeInt = 0
         """Without a split, decides which classes are seen, for validation and for testing."""
         split_file: FilePath | None = None
@@ -35,45 +40,58 @@ class ImageFolder(Dataset):
         """Smaller classes are the tail, never seen. Null: 20, or half the second largest class."""
         min_images: NonNegativeInt = 0
         """Classes with fewer images are left out, with a warning."""
-        base_classes: PositiveInt | None = added(None)
+        base_classes: PositiveInt | None = None
         """For `sessions`, where train and test share their classes: the first so many are seen."""
-        path_column: str | None = added(None)
+        path_column: str | None = None
         """The manifest's column of files or ids, if its name is an unusual one."""
-        label_column: str | None = added(None)
-        """Its column of labels."""
-        images: FilePath | None = added(None)
+        label_column: str | None = None
+        """Its column of labels. With `none`, tables are ignored and the folders are the classes."""
+        images: FilePath | None = None
         """The folder that its paths start from."""
-        rules: Literal[1, 2] = 2
-        """1 lists and splits as the first release did, for its runs: copies may be parted."""
 
     options: Options
 
     def read(self) -> Splits:
-        return replace(self._read(), unvetted=self.options.rules > 1)
-
-    def _read(self) -> Splits:
         parts, caveats = self._large_enough(self._parts())
-        if self.options.base_classes:
-            if not {"train", "test"} <= parts.keys():
-                raise UserError(f"dataset.base_classes needs train and test splits in {self.root}.")
-            train, test = (Split.of_files(*parts[name]) for name in ("train", "test"))
-            return replace(
-                layouts.by_sessions(train, test, self.options.base_classes), caveats=caveats
-            )
-        if self.options.resplit or len(parts) == 1:
-            files = layouts.pooled({name: files for name, (files, _) in parts.items()})
-            return replace(self._split(files), caveats=caveats)
-        if "test" not in parts and "val" in parts:
+        is_pooled = not self.options.base_classes and (self.options.resplit or len(parts) == 1)
+        if not is_pooled and "test" not in parts and "val" in parts:
             parts["test"] = parts.pop("val")
             caveats += ("The data has no test split, so its validation split is tested on.",)
-        if absent := {"train", "test"} - parts.keys():
+        if is_pooled:
+            splits = self._split(parts)
+        elif absent := {"train", "test"} - parts.keys():
+            if self.options.base_classes:
+                raise UserError(f"dataset.base_classes needs train and test splits in {self.root}.")
             raise UserError(f"{self.root} has no {min(absent)} split. Set dataset.resplit=true.")
-        splits = layouts.assemble({name: Split.of_files(*part) for name, part in parts.items()})
-        if set(splits.test.classes) <= set(splits.train.classes):
-            caveats += (
-                "Every test class is a training class. dataset.resplit=true splits by class.",
-            )
-        return replace(splits, caveats=caveats)
+        elif base := self.options.base_classes:
+            train, test = (Split.of_files(*parts[name]) for name in ("train", "test"))
+            classes = self.order_classes(train.classes)
+            splits = layouts.by_sessions(train.with_classes(classes), test, base)
+            note(f'the base classes are the first {base}: "{classes[0]}" to "{classes[base - 1]}"')
+        else:
+            given = layouts.assemble({name: Split.of_files(*part) for name, part in parts.items()})
+            splits = self.separate_classes(given, parts)
+        return replace(splits, caveats=caveats + splits.caveats, unvetted=True)
+
+    def order_classes(self, classes: tuple[str, ...]) -> list[str]:
+        """Put classes in the order of the sessions: by name, with 2 before 10."""
+        return sorted(classes, key=lambda n: re.sub(r"\d+", lambda match: match[0].zfill(20), n))
+
+    def separate_classes(self, given: Splits, parts: Parts) -> Splits:
+        """Make sure that no class of the user's own splits is both trained on and unseen."""
+        tested = set(given.test.classes)
+        shared = tested & set(given.train.classes)
+        if not shared or len(tested - shared) > max(len(shared), 1):
+            return without_known_classes(given)
+        said = (
+            f"The train and test splits share {counted(len(shared), 'class')} of {len(tested)}, so "
+            "all images were pooled and split by class, to keep the unseen classes unseen."
+        )
+        try:
+            return replace(self._split(parts), caveats=(said,))
+        except UserError as error:
+            advice = "For a classifier of these very classes, use `fsl fit` and `fsl test`."
+            raise UserError(*error.problems, f"{said} {advice}") from error
 
     def unchecked(self) -> dict[str, Split]:
         return {name or "all": Split.of_files(*part) for name, part in self._parts().items()}
@@ -83,7 +101,7 @@ class ImageFolder(Dataset):
         if not os.path.exists(self.root):  # noqa: PTH110, as it never raises
             raise UserError(f"dataset.root is {self.root}, which is not a folder or a file.")
         columns = {"path": options.path_column, "label": options.label_column}
-        return Reader(Listing(options.rules), columns, options.images).read(self.root)
+        return self.reader(columns, options.images).read(self.root)
 
     def _large_enough(self, parts: Parts) -> tuple[Parts, tuple[str, ...]]:
         least, small = self.options.min_images, set()
@@ -101,7 +119,8 @@ class ImageFolder(Dataset):
             f'Left out for having under {least} images: {amount}, such as "{min(small)}".',
         )
 
-    def _split(self, files: ClassFiles) -> Splits:
+    def _split(self, parts: Parts) -> Splits:
+        files = layouts.pooled({name: files for name, (files, _) in parts.items()})
         path = self.options.split_file
         if path and path.exists():
             split = load_split(path, set(files), self.root)

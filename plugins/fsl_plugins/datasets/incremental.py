@@ -11,7 +11,7 @@ from pydantic import NonNegativeInt
 from fsl_core import Dataset, Split, Splits, UserError
 from fsl_core.data import rank_in_class
 from fsl_plugins.datasets import published
-from fsl_plugins.datasets.cifar import CifarBatches, CifarFS
+from fsl_plugins.datasets.cifar import CifarBatches, CifarFS, is_official_test, shuffled
 from fsl_plugins.datasets.cub import cub_folder, read_cub
 from fsl_plugins.datasets.layouts import by_sessions
 from fsl_plugins.datasets.mini_imagenet import RAVI_NAME, MiniImageNet
@@ -79,16 +79,17 @@ class FscilCifar100(Incremental):
         evaluate = super().recipe_defaults(options)["evaluate"] | {"draws": 5}
         return CifarFS.recipe_defaults(options) | {"evaluate": evaluate}
 
+    def read(self) -> Splits:
+        return self.choose_seen_images(super().read())
+
+    def choose_seen_images(self, splits: Splits) -> Splits:
+        """Hold the base classes' validation images out at random."""
+        return replace(splits, train=shuffled(splits.train))
+
     def parts(self) -> tuple[Split, Split, Split | None]:
         everything = CifarFS(CifarFS.Options(root=self.root)).images()
         source = everything.source
-        if isinstance(source, CifarBatches):
-            is_test = everything.rows >= source.training_rows
-        else:
-            folders = [
-                Path(source.name(row)).relative_to(self.root).parts[0] for row in everything.rows
-            ]
-            is_test = np.array(folders) == "test"
+        is_test = is_official_test(everything, self.root)
         train, test = everything.take(~is_test), everything.take(is_test)
         if not (train.counts.all() and test.counts.all()):
             raise UserError(

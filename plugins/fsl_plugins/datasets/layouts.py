@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from fsl_core import Split, Splits, UserError, counted, warn
-from fsl_core.data import Listing, subfolders
+from fsl_core.data import class_folders, loose_images, subfolders
+from fsl_plugins.datasets.finder import Finder
 from fsl_plugins.datasets.manifest import SPLIT_NAMES, ClassFiles, read_manifest
 
 SPLITS = ("train", "val", "test")
@@ -25,26 +26,30 @@ def by_split(paths: list[Path]) -> dict[str, Path]:
     return found
 
 
-def classes_in(folder: Path, listing: Listing | None = None) -> ClassFiles:
-    listing = listing or Listing()
-    files = listing.class_folders(folder)
+def classes_in(folder: Path) -> ClassFiles:
+    """List the images of each class folder, and warn of those that seem misplaced."""
+    warn_of_strays(folder, files := class_folders(folder))
+    return files
+
+
+def warn_of_strays(folder: Path, files: ClassFiles) -> None:
+    """Warn of images in `folder` that are outside its classes, or in their subfolders."""
     below = {name: {str(path.parent) for path in paths} for name, paths in files.items()}
     if nested := [name for name, folders in below.items() if len(folders) > 1]:
         warn(
             f"subfolders are merged in {counted(len(nested), 'class')} of {folder}: "
             f'{max(below[nested[0]])} is read as "{nested[0]}". If they are classes, move them up.'
         )
-    if files and (loose := listing.loose_images(folder)):
+    if files and (loose := loose_images(folder)):
         warn(
             f"{folder} has {counted(len(loose), 'image')} outside any class folder, "
             f"such as {loose[0].name}. Those aren't used."
         )
-    return files
 
 
 def listed_in(manifest: Path, *folders: Path) -> ClassFiles:
     """The files of a manifest that is one split, whatever its split column says."""
-    return pooled(read_manifest(manifest, folders))
+    return pooled(read_manifest(manifest, Finder(manifest, folders)))
 
 
 def pooled(splits: Mapping[str, ClassFiles]) -> ClassFiles:

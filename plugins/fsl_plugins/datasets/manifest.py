@@ -3,13 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fsl_core import UserError
+from fsl_core import UserError, note
 from fsl_core.data import IMAGE_SUFFIXES, ClassNames
 from fsl_plugins.datasets.finder import Finder
+from fsl_plugins.datasets.tables import TABLE_SUFFIXES, is_image_name, read_table
 from fsl_plugins.datasets.text import read_text
 
 MANIFEST_SUFFIXES = (".csv", ".tsv")
@@ -22,8 +23,13 @@ HEADERS = {
         *("category", "target", "labels", "choice"),
     ),
     "split": ("split", "set", "subset", "partition"),
+    "val": ("isvalid", "isval", "isvalidation"),
+    "test": ("istest",),
 }
-"""The names of each column, best first, without case, spaces or punctuation."""
+"""The names of each column, best first, without case, spaces or punctuation.
+
+`val` and `test` are flags, as fastai writes them: the other rows are for training.
+"""
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
@@ -31,11 +37,17 @@ SPLIT_NAMES = {
     **{name: name for name in ("seen_val", "seen_test")},
 }
 BITS = {"0": False, "0.0": False, "1": True, "1.0": True}
-_SUFFIXES = tuple(IMAGE_SUFFIXES)
-_SWALLOWED = re.compile("|".join(map(re.escape, _SUFFIXES)), re.I)
+FLAGS = BITS | {"false": False, "true": True, "no": False, "yes": True, "": False}
+_SWALLOWED = re.compile("|".join(map(re.escape, IMAGE_SUFFIXES)), re.I)
 """Finds further rows inside one cell."""
+IDS_ADVICE = (
+    "If it has ids, name their column and the images' folder: dataset.path_column and "
+    "dataset.images, or --path-column and --images."
+)
 
 ClassFiles = dict[str, list[Path]]
+Parts = dict[str, tuple[ClassFiles, Path]]
+"""By split: the files of each class, and where they are. Data with no split has one part."""
 Row = tuple[int, list[str]]
 Headers = Mapping[str, Sequence[str]]
 
@@ -48,29 +60,40 @@ class Columns(NamedTuple):
     path: int
     label: int | dict[int, str]
     """Its column or, where each class has a column of 0 and 1, their names."""
-    split: int | None
+    split: int | dict[int, str] | None
+    """Its column or, where a split has a column of flags, their names."""
     width: int
 
 
 def read_manifest(
-    path: Path, folders: Sequence[Path] = (), chosen: Mapping[str, str | None] = {}
+    path: Path,
+    finder: Finder | None = None,
+    chosen: Mapping[str, str | None] = {},
+    headers: Headers = HEADERS,
+    read: Callable[[Path], str] = read_text,
 ) -> dict[str, ClassFiles]:
-    """The files of each class, by split. Without a split column, the one split is named "".
+    """Read a table of images and their labels: delimited text, a workbook, JSON or Parquet.
 
-    Files are looked for in `folders`, beside the manifest, in `images/` there, and then in another
-    folder there. `chosen` names the `path` or `label` column.
+    Args:
+        path: The manifest.
+        finder: Finds the files that it names. By default they are looked for beside it.
+        chosen: The names of the `path` and `label` columns, where the user gave them.
+        headers: The usual names of each column.
+        read: Gives a file's text.
+
+    Returns:
+        The files of each class, by split. Without a split column, the one split is named "".
     """
-    headers = HEADERS | {column: (_plain(name),) for column, name in chosen.items() if name}
-    finder = Finder(path, [*folders, path.parent, path.parent / "images"])
-    rows = _rows(path, finder, headers)
+    headers, finder = choose_headers(headers, chosen), finder or Finder(path)
+    rows = _read_rows(path, finder, headers, read)
     first = next(i for i, (_, cells) in enumerate(rows) if _is_entry(cells))
     above = [row for row in rows[:first] if sum(map(bool, row[1])) > 1]
     unlabelled = {
-        number for number, cells in rows[:first] if cells[1:] and any(map(_is_image, cells))
+        number for number, cells in rows[:first] if cells[1:] and any(map(is_image_name, cells))
     }
-    titled = [row for row in above if _named_columns(row[1], headers)]
+    titled = [row for row in above if find_columns(row[1], headers)]
     line, header = (titled or above or [(0, [])])[-1]
-    where, named = f"{path}, line {line or rows[first][0]}", _named_columns(header, headers)
+    where, named = f"{path}, line {line or rows[first][0]}", find_columns(header, headers)
     for column in (column for column, name in chosen.items() if name and column not in named):
         listed = f"It has: {', '.join(header)}." if header else "It has no row of names."
         raise UserError(f'{where}: there is no column "{chosen[column]}". {listed}')
@@ -87,35 +110,62 @@ def read_manifest(
             except ValueError as error:
                 problems.append(f"{path}, line {number}: {error}")
     if problems:
-        advice = "If the images are in another folder, name it: dataset.images, or --images."
-        raise UserError(*problems, *[advice] * (not splits and "no file" in problems[0]))
+        if not splits and "no file" in problems[0]:
+            problems.append(
+                "If the images are in another folder, name it: dataset.images, or --images."
+            )
+        raise UserError(*problems)
+    if isinstance(columns.split, dict):
+        _check_flags(splits, path)
     return splits
 
 
-def _rows(path: Path, finder: Finder, headers: Headers) -> list[Row]:
+def choose_headers(headers: Headers, chosen: Mapping[str, str | None]) -> Headers:
+    """Return `headers`, with the names that the user chose in place of the usual ones."""
+    return {**headers, **{column: (_plain(name),) for column, name in chosen.items() if name}}
+
+
+def _check_flags(splits: dict[str, ClassFiles], path: Path) -> None:
+    train, val = (sum(map(len, splits.get(name, {}).values())) for name in ("train", "val"))
+    if val > train:
+        raise UserError(
+            f"{path} flags {val} of {train + val} rows as valid, which may mean usable, and not "
+            "for validation. Remove that column, or put a column `split` of train and val there."
+        )
+
+
+def _read_rows(
+    path: Path, finder: Finder, headers: Headers, read: Callable[[Path], str]
+) -> list[Row]:
     """The rows that hold something, split at the delimiter that gives the most entries."""
-    text = read_text(path)
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        rows = [row for row in enumerate(read_table(path), 1) if any(row[1])]
+        if any(_is_entry(cells) for _, cells in rows) or _with_suffixes(rows, finder, headers):
+            return rows
+        raise NoEntries(f"{path} has no row with an image file and a label. {IDS_ADVICE}")
+    text = read(path)
     start = "\n".join(text.splitlines()[:SNIFFED_LINES])
     try:
-        entries = {d: sum(_is_entry(cells) for _, cells in _parse(start, d)) for d in DELIMITERS}
+        entries = {
+            d: sum(_is_entry(cells) for _, cells in parse_rows(start, d)) for d in DELIMITERS
+        }
         delimiter = max(DELIMITERS[:-1], key=entries.__getitem__)
-        rows = list(_parse(text, delimiter if entries[delimiter] or not entries[" "] else " "))
+        rows = list(parse_rows(text, delimiter if entries[delimiter] or not entries[" "] else " "))
         if any(_is_entry(cells) for _, cells in rows):
             return rows
         for delimiter in DELIMITERS:
-            if with_suffixes := _with_suffixes(list(_parse(text, delimiter)), finder, headers):
+            if with_suffixes := _with_suffixes(list(parse_rows(text, delimiter)), finder, headers):
                 return with_suffixes
     except csv.Error as error:
         raise UserError(f"{path} isn't a CSV file, or a quote in it is never closed.") from error
     raise NoEntries(
         f"{path} has no row with an image file and a label, such as `cat/1.jpg,cat`. Columns can "
-        "be separated by commas, semicolons, tabs, bars or a space. If it has ids, name their "
-        "column and the images' folder: dataset.path_column and dataset.images, or --path-column "
-        "and --images."
+        f"be separated by commas, semicolons, tabs, bars or a space. {IDS_ADVICE}"
     )
 
 
-def _parse(text: str, delimiter: str) -> Iterator[Row]:
+def parse_rows(text: str, delimiter: str) -> Iterator[Row]:
+    """Split delimited text into numbered rows of cells, without blank rows and comments."""
     if delimiter == " ":  # the last one alone, since a path may have others
         lines = enumerate((line.strip().rsplit(None, 1) for line in text.splitlines()), 1)
         yield from ((number, cells) for number, cells in lines if cells and cells[0][0] != "#")
@@ -124,7 +174,7 @@ def _parse(text: str, delimiter: str) -> Iterator[Row]:
     for row in reader:
         cells = [cell.strip() for cell in row]
         is_comment = cells and cells[0].startswith("#") and not _is_entry(cells)
-        if any(cells) and not (is_comment and not _named_columns(cells, HEADERS)):
+        if any(cells) and not (is_comment and not find_columns(cells, HEADERS)):
             yield reader.line_num, cells
 
 
@@ -132,7 +182,7 @@ def _with_suffixes(rows: list[Row], finder: Finder, headers: Headers) -> list[Ro
     """`rows`, with each id in place of its file's path, if a column has such ids."""
     full = [cells for _, cells in rows if sum(map(bool, cells)) > 1]
     columns = list(zip(*full, strict=False))
-    named = _named_columns(full[0], headers).get("path") if full else None
+    named = find_columns(full[0], headers).get("path") if full else None
     # Labels may be numbers that happen to name files too, but they repeat. A nameless first column
     # is a table's row numbers.
     order = sorted(
@@ -141,25 +191,22 @@ def _with_suffixes(rows: list[Row], finder: Finder, headers: Headers) -> list[Ro
     for column in order if named is None else order[:1]:
         if finder.look_beside(columns[column][:SNIFFED_ROWS]):
             for _, cells in (row for row in rows if len(row[1]) > column):
-                if (found := finder.find(cells[column])) and _is_image(found.name):
+                if (found := finder.find(cells[column])) and is_image_name(found.name):
                     cells[column] = str(found.absolute())
             return rows if any(_is_entry(cells) for _, cells in rows) else None
     return None
 
 
-def _is_image(cell: str) -> bool:
-    return cell.lower().endswith(_SUFFIXES)
-
-
 def _is_entry(cells: list[str]) -> bool:
-    return sum(map(bool, cells)) > 1 and any(map(_is_image, cells))
+    return sum(map(bool, cells)) > 1 and any(map(is_image_name, cells))
 
 
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def _named_columns(header: list[str], headers: Headers) -> dict[str, int]:
+def find_columns(header: list[str], headers: Headers) -> dict[str, int]:
+    """Find the place of each column of `headers` that a row of names has."""
     names = list(map(_plain, header))
     return {
         column: names.index(found[0])
@@ -173,10 +220,11 @@ def _columns(
 ) -> Columns:
     """By their names or, where those are unknown, by what the entries hold."""
     entry = entries[0]
-    images = [i for i, cell in enumerate(entry) if _is_image(cell)]
+    images = [i for i, cell in enumerate(entry) if is_image_name(cell)]
     path = named["path"] if named.get("path") in images else images[0]
     others = [i for i, cell in enumerate(entry) if cell and i not in (path, *named.values())]
-    split = named.get("split")
+    flags = {named[name]: name for name in ("val", "test") if name in named}
+    split: int | dict[int, str] | None = named.get("split", flags or None)
     if split is None and len(others) + ("label" in named) > 1:
         split = next((i for i in reversed(others) if entry[i].lower() in SPLIT_NAMES), None)
     labels = [named["label"]] if "label" in named else [i for i in others if i != split]
@@ -186,6 +234,10 @@ def _columns(
     bits = {cells[i] for cells in entries if cells != header for i in labels if i < len(cells)}
     if labels and len(header) >= len(entry) and bits <= BITS.keys():
         return Columns(path, {i: header[i] for i in labels}, split, width)
+    words = [i for i in labels if not re.fullmatch(r"-?[\d.]+", entry[i])]
+    if not header and len(words) == 1 and len(labels) > 2:  # the rest may be a box
+        note(f"{where}: taking column {words[0] + 1} for the labels, as the others are numbers")
+        return Columns(path, words[0], split, width)
     raise UserError(
         f"{where}: it isn't clear which column has the labels. "
         + (
@@ -210,9 +262,19 @@ def _entry(cells: list[str], columns: Columns, finder: Finder) -> tuple[str, str
         raise ValueError(f"an image has one class, but this has {' and '.join(labels)}.")
     if not ((name := cells[columns.path]) and any(labels)):
         raise ValueError("a row needs an image file and a label. Complete it, or remove it.")
-    split = "" if columns.split is None else cells[columns.split]
-    if columns.split is not None and split.lower() not in SPLIT_NAMES:
-        raise ValueError(f'the split is "{split}", but it should be train, val or test.')
+    split = _read_split(cells, columns.split)
     if not (file := finder.find(name)):
         raise ValueError(f"there is no file {name} in {finder.folders[0]}.")
-    return SPLIT_NAMES.get(split.lower(), ""), labels[0], file
+    return split, labels[0], file
+
+
+def _read_split(cells: list[str], column: int | dict[int, str] | None) -> str:
+    if column is None:
+        return ""
+    if isinstance(column, dict):
+        if odd := [cells[place] for place in column if cells[place].lower() not in FLAGS]:
+            raise ValueError(f'a split\'s flag is "{odd[0]}", but it should be true or false.')
+        return next((name for at, name in column.items() if FLAGS[cells[at].lower()]), "train")
+    if cells[column].lower() not in SPLIT_NAMES:
+        raise ValueError(f'the split is "{cells[column]}", but it should be train, val or test.')
+    return SPLIT_NAMES[cells[column].lower()]

@@ -1,27 +1,35 @@
-"""Text files, however they were saved."""
+"""Text files in Unicode."""
 
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from fsl_core import warn
+from fsl_core import UserError
 from fsl_core.data import impostor, unreadable
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-"""The first that fits is right: by their letters alone, rare names look like mistakes."""
+
+class NotUnicode(UserError):
+    """The file is in a regional encoding, and its bytes don't say which."""
 
 
 def read_text(path: Path) -> str:
-    """UTF-8, UTF-16 or, with a warning, the Western encoding in which Excel saves."""
+    """Read a file in UTF-8, or in UTF-16 with a byte order mark.
+
+    Other encodings are refused: a few class names are too little text to tell them apart by.
+    """
     try:
         if cause := impostor(path):
             raise ValueError(cause)
-        readings = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1e9)
-        found = min(readings, key=lambda each: ENCODINGS.index(each.encoding), default=None)
-        if found is None or "\0" in str(found):
+        content = path.read_bytes()
+        found = from_bytes(content, cp_isolation=["utf_8", "utf_16"], threshold=1e9).best()
+        if b"\0" in content if found is None else "\0" in str(found):
             raise ValueError("it isn't a text file. Save it as text or CSV, in UTF-8")
     except (OSError, ValueError) as error:
         raise unreadable(path, error) from error
-    if found.encoding == "cp1252" and not str(found).isascii():
-        warn(f"{path} isn't UTF-8, so it is read as Windows-1252.")
+    if found is None:
+        raise NotUnicode(
+            f"can't read {path}: its encoding isn't UTF-8 but a regional one, such as "
+            "Windows-1252, Windows-1251, GBK or Shift-JIS, so its names would be garbled. "
+            'Save it again as UTF-8: in Excel, as "CSV UTF-8" or as a workbook.'
+        )
     return str(found)

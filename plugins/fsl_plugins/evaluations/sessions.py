@@ -50,9 +50,9 @@ class Sessions(Evaluation):
 
     def caveats(self, method: type[Method], splits: Splits) -> list[str]:
         shots = self.settings.shots
-        return [f"Sessions have {counted(shots[0], 'shot')}, the first of evaluate.shots."] * (
-            len(shots) > 1
-        )
+        if len(shots) == 1:
+            return []
+        return [f"Sessions have {counted(shots[0], 'shot')}, the first of evaluate.shots."]
 
     def pairing(self, bench: Bench) -> dict[str, Any]:
         return {"ways": self.settings.ways[0], "shots": self.settings.shots[0]}

@@ -90,13 +90,51 @@ def test_any_split_has_each_class_once_and_no_small_seen_class(sizes, seed):
     assert split == split_classes(dict(reversed(counts.items())), 20, seed, Path("data"))
 
 
-def test_splits_with_the_same_classes_are_pointed_out_and_can_be_pooled():
-    for split in ("train", "val"):
+@pytest.mark.parametrize("second", ["val", "test"])
+def test_splits_with_the_same_classes_are_pooled_and_split_by_class(second):
+    for split in ("train", second):
         empty_files(dict.fromkeys(NAMES, 4), f"data/{split}")
-    no_test, same_classes = splits().caveats
-    assert "validation split is tested on" in no_test and "dataset.resplit=true" in same_classes
-    pooled = splits(resplit=True)
-    assert not {*pooled.train.classes} & {*pooled.test.classes} and set(pooled.test.counts) == {8}
+    found = splits()
+    assert found.class_names() == splits(resplit=True).class_names()
+    assert not {*found.train.classes} & {*found.test.classes} and set(found.test.counts) == {8}
+    assert "share 15 classes of 15, so all images were pooled" in found.caveats[-1]
+
+
+def test_a_few_training_classes_are_left_out_of_the_unseen_ones():
+    for split, names in {"train": "abc", "val": "bdgh", "test": "Adef"}.items():
+        empty_files(dict.fromkeys(names, 4), f"data/{split}")
+    found = splits()
+    assert found.class_names() == {"train": [*"abc"], "val": [*"gh"], "test": [*"def"]}
+    assert "test split: 1 class" in found.caveats[0] and "val split: 2 classes" in found.caveats[1]
+
+
+def test_shared_classes_that_are_too_few_to_split_are_refused():
+    for split in ("train", "test"):
+        empty_files(dict.fromkeys("abc", 4), f"data/{split}")
+    with pytest.raises(UserError, match="use `fsl fit`"):
+        splits()
+
+
+@pytest.mark.parametrize("second", ["val", "test"])
+def test_sessions_take_numbered_classes_in_their_order(second):
+    for split in ("train", second):
+        empty_files(dict.fromkeys(map(str, range(12)), 4), f"data/{split}")
+    found = splits(base_classes=4)
+    assert found.train.classes == found.seen_test.classes == ("0", "1", "2", "3")
+    assert found.test.classes == found.test_shots.classes == tuple(map(str, range(4, 12)))
+
+
+def test_only_sessions_take_one_class_at_a_time(tiny_recipe):
+    for split in ("train", "test"):
+        write_classes(Path("data", split), {f"c{n}": 6 for n in range(6)})
+    with pytest.raises(UserError, match="a task needs 2 classes"):
+        check(tiny_recipe, ["evaluate.ways=1"])
+    overrides = [
+        "dataset={root: data, base_classes: 4}",
+        "stages={pretrain: {steps: 0}, meta: {steps: 0}}",
+        "evaluate={evaluations: sessions, ways: 1}",
+    ]
+    assert check(tiny_recipe, overrides).recipe.evaluate.ways == [1]
 
 
 def test_extra_seen_images_and_loose_ones(photos, capsys):

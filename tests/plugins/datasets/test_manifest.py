@@ -33,7 +33,7 @@ def rows(change):
 
 FORMS = {
     "clean": CLEAN,
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16")},
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "semicolons": SEMICOLONS,
@@ -99,7 +99,27 @@ def test_two_encodings_of_one_accent_are_one_class(read):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("name", ["堆挥冯艾堆挥冯", "Гигу", "뱀뚝슬", "👩‍🔧", "℃µ㎡№", "é"])
-def test_unicode_is_never_taken_for_the_western_encoding(name, encoding):
+def test_unicode_is_read_in_any_script(name, encoding):
     text = "path,label\n" + "".join(f"photos/Cabbage_{n}.jpg,{name}\n" for n in range(3))
     Path("list.csv").write_bytes(text.encode(encoding))
     assert read_text(Path("list.csv")) == text
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("十字", "gbk"), ("ねこ", "shift_jis"), ("кошка", "cp1251"), ("héron", "cp1252")],
+)
+def test_a_regional_encoding_is_named_and_never_guessed(read, name, encoding):
+    with pytest.raises(UserError, match=r'encoding isn.t UTF-8.*"CSV UTF-8"'):
+        read(f"path,label\nimg/c.png,{name}\n".encode(encoding))
+
+
+def test_a_column_of_flags_is_a_split(read):
+    listing = "path,kind,is_valid\nimg/c.png,x,False\nimg/b.JPG,y,TRUE\n"
+    assert read(listing) == {"train": {"x": [Path("img/c.png")]}, "val": {"y": [Path("img/b.JPG")]}}
+    with pytest.raises(UserError, match="flags 2 of 2 rows as valid, which may mean usable"):
+        read(listing.replace("False", "1"))
+
+
+def test_the_label_among_a_box_s_numbers(read):
+    assert read("img/c.png\tn01\t0\t3\t40\t60\n") == {"": {"n01": [Path("img/c.png")]}}
