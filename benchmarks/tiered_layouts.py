@@ -243,7 +243,14 @@ def measure_memory(folder: Path, splits: dict[str, Split], count: int) -> None:
         photos = as_ilsvrc(files, root := folder / f"{form.__name__}-{count}")
         form(root, [photo._replace(read=partial(padded, photo)) for photo in photos], [])
         peak = subprocess.check_output(
-            [sys.executable, "-c", PREPARE, f"dataset.root={root}", "dataset.holdout=[1,1]"],
+            [
+                sys.executable,
+                "-c",
+                PREPARE,
+                f"dataset.root={root}",
+                "dataset.holdout=[1,1]",
+                *SHORT,
+            ],
             env=os.environ | {"FSL_CACHE": str(root / "cache"), "FSL_WORKERS": "1"},
         )
         shards = f"{len(photos):,} images, {len(photos) * PHOTO_BYTES / 1e9:.2f} GB"
