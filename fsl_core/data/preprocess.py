@@ -9,11 +9,14 @@ from pydantic import Field, PositiveFloat, field_validator, model_validator
 from torch import Tensor
 from torch.nn import functional as F
 
-from fsl_core.plugins.options import Options, Several, added
+from fsl_core.plugins.options import Options, Several
+
+OWN_PHOTOS = {"square": "stretch", "crop": 1.0, "to_srgb": True}
+"""The defaults for a user's own photos, over a backbone's: a subject needn't be in the middle."""
 
 
 class Preprocess(Options):
-    """The defaults come from the data set, or from a pretrained backbone."""
+    """How an image becomes a backbone's input. Defaults come from the data set and the backbone."""
 
     size: int = Field(84, ge=8, le=2048)
     """The side of the backbone's square input, in pixels."""
@@ -29,14 +32,20 @@ class Preprocess(Options):
     """The central part of the square's side that is used when not augmenting."""
     stored_size: int | None = Field(None, ge=8, le=4096)
     """The side at which images are stored, by default `size / crop`. More keeps crops sharp."""
-    order: Literal["rgb", "bgr"] = added("rgb")
+    order: Literal["rgb", "bgr"] = "rgb"
     """Of the input's channels, and so of `mean` and `std`. FEAT's tiered checkpoints take `bgr`."""
-    interpolation: Literal["bicubic", "bilinear"] = added("bicubic")
+    interpolation: Literal["bicubic", "bilinear"] = "bicubic"
     """By which a file is resized to the stored size. From there to `size` it is always bilinear."""
-    background: str = added("white")
-    """Behind what is transparent, and in the padding: a colour's name, or `"#rrggbb"`."""
-    value_range: tuple[float, float] | Literal["full"] | None = added(None)
+    background: str = "auto"
+    """Behind transparency and in padding: a colour, or `auto`: white, but black behind pale ink."""
+    value_range: tuple[float, float] | Literal["full"] | None = None
     """Black and white, in images of over 8 bits. By default they come from the training images."""
+    to_srgb: bool = False
+    """Convert colours to sRGB where an image has an ICC profile. It is on for your own photos."""
+    tiff_alpha: Literal["auto", "always"] = "auto"
+    """`auto` drops a TIFF's alpha band if it is mostly partial, as mistagged infrared is."""
+    jpeg2000: Literal["stored", "scaled"] = "stored"
+    """JPEG 2000 values of over 8 bits: as stored, or scaled to 16 bits if grey and 8 if colour."""
 
     @model_validator(mode="before")
     @classmethod
@@ -48,7 +57,7 @@ class Preprocess(Options):
     @classmethod
     def _is_a_colour(cls, name: str) -> str:
         try:
-            ImageColor.getrgb(name)
+            ImageColor.getrgb("white" if name == "auto" else name)
         except ValueError:
             raise ValueError('is no colour. Give one such as black, grey or "#336699".') from None
         return name
@@ -70,12 +79,6 @@ class Preprocess(Options):
     def side(self) -> int:
         """The side of a stored image."""
         return self.stored_size or round(self.size / self.crop)
-
-    @property
-    def decoding(self) -> list[Any]:
-        """The newer options that change stored pixels, where they are set."""
-        newer = ("interpolation", "background", "value_range")
-        return [item for item in self.plain().items() if item[0] in newer]
 
     def centre(self, images: Tensor) -> Tensor:
         """The unaugmented view: [B,C,side,side] → [B,C,size,size]."""

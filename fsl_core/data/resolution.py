@@ -4,12 +4,12 @@ import itertools
 import math
 import statistics
 
-from fsl_core.data.decode import dimensions
+from fsl_core.data.pixels import dimensions
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.data.split import Split
 
 SAMPLED_IMAGES = 32
-MOST_ENLARGEMENT = 2
+MAX_ENLARGEMENT = 2
 """Of the stored side, which makes a store four times as large."""
 
 
@@ -22,6 +22,6 @@ def with_room_for_crops(preprocess: Preprocess, min_area: float, train: Split) -
         return preprocess
     sample = itertools.islice(train.source.raw(), SAMPLED_IMAGES)
     available = statistics.median_low(min(dimensions(raw)) for raw in sample)
-    wanted = math.ceil(preprocess.size * min(min_area**-0.5, MOST_ENLARGEMENT))
+    wanted = math.ceil(preprocess.size * min(min_area**-0.5, MAX_ENLARGEMENT))
     side = min(wanted, available)
     return preprocess.changed(stored_size=side) if side > preprocess.side else preprocess

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from fsl_core.data.decode import Pixels, RawImage, decode, is_ready
+from fsl_core.data.decode import Pixels, RawImage, decode
 from fsl_core.data.parallel import parallel_map, worker_count
+from fsl_core.data.pixels import is_ready
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.errors import UserError
 from fsl_core.files import digest

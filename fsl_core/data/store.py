@@ -20,8 +20,10 @@ from fsl_core.data.sources import ImageSource
 from fsl_core.errors import UserError
 from fsl_core.files import digest
 
-STORE_FORMAT = 1
-MOST_IN_MEMORY = 4 << 30
+STORE_FORMAT = 2
+MAX_BYTES_IN_MEMORY = 4 << 30
+APPLIED_LATER = {"size", "crop", "stored_size", "mean", "std", "order"}
+"""The options of `Preprocess` that leave stored pixels of a given shape as they are."""
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,12 @@ def open_store(source: ImageSource, preprocess: Preprocess) -> Store:
         if not is_whole(folder):
             raise _miscounted(source)
 
-    key = digest(STORE_FORMAT, source.key(), shape, preprocess.square, *preprocess.decoding)
+    decoding = preprocess.model_dump(mode="json", exclude=APPLIED_LATER)
+    key = digest(STORE_FORMAT, source.key(), shape, decoding)
     try:
         folder = built_once("stores", key, fill, is_whole)
     except OSError as error:
-        if (needed := sizes["pixels.u8"]) > MOST_IN_MEMORY:
+        if (needed := sizes["pixels.u8"]) > MAX_BYTES_IN_MEMORY:
             raise UserError(
                 f"the decoded images need {needed / 1e9:.1f} GB, which the cache can't take: "
                 f"{error.strerror}. Run `fsl cache prune`, set FSL_CACHE to another disk, or lower "

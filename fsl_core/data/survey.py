@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fsl_core.data.decode import Pixels, RawImage, dimensions, read
+from fsl_core.data.decode import Pixels, RawImage
 from fsl_core.data.deep import Deep
+from fsl_core.data.pixels import MIN_CONTRAST, dimensions, read
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.data.split import Split
 from fsl_core.errors import counted
@@ -15,8 +16,6 @@ SAMPLED, OUTLYING = 100, 0.001
 USUAL_WHITES = (1, 255, 1023, 4095, 16383, 65535)
 OBLONG, OBLONG_SHARE = 1.9, 0.1
 """A centre crop loses nearly half of an image with that ratio of sides."""
-LEAST_CONTRAST = 20
-"""In grey levels. Twelve bits that are read as sixteen span 16."""
 
 
 def value_range(train: Split) -> tuple[float, float] | None:
@@ -43,7 +42,7 @@ def value_range(train: Split) -> tuple[float, float] | None:
 
 
 def crop_warnings(images: Split, preprocess: Preprocess, setting: str) -> list[str]:
-    """`setting` is how the user would choose `square`."""
+    """Warn if a crop was chosen for oblong images. `setting` is how the user chooses `square`."""
     sizes = [dimensions(raw) for raw in _sample(images)] if preprocess.square == "crop" else []
     oblong = [size for size in sizes if max(size) > OBLONG * min(size)]
     if len(oblong) <= OBLONG_SHARE * len(sizes):
@@ -59,8 +58,8 @@ def is_blank(pixels: Pixels) -> np.ndarray:
     """[n,side,side,C] → [n]: whether each has next to no contrast."""
     step = max(pixels.shape[1] // 32, 1)
     planes = np.ascontiguousarray(np.moveaxis(pixels[:, ::step, ::step], 3, 1))
-    blank = np.asarray(np.ptp(planes, (2, 3)).max(1) < LEAST_CONTRAST)
-    blank[blank] = np.ptp(pixels[blank], (1, 2)).max(1) < LEAST_CONTRAST  # thin lines were skipped
+    blank = np.asarray(np.ptp(planes, (2, 3)).max(1) < MIN_CONTRAST)
+    blank[blank] = np.ptp(pixels[blank], (1, 2)).max(1) < MIN_CONTRAST  # thin lines were skipped
     return blank
 
 
@@ -70,8 +69,8 @@ def blank_warnings(names: list[str], background: str, values: str) -> list[str]:
         return []
     return [
         f"After decoding there is next to nothing to see in {counted(len(names), 'image')}, such "
-        f"as {names[0]}. If pale shapes are on a transparent ground, set {background}. If there "
-        f"are more than 8 bits a value, set {values}."
+        f"as {names[0]}. If there are more than 8 bits a value, set {values}. If shapes have the "
+        f"colour that is put behind transparency, set {background}."
     ]
 
 

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 EXPORT_FORMAT, OPSET = 2, 18
 TOLERANCE = 0.01
 """Of a probability. Rounding stays far below it."""
-MOST_BYTES = 2**31 - 2**24
+MAX_BYTES = 2**31 - 2**24
 """Of tensors in one file: a protocol buffer ends at 2 GiB."""
 
 
@@ -53,8 +53,13 @@ def export_onnx(
 ) -> None:
     """Write a new file, once onnxruntime has given the model's own probabilities from it.
 
-    Its outputs are `probabilities` and `label`, and then `familiarity` and `embedding` on request,
-    since callers unpack them by place. The gallery is never part of it.
+    Its outputs are `probabilities` and `label`. The gallery is never part of it.
+
+    Args:
+        model: The model to export.
+        path: A new file.
+        embedding: Add the output `embedding`, the image's features.
+        familiarity: Add the output `familiarity`.
     """
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise UserError("export needs the `onnx` extra: pip install onnx onnxruntime onnxscript")
@@ -69,12 +74,13 @@ def export_onnx(
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name a new file, such as {path / 'model.onnx'}.")
     refuse_existing(path)
-    if (size := sum(each.nbytes for each in model.method.state_dict().values())) > MOST_BYTES:
+    if (size := sum(each.nbytes for each in model.method.state_dict().values())) > MAX_BYTES:
         raise UserError(
             f"the model's tensors take {size / 1e9:.1f} GB, and one ONNX file holds 2.1 GB. "
             "Fit it with a smaller backbone, or use `fsl predict`."
         )
-    outputs = ["probabilities", *["familiarity"] * familiarity, *["embedding"] * embedding]
+    wanted = {"probabilities": True, "familiarity": familiarity, "embedding": embedding}
+    outputs = [name for name, is_wanted in wanted.items() if is_wanted]
     pipeline, preprocess = Pipeline(_on_cpu(model), outputs).eval(), model.architecture.preprocess
     shape = (3, preprocess.side, preprocess.side, preprocess.channels)
     pixels = torch.from_numpy(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))

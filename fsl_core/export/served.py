@@ -1,4 +1,4 @@
-"""Runs an exported ONNX file as an MLflow model. It is copied into each, beside `fsl_decode`."""
+"""Runs an exported ONNX file as an MLflow model. It is copied into each, beside `fsl_decoder`."""
 
 import base64
 import contextlib
@@ -20,7 +20,7 @@ BASE64 = re.compile(rb"[A-Za-z0-9+/=\r\n]+")
 
 class Served:
     def __init__(self, path: str) -> None:
-        self.decode = importlib.import_module("fsl_decode").decode
+        self.to_pixels = importlib.import_module("fsl_decoder.pixels").to_pixels
         self.session = onnxruntime.InferenceSession(
             Path(path).read_bytes(), providers=["CPUExecutionProvider"]
         )
@@ -55,18 +55,21 @@ class Served:
         why = "doubtful" if guesses[0]["probability"] < threshold else None
         why = "unfamiliar" if reject and familiarity < reject else why
         answer = guesses[0] | ({"label": "unknown"} if why else {}) | {"top": guesses}
-        familiar = {} if familiarity is None else {"familiarity": float(familiarity)}
-        return answer | familiar | {"rejected": why}
+        familiarity = None if familiarity is None else float(familiarity)
+        return answer | {"familiarity": familiarity, "rejected": why}
 
-    def _pixels(self, content: bytes, row: int) -> Any:
+    def _pixels(self, content: object, row: int) -> Any:
+        content = content.encode() if isinstance(content, str) else content  # as a CSV body has it
+        if not isinstance(content, bytes | bytearray):
+            raise _refusal(f"row {row} has no image. Give a file's content, in base64.")
         # MLflow undoes base64 in some kinds of request body, and not in others.
         if BASE64.fullmatch(content := bytes(content)):
             with contextlib.suppress(ValueError):
                 content = base64.b64decode(content)
         try:
-            return self.decode(content, self.preprocess, f"in row {row}")
+            return self.to_pixels(content, self.preprocess)
         except ValueError as error:
-            raise _refusal(str(error)) from error
+            raise _refusal(f"can't read the image in row {row}: {error}") from error
 
 
 def _refusal(message: str) -> Exception:

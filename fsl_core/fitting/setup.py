@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from fsl_core.console import warn
+from fsl_core.data.preprocess import OWN_PHOTOS
 from fsl_core.errors import UserError
 from fsl_core.methods.backbone import Backbone
 from fsl_core.methods.method import Method
@@ -48,7 +49,7 @@ class Setup:
         options |= {"pretrained": True} if "pretrained" in component.Options.model_fields else {}
         published = component.recipe_defaults(component.Options(**options)).get("preprocess", {})
         given = {k: v for k, v in (preprocess | {"size": size}).items() if v is not None}
-        chosen = published | settings["preprocess"] | own.get("preprocess", {}) | given
+        chosen = published | OWN_PHOTOS | settings["preprocess"] | own.get("preprocess", {}) | given
         shared = {"backbone": {"name": name, **options}, "preprocess": chosen}
         try:
             each = [
@@ -83,9 +84,9 @@ def _load_backbone(architecture: Architecture) -> Backbone:
         try:
             backbone.load_pretrained()
         except UserError as error:
-            cause = str(error.__cause__ or error).strip().partition("\n")[0]
+            problem = f"can't get pretrained weights for {backbone.name}: "
             raise UserError(
-                f"can't get pretrained weights for {backbone.name}: {cause} "
+                f"{problem}{str(error).removeprefix(problem)} "
                 "Choose another --backbone, or give a checkpoint as --weights."
             ) from error
     else:

@@ -7,5 +7,8 @@ IMPLIED: dict[str, Any] = {
     "interpolation": "bicubic",
     "background": "white",
     "value_range": None,
+    "to_srgb": False,
+    "tiff_alpha": "always",
+    "jpeg2000": "scaled",
 }
 """The value of each option that such a file leaves out."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from fsl_core.data.preprocess import OWN_PHOTOS
 from fsl_core.errors import UserError
 from fsl_core.methods.method import META, PRETRAIN, Method
 from fsl_core.methods.pretraining import Pretraining
@@ -25,6 +26,8 @@ def with_defaults(values: dict[str, Any], registry: Registry) -> dict[str, Any]:
         if component := _component(kind, values.get(kind), registry):
             options = _options(component.Options, values[kind], registry)
             defaults = merge_sections(defaults, component.recipe_defaults(options))
+    if _has_own_photos(_component("dataset", values.get("dataset"), registry)):
+        defaults["preprocess"] = defaults["preprocess"] | OWN_PHOTOS
     if isinstance(given := values.get("preprocess"), dict) and given.get("channels") == 1:
         supplied = defaults["preprocess"]
         coloured = [key for key in ("mean", "std") if np.size(supplied.get(key)) > 1]
@@ -38,6 +41,11 @@ def with_defaults(values: dict[str, Any], registry: Registry) -> dict[str, Any]:
             if isinstance(stage, dict)
         }
     return merge_sections(defaults, values)
+
+
+def _has_own_photos(dataset: Any) -> bool:
+    """Whether a data set holds whatever a user gives it, and so has no published preprocessing."""
+    return bool(dataset and getattr(dataset, "own_photos", dataset.reads_any_path))
 
 
 def _stage_defaults(

@@ -1,7 +1,6 @@
 # What `fsl fit` uses. This is not a recipe.
 backbone: facebook/dinov2-small
 preprocess:
-  crop: 1  # the whole square, so that an exported model's caller only has to resize
   value_range: full  # unless a training image has more than 8 bits
 backbones:
   facebook/dinov2-small:  # spelt out, so that --weights needs no network

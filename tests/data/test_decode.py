@@ -56,13 +56,13 @@ def test_a_phone_photo_comes_out_upright():
 
 
 def test_heic_is_read():
-    pytest.importorskip("pillow_heif")
+    pytest.importorskip("pillow_heif").register_heif_opener()
     assert np.abs(read(RED, "phone.heic") - np.array([255, 0, 0])).max() <= 6
 
 
 def test_heic_without_its_reader_names_the_extra(monkeypatch):
-    monkeypatch.setattr(Image, "registered_extensions", dict)
-    Path("phone.heic").write_bytes(b"unknown to Pillow")
+    monkeypatch.setattr("fsl_core.data.opening._list_formats", lambda: [])
+    Path("phone.heic").write_bytes(b"\0\0\0\x18ftypheic" + bytes(99))
     assert "`heic` extra" in refusal("phone.heic")
 
 
@@ -83,7 +83,7 @@ def test_a_bad_file_is_named_with_its_cause():
     assert "web page" in refusal("page.jpg")
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("side", "too_large"), [(14_200, False), (16_000, True), (99_000, True)])
 def test_the_pixel_limit_is_applied_to_the_header(side, too_large):
     RED.save("huge.png")

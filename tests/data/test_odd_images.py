@@ -146,22 +146,22 @@ def test_a_jpeg_may_lack_its_end_marker_but_not_its_pixels(progressive):
         decode(whole[:-2000], WHOLE, "")
 
 
-def test_white_icons_are_warned_of_and_show_on_another_background(fsl):
+def test_white_icons_show_unless_white_is_put_behind_them(fsl):
     def icon(pixels, path):
         save(np.dstack([np.full((64, 64, 3), 255), 255 * (pixels > 120)]).astype(np.uint8), path)
 
     write_shapes("in", write=icon)
-    assert "next to nothing to see in 36 images" in fsl("fit", "in", "--out", "a", *FLAGS).err
+    assert fit("in", **TINY).accuracy > 60
+    white = fsl("fit", "in", "--out", "a", "--background", "white", *FLAGS)
+    assert "next to nothing to see in 36 images" in white.err
     assert "next to nothing" in fsl("predict", "a", "in/disc").err
-    assert fit("in", background="black", **TINY).accuracy > 60
 
 
-def test_wide_images_are_warned_of_and_can_be_padded(fsl):
+def test_wide_images_are_warned_of_if_cropped_and_can_be_padded(fsl):
     write_shapes("in", write=lambda p, f: save(np.hstack([p, np.full((64, 192), 50, np.uint8)]), f))
-    assert "--square pad" in fsl("fit", "in", "--out", "a", *FLAGS).err
+    assert "--square pad" in fsl("fit", "in", "--out", "a", "--square", "crop", *FLAGS).err
     padded = read("in/disc/00.png", square="pad", background="black")
     assert padded[:24].max() == 0 and padded[32, 8] > 150 and padded[32, 60] == 50
-    assert "oblong" not in fsl("fit", "in", "--out", "b", "--square", "pad", *FLAGS).err
 
 
 def test_pages_and_files_that_arent_read_are_counted(fsl, monkeypatch):

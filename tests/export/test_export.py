@@ -9,6 +9,7 @@ import time
 import urllib.error
 import urllib.request
 from contextlib import contextmanager, suppress
+from importlib.metadata import PackageNotFoundError
 from pathlib import Path
 from signal import SIGKILL
 
@@ -20,7 +21,10 @@ from PIL import Image
 
 import fsl_core
 from fsl_core import Model, UserError, fit
+from fsl_core.data.decode import decode
+from fsl_core.export import mlflow_model
 from fsl_core.export.onnx_file import export_onnx
+from profiles import swapped_profile
 from shapes import SHAPES, TINY, draw, exif, save, write_shapes
 from support import class_images, write_classes
 
@@ -90,7 +94,10 @@ def served(folder, tmp_path):
         rows = {"image": texts} if form == "inputs" else [{"image": text} for text in texts]
         body = {form: rows} | ({"params": params} if params else {})
         headers = {"Content-Type": "application/json"}
-        request = urllib.request.Request(f"{url}/invocations", json.dumps(body).encode(), headers)
+        content = json.dumps(body)
+        if form == "csv":
+            headers, content = {"Content-Type": "text/csv"}, "\n".join(["image", *texts])
+        request = urllib.request.Request(f"{url}/invocations", content.encode(), headers)
         with opener.open(request, timeout=120) as reply:
             return json.load(reply)["predictions"]
 
@@ -112,6 +119,8 @@ def test_a_served_mlflow_model_answers_as_predict_does(fsl, tmp_path):
     photo = np.array(Image.fromarray(class_images("cat", 1)[0]).resize((900, 700)))
     save(np.rot90(photo), folder / "phone.jpg", exif=TURNED)
     tifffile.imwrite(folder / "deep.tif", photo / np.float32(255), photometric="rgb")
+    icon = np.dstack([np.full_like(draw("ring"), 255), draw("ring") // 120 * 255])
+    save(icon, folder / "icon.png")
     rows = predicted(fsl, folder, NEWER, "--top", 2, "--threshold", 0.6, "--reject", 0.3)
     assert {row["rejected"] for row in rows} == {None, "doubtful", "unfamiliar"}
     assert fsl("export", NEWER, "--format", "mlflow", "--out", "exported").code == 0
@@ -123,6 +132,7 @@ def test_a_served_mlflow_model_answers_as_predict_does(fsl, tmp_path):
         for count in (1, 2):
             plain = post(files[:count])
             assert post(files[:count], "instances") == post(files[:count], "inputs") == plain
+            assert post(files[:count], "csv") == plain
         with pytest.raises(urllib.error.HTTPError) as refusal:
             post([b"not an image"])
         assert refusal.value.code == 400 and b"row 0" in refusal.value.read()
@@ -132,12 +142,13 @@ def test_a_served_mlflow_model_answers_as_predict_does(fsl, tmp_path):
         assert answer | {"path": row["path"]} == pytest.approx(row, abs=1e-3)
 
 
-def test_a_model_of_the_first_release_is_served_too(fsl, tmp_path):
+def test_a_model_without_familiarity_is_served_too(fsl, tmp_path):
     rows = predicted(fsl, write_classes(tmp_path / "in", CLASSES))
     assert fsl("export", SAVED, "--format", "mlflow", "--out", "exported").code == 0
     with served(Path("exported"), tmp_path) as post:
         answers = post([Path(row["path"]).read_bytes() for row in rows])
     assert [each["label"] for each in answers] == [row["label"] for row in rows]
+    assert [each["familiarity"] for each in answers] == [None] * len(rows)
     expected = [row["probability"] for row in rows]
     assert [each["probability"] for each in answers] == pytest.approx(expected, abs=1e-4)
 
@@ -161,19 +172,33 @@ def test_a_caller_that_unpacks_two_outputs_gets_two(fsl):
     assert refused.code == 2 and "familiarity" in refused.err
 
 
-def test_the_manuals_snippet_reads_a_turned_photo_as_predict_does():
-    write_shapes("in", 8, SHAPES[5:])
-    for number in range(8):
-        save(np.rot90(draw("wedge", number)), f"in/left/{number}.png")
-    export_onnx(fit("in", **TINY).model, "larger.onnx")
-    save(np.rot90(draw("wedge", 20)), "inbox/photo.jpg", exif=TURNED)
+@pytest.mark.parametrize("square", ["crop", "stretch", "pad"])
+def test_the_manuals_snippet_answers_as_predict_does(square):
+    model = fit(write_shapes("in", 4, SHAPES[3:]), square=square, **TINY).model
+    export_onnx(model, "larger.onnx")
+    photo = np.dstack([draw(shape, 20) for shape in SHAPES[3:]])[:, :44].repeat(3, 0).repeat(2, 1)
+    save(np.rot90(photo), "inbox/photo.jpg", exif=TURNED, icc_profile=swapped_profile())
     manual = (Path(__file__).parents[2] / "docs" / "classifier.md").read_text("utf-8")
-    (snippet,) = re.findall(r"```python\n(import json\n.*?)```", manual, re.S)
+    (snippet,) = re.findall(r"```python\n(import io\n.*?)```", manual, re.S)
     exec(snippet, found := {})
-    assert found["labels"].tolist() == ["wedge"]
+    expected = decode(Path("inbox/photo.jpg"), model.architecture.preprocess, "")
+    assert np.abs(found["pixels"][0].astype(int) - expected).max() <= 1
+    (answer,) = model.predict("inbox/photo.jpg")
+    assert found["labels"].tolist() == [answer.label]
+    assert found["probabilities"].max() == pytest.approx(answer.probability, abs=1e-3)
+
+
+def test_a_served_model_needs_its_runtime_whatever_installed_it(monkeypatch):
+    def absent(package):
+        raise PackageNotFoundError(package)
+
+    monkeypatch.setattr(mlflow_model, "version", absent)
+    pins = dict(pin.split("==") for pin in mlflow_model._list_requirements())
+    assert pins.keys() == {"mlflow", "numpy", "onnxruntime", "pillow"}
+    assert pins["onnxruntime"] == onnxruntime.__version__
 
 
 def test_a_model_too_large_for_one_file_is_refused(monkeypatch):
-    monkeypatch.setattr("fsl_core.export.onnx_file.MOST_BYTES", 1000)
+    monkeypatch.setattr("fsl_core.export.onnx_file.MAX_BYTES", 1000)
     with pytest.raises(UserError, match="one ONNX file holds"):
         export_onnx(Model.load(NEWER), "m.onnx")
