@@ -6,11 +6,12 @@ here=$(dirname "$0")
 try() { python "$here/tuning.py" "$@"; }
 checkpoint=("backbone.weights=$1" stages.pretrain.steps=0)
 lr=stages.meta.lr
+one=stages.meta.sampler.shots=1  # these trials train at 1 shot alone
 
-try castle_last_block_mini "${checkpoint[@]}"
+try castle_last_block_mini "${checkpoint[@]}" $one
 
 # The learning rates of castle_dictionary_held_out.
-held_out=(castle_held_out_mini "${checkpoint[@]}")
+held_out=(castle_held_out_mini "${checkpoint[@]}" $one)
 try "${held_out[@]}" --try method.synthesizer.size=0
 try "${held_out[@]}" --try $lr=3e-5 --try $lr=1e-4 --try $lr=3e-4
 try "${held_out[@]}" method.synthesizer.form=attention --try $lr=3e-5 --try $lr=1e-4 --try $lr=3e-4
@@ -29,11 +30,11 @@ try gcr_mini method.augment_base=false \
   --try $lr=2e-4 --try $lr=1e-3 --try "$lr=1e-3; method.generalized=nearest"
 
 # Meta-LSTM's scale and MAML's inner learning rate in gcr_table1.
-try meta_lstm_omniglot 'stages.meta={lr: 1e-3, select: null}' method.input_bias=-4.5 \
+try meta_lstm_omniglot $one 'stages.meta={lr: 1e-3, select: null}' method.input_bias=-4.5 \
   'evaluate={tasks: 60, shots: 1}' --try 'method.scale=8; stages.meta.steps=50' \
   --try 'method.scale=24; stages.meta.steps=50' --try 'method.scale=24; stages.meta.steps=2000'
-try meta_lstm_omniglot stages.meta.steps=2000 --try $lr=3e-4  # this and the last diverge
-try base/omniglot_rotated 'method={name: maml, inner_steps: 3, test_steps: 10}' stages.pretrain.steps=6000 \
+try meta_lstm_omniglot $one stages.meta.steps=2000 --try $lr=3e-4  # this and the last diverge
+try base/omniglot_rotated $one 'method={name: maml, inner_steps: 3, test_steps: 10}' stages.pretrain.steps=6000 \
   'stages.meta={steps: 20, lr: 1e-4, sampler: {tasks: 2}, select: null}' 'evaluate={ways: 5, tasks: 60, shots: 1}' \
   --try method.inner_lr=0.001 --try method.inner_lr=0.003 --try method.inner_lr=0.01
 

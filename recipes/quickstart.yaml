@@ -11,7 +11,8 @@ stages:
     select: {every: 250, tasks: 200}
   meta:
     steps: 250
-    lr: 0.01
+    lr: 0.05
     augment: *distort
+    sampler: {ways: 12, shots: [1, 5], seen_queries: 116}  # 152 images a step, on average
     select: {every: 125, tasks: 200}
 evaluate: {ways: [5, 10, 20], shots: [1, 5], tasks: 2000}

@@ -118,7 +118,7 @@ def episodic_training(folder: Path, scale: float) -> str:
 def last_block(folder: Path, scale: float) -> str:
     """CPU: a CASTLE step of 24 images on ResNet-12's last block, its input cached"""
     images = stored_images(8, 4, 84, Runtime.choose("cpu"))
-    sampler = "stages.meta.sampler={ways: 8, seen_queries: 16}"
+    sampler = "stages.meta.sampler={ways: 8, shots: 1, seen_queries: 16}"
     cached, uncached, whole = (
         step_seconds(
             load_recipe("castle_last_block_mini", [sampler, f"stages.meta.{setting}"]),
@@ -164,7 +164,8 @@ def pretraining(folder: Path, scale: float) -> str:
 
 def castle_step(folder: Path, scale: float) -> str:
     """GPU: a CASTLE step of 152 images"""
-    recipe = load_recipe("castle_mini", [f"stages.meta.sampler.seen_queries={scaled(128, scale)}"])
+    sampler = {"shots": 1, "seen_queries": scaled(128, scale)}
+    recipe = load_recipe("castle_mini", {"stages.meta.sampler": sampler})
     images = stored_images(64, scaled(100, scale), 84, Runtime.choose())
     return f"{1000 * step_seconds(recipe, 'meta', images, scaled(100, scale)):.1f} ms"
 

@@ -11,6 +11,6 @@ stages:
     schedule: step
     decay: 0.5
     decay_every: 2000
-    # The paper trains one model for each shot count: add stages.meta.sampler.shots=5 for the other.
-    sampler: {ways: 24, shots: 1, queries: 0, seen_queries: 128}
+    # The paper has a model for each shot count: add stages.meta.sampler.shots=5 evaluate.shots=5.
+    sampler: {ways: 24, shots: [1, 5], queries: 0, seen_queries: 128}
     select: {every: 250}

@@ -2,3 +2,4 @@
 extends: ../castle_last_block_mini.yaml
 stages:
   meta: {sampler: {ways: 8, shots: 5, seen_queries: 48}}
+evaluate: {shots: 5}

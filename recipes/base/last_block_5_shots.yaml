@@ -2,3 +2,4 @@
 extends: last_block_mini.yaml
 stages:
   meta: {sampler: {ways: 8, shots: 5, queries: 6}}
+evaluate: {shots: 5}

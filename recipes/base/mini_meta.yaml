@@ -7,5 +7,5 @@ stages:
     schedule: step
     decay: 0.5
     decay_every: 2000
-    sampler: {ways: 5, queries: 15}
+    sampler: {ways: 5, shots: [1, 5], queries: 15}
     select: {every: 250}

@@ -9,6 +9,7 @@ stages:
   meta:
     optimizer: adam
     lr: 1e-3
+    sampler: {shots: [1, 5]}
     augment: *distort
     select: {every: 1000, metric: u_to_u}
 evaluate: {ways: [5, 20], shots: [1, 5], tasks: 2000, metrics: u_to_u}

@@ -5,6 +5,6 @@ stages:
   meta:
     steps: 750
     lr: 0.01
-    sampler: {ways: 20, queries: 5}
+    sampler: {ways: 20, shots: [1, 5], queries: 5}
     augment: {pad: 4, flip: true, jitter: 0.2}
     select: {every: 250, metric: u_to_u}

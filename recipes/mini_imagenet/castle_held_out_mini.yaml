@@ -17,5 +17,5 @@ stages:
     lr_scale: {balance: 100}
     weight_decay: 0
     schedule: constant
-    sampler: {tasks: 8, ways: 5, shots: 1, queries: 15, seen_queries: 75}
+    sampler: {tasks: 8, ways: 5, shots: [1, 5], queries: 15, seen_queries: 75}
 evaluate: {ways: 5}

@@ -10,6 +10,6 @@ stages:
     lr: 3e-4
     weight_decay: 0
     clip: 0.1
-    sampler: {queries: 15}
+    sampler: {shots: [1, 5], queries: 15}
     select: {every: 500}
 evaluate: {ways: 5}

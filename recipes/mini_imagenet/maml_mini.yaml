@@ -10,6 +10,6 @@ stages:
     lr: 1e-3
     weight_decay: 0
     schedule: constant
-    sampler: {tasks: 4, ways: 5, queries: 15}
+    sampler: {tasks: 4, ways: 5, shots: [1, 5], queries: 15}
     select: {every: 1000}
 evaluate: {tasks: 600}

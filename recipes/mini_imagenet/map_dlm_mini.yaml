@@ -9,5 +9,5 @@ stages:
     weight_decay: 0
     schedule: step
     decay: 0.75
-    sampler: {ways: 8, queries: 15}
+    sampler: {ways: 8, shots: [1, 5], queries: 15}
     select: {every: 1000}

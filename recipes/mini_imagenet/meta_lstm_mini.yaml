@@ -11,6 +11,6 @@ stages:
     weight_decay: 0
     schedule: constant
     clip: 0.25
-    sampler: {queries: 15}
+    sampler: {shots: [1, 5], queries: 15}
     select: {every: 1000}
 evaluate: {tasks: 600}

@@ -10,6 +10,6 @@ stages:
     schedule: step
     decay: 0.06
     decay_every: 20000
-    sampler: {tasks: 8, ways: 5, shots: 15, queries: 6}
+    sampler: {tasks: 8, ways: 5, shots: [1, 5, 15], queries: 6}  # the paper has 15 alone
     augment: {pad: 8, flip: true, jitter: 0.4}
     select: {every: 1000, shots: 5}

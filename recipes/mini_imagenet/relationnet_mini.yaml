@@ -10,5 +10,5 @@ stages:
     weight_decay: 0
     schedule: step
     decay_every: 100000
-    sampler: {ways: 5, queries: 15}
+    sampler: {ways: 5, shots: [1, 5], queries: 15}
     select: {every: 5000, metric: u_to_u}

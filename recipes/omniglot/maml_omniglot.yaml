@@ -6,7 +6,7 @@ stages:
     steps: 200
     optimizer: adam
     lr: 1e-4
-    sampler: {tasks: 2}
+    sampler: {tasks: 2, shots: 1}
     select: {every: 100, tasks: 100}
 # Each test task adapts the backbone.
 evaluate: {ways: 5, shots: 1, tasks: 600}

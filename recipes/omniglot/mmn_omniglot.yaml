@@ -2,4 +2,4 @@
 extends: base/omniglot_rotated_pretrained.yaml
 method: {name: mmn, width: 128}
 stages:
-  meta: {steps: 3000, sampler: {tasks: 1, ways: 40, least_ways: 5, shots: 3, queries: 3}}
+  meta: {steps: 3000, sampler: {tasks: 1, ways: 40, least_ways: 5, shots: 5, queries: 3}}

@@ -1,6 +1,6 @@
 # What CASTLE's dictionary adds, on validation classes:  fsl sweep castle_dictionary
 recipe: castle_mini
-overrides: {evaluate: {split: val, ways: 5, shots: 1}}
+overrides: {evaluate: {split: val, ways: 5, shots: 1}, stages.meta.sampler.shots: 1}
 variants:
   - {name: no_bases, overrides: {method.synthesizer.size: 0}}
   - {name: small_bases}

@@ -8,7 +8,7 @@ variants:
     recipe: castle_mini
     grid: &each_shot {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
   # The *_last_block rows all take 88 images a step, so at 5 shots they draw fewer classes.
-  - {name: castle_last_block, recipe: castle_last_block_mini, grid: &one {evaluate.shots: 1}}
+  - {name: castle_last_block, recipe: castle_last_block_mini, grid: &one {"evaluate.shots, stages.meta.sampler.shots": 1}}
   - {name: castle_last_block, recipe: base/castle_last_block_5_shots, grid: &five {evaluate.shots: 5}}
   - {name: acastle_last_block, recipe: castle_last_block_mini, overrides: &acastle {method: {name: acastle, classifiers: 16}}, grid: *one}
   - {name: acastle_last_block, recipe: base/castle_last_block_5_shots, overrides: *acastle, grid: *five}

@@ -1,5 +1,5 @@
 # CASTLE's Table 1 from scratch with Conv-4, sized for a CPU:  fsl sweep castle_table1_conv4
-# All rows share one pre-training. Each has one model, trained at 1 shot, for both shot counts.
+# All rows share one pre-training. Each has one model, trained on both shot counts.
 recipe: castle_conv4_mini
 variants:
   - {name: castle}
@@ -14,6 +14,7 @@ variants:
   - {name: centred_cosine, overrides: {method: centred_cosine, stages.meta.steps: 0}}
   - {name: whitened_views, overrides: {method: whitened_views, stages.meta.steps: 0}}
   - name: best  # spends the budget on its cosine pre-training
+    recipe: base/mini_conv4_meta
     overrides:
       method: whitened_views
       stages.meta:
