@@ -3,6 +3,7 @@
 import atexit
 import os
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -10,6 +11,8 @@ from torch import Tensor, nn
 from torch import distributed as dist
 
 T = TypeVar("T")
+MAX_WAIT = timedelta(days=7)
+"""For the leader to decode a data set or to get a stage's lock. `torchrun` notices a death."""
 
 
 def is_launched() -> bool:
@@ -31,7 +34,8 @@ def join(on_gpu: bool) -> None:
     if is_launched() and not _joined():
         if on_gpu:
             torch.cuda.set_device(local_rank())
-        dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
+        has_nccl = on_gpu and dist.is_nccl_available()  # Windows has none
+        dist.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo", timeout=MAX_WAIT)
         atexit.register(dist.destroy_process_group)
 
 

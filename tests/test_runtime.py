@@ -76,7 +76,7 @@ def test_threads_draw_what_each_would_alone():
 )
 def test_only_launched_work_waits_for_other_processes(monkeypatch, names, alone, joins):
     calls = []
-    monkeypatch.setattr(distributed.dist, "init_process_group", calls.append)
+    monkeypatch.setattr(distributed.dist, "init_process_group", lambda *a, **_: calls.append(a))
     monkeypatch.setattr(distributed.atexit, "register", lambda _: None)
     for name in names:
         monkeypatch.setenv(name, LAUNCH[name])

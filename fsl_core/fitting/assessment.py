@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from fsl_core.console import warn
+from fsl_core.console import note, warn
 from fsl_core.data.names import ClassNames
 from fsl_core.data.split import Indices, Split
 from fsl_core.errors import UserError, counted
 from fsl_core.fitting.estimate import wilson
+from fsl_core.fitting.training_copies import find_training_copies
 from fsl_core.methods import ops
+from fsl_core.model.gallery import Gallery
 from fsl_core.model.model import Model
 from fsl_core.model.photos import TO_TEST, Photos, list_photos, look_at
 
@@ -69,20 +71,43 @@ class Assessment:
     unknowns: Figures
     """The `classes` that the model lacks, their `images`, and how well each score tells them."""
     answers: Answers = field(repr=False)
+    copies: int | None = None
+    """Copies of training photos, which no figure counts. None if the model can't tell them."""
+    caveat: str = ""
+    """Which copies of training photos the figures may still count."""
 
     def plain(self) -> Figures:
+        """Return the figures for JSON. They name classes, but no photo."""
         figures = asdict(replace(self, answers=None))  # type: ignore[arg-type]
         return {name: value for name, value in figures.items() if name != "answers"}
 
 
 def assess(model: Model, photos: Photos) -> Assessment:
-    """Test a model on labelled photos, or on the test split of data that has one."""
+    """Measure a model on labelled photos, leaving out copies of its training photos.
+
+    Args:
+        model: From `fit`, `Model.load` or a run.
+        photos: In any form that `fit` takes. Of data with splits, the test split is taken.
+
+    Returns:
+        The figures. Photos of classes that the model lacks count as unknowns.
+    """
     split, classifier = list_photos(photos, TO_TEST), model.classifier
     spelling = ClassNames(model.classes).spelling
     split = replace(split, classes=tuple(map(spelling, split.classes)))
     tested, _ = look_at(split, model.encoder)
-    if model.gallery and (count := int(torch.isin(tested.hashes, model.gallery.hashes).sum())):
-        warn(f"the model learned from {counted(count, 'photo')} of these, which flatters it.")
+    copies = None
+    if model.gallery:
+        is_copy = find_training_copies(tested, model.gallery)
+        if copies := int(is_copy.sum()):
+            example = split.source.name(int(split.rows[is_copy][0]))
+            if is_copy.all() or set(tested.places(model.classes)[~is_copy]) == {-1}:
+                raise UserError(
+                    f"every photo of the model's classes in {split.origin} is a copy of a training "
+                    f"photo, such as {example}. Test on photos that it hasn't learned from."
+                )
+            note(f"left out {counted(copies, 'photo')} that the model learned, such as {example}")
+            split, tested = split.take(~is_copy), tested.take(np.flatnonzero(~is_copy))
     probabilities, familiarity = classifier.answers(tested.features)
     confidence, guess = (each.cpu().numpy() for each in probabilities.max(1))
     familiar = None if familiarity is None else familiarity.cpu().numpy()
@@ -91,7 +116,23 @@ def assess(model: Model, photos: Photos) -> Assessment:
         if not split.classes:
             raise UserError(f"there are no images in {split.origin}.")
         warn(f"the model has none of the classes in {split.origin}, so there is no accuracy.")
-    return _figures(found, set(model.added_classes))
+    if caveat := _describe_unchecked(model.gallery):
+        warn(caveat)
+    return replace(_figures(found, set(model.added_classes)), copies=copies, caveat=caveat)
+
+
+def _describe_unchecked(gallery: Gallery | None) -> str:
+    """Which copies of its training photos a model with this gallery can't find. Empty if none."""
+    if not gallery:
+        reason = "has no gallery, so it can't tell copies of its training photos"
+    elif gallery.left_out:
+        lacking = counted(gallery.left_out, "training photo")
+        reason = f"can't tell copies of {lacking} that its gallery lacks"
+    elif gallery.signatures is None:
+        reason = "can tell exact copies of its training photos, but not resized or re-encoded ones"
+    else:
+        return ""
+    return f"This model {reason}. Any among these photos flatter the figures."
 
 
 def _figures(found: Answers, added: set[str]) -> Assessment:

@@ -56,7 +56,7 @@ def calibrate(
         model = replace(model, probes=HeldOut(old.features, labels, handicap))
         caveats += [] if "seen_val" in data else [NO_VALIDATION_IMAGES]
 
-    most = MOST_TASKS if method.cacheable else MOST_UNCACHED_TASKS
+    most = MOST_TASKS if method.tags.cacheable else MOST_UNCACHED_TASKS
     if not (tasks := min(settings.calibration_tasks, most)):
         return model
     pretend = "val" not in data or bool(model.novel_classes and settings.split == "val")

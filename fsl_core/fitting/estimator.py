@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 from torch import Tensor
 
+from fsl_core.console import note
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.fitting.fit import fit, fit_features
 from fsl_core.fitting.fold import Labelled
@@ -21,11 +22,22 @@ from fsl_core.methods.backbone import Backbone
 from fsl_core.model.model import Model
 from fsl_core.runtime import Device, isolated
 
+SMOOTH = 0.3
+"""The least correlation between neighbouring pixels of a picture. Features have next to none."""
+
 
 class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """X is a list or an array of images, as `Model.predict` takes them, or features [M,D].
+    """`fsl_core.fit` as a scikit-learn estimator, on images or on features.
 
-    After `fit` on images, `model_` is the `Model`. The arguments are those of `fsl_core.fit`.
+    X is features [M,D], or [M,T,D], which are flattened. Or it is images as `Model.predict` takes
+    them, in a list, an array or a table of one column. After `fit` on images, `model_` is the
+    `Model`. There is no `sample_weight`.
+
+    Args:
+        backbone: The name of a pretrained timm or Hugging Face model.
+        size: The side of its input, in pixels.
+        weights: Its checkpoint, in place of a download.
+        device: Where to work. With `auto`, features stay on the CPU, so a pickle opens anywhere.
     """
 
     def __init__(
@@ -39,6 +51,11 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @isolated()
     def fit(self, X: Any, y: Any) -> Self:
+        """Fit to images or features `X`, whose classes are `y`, and return the estimator."""
+        X = _single_column(X)
+        if _are_tokens(X):
+            note(f"X is taken as features, {list(np.shape(X[0]))} a row, and not as grey images")
+            X = _flattened(X)
         self.takes_images_ = _are_images(X)
         if self.takes_images_:
             y = validate_data(self, y=y)
@@ -66,17 +83,19 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """[M,C], in the order of `classes_`."""
+        """Return the probabilities [M,C] of `X`, in the order of `classes_`."""
         check_is_fitted(self)
         if self.takes_images_:
-            features = torch.from_numpy(self.model_.embed(list(X)))
+            features = torch.from_numpy(self.model_.embed(list(_single_column(X))))
         else:
-            features = self._with_unit(validate_data(self, X, dtype=np.float32, reset=False))
+            X = validate_data(self, _flattened(X), dtype=np.float32, reset=False)
+            features = self._with_unit(X)
         found = self.model_.classifier.probabilities(features.to(self.model_.runtime.device))
         columns = {name: place for place, name in enumerate(self.model_.classes)}
         return np.asarray(found.cpu().numpy()[:, [columns[name] for name in self._names()]])
 
     def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest class [M] of each of `X`."""
         best = self.predict_proba(X).argmax(1)
         return np.asarray(self.classes_[best])
 
@@ -107,7 +126,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _setup(self, width: int) -> Setup:
         backbone = Features(Features.Options(), Preprocess.model_validate({}))
         backbone.dim = width
-        return Setup.around(backbone, self.device)
+        return Setup.around(backbone, "cpu" if self.device == "auto" else self.device)
 
 
 class Features(Backbone):
@@ -119,8 +138,46 @@ class Features(Backbone):
         raise ValueError("this model was fitted on features, and can't take images.")
 
 
+def _is_file_or_picture(value: object) -> bool:
+    return isinstance(value, str | os.PathLike | bytes | Image.Image)
+
+
+def _single_column(X: Any) -> Any:
+    """The column of a table [M,1] of paths or pictures. Any other `X` is returned as it is."""
+    if getattr(X, "ndim", 0) == 2 and X.shape[0] and X.shape[1] == 1 and not torch.is_tensor(X):
+        cells = np.asarray(X)
+        if cells.ndim == 2 and (_is_file_or_picture(cells[0, 0]) or np.ndim(cells[0, 0]) >= 2):
+            return cells[:, 0].tolist()
+    return X
+
+
+def _are_tokens(X: Any) -> bool:
+    """Whether `X` [M,T,D] is features: floats beyond [0, 1], whose neighbours aren't alike."""
+    if not isinstance(X, np.ndarray | Tensor | list) or not _are_images(X):
+        return False
+    if not isinstance(X[0], np.ndarray | Tensor) or X[0].ndim != 2 or X[0].shape[1] < 2:
+        return False
+    if len({getattr(each, "shape", None) for each in X}) > 1:
+        return False
+    sample = [each if torch.is_tensor(each) else torch.tensor(each.copy()) for each in X[:32]]
+    if not sample[0].is_floating_point():
+        return False
+    values = torch.stack(sample).float()
+    if values.min() >= 0 and values.max() <= 1:
+        return False
+    neighbours = torch.stack([values[..., 1:].flatten(), values[..., :-1].flatten()])
+    return bool(neighbours.corrcoef()[0, 1] < SMOOTH)
+
+
+def _flattened(X: Any) -> Any:
+    """[M,T,D] → [M,T·D]. A table is returned as it is."""
+    if isinstance(X, np.ndarray | Tensor | list) and len(X) and np.ndim(X[0]) == 2:
+        return np.asarray(X).reshape(len(X), -1)
+    return X
+
+
 def _are_images(X: Any) -> bool:
     if getattr(X, "ndim", 0) == 2 or not hasattr(X, "__len__") or not len(X):
         return False
     first = next(iter(X))
-    return isinstance(first, str | os.PathLike | bytes | Image.Image) or np.ndim(first) >= 2
+    return _is_file_or_picture(first) or np.ndim(first) >= 2

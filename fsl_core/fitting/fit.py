@@ -21,6 +21,7 @@ from fsl_core.fitting.estimate import DECISIVE_WEIGHT, Estimate, burst_weight, w
 from fsl_core.fitting.fold import Fold, Labelled, seen_scores
 from fsl_core.fitting.scaling import fit_scaling
 from fsl_core.fitting.setup import Setup
+from fsl_core.fitting.training_copies import find_training_copies
 from fsl_core.methods.method import Method
 from fsl_core.methods.task import ClassCounts
 from fsl_core.model.corrections import fitted
@@ -82,9 +83,22 @@ def fit(
 ) -> Fit:
     """Choose and calibrate a method on held-out images and classes, then fit it on everything.
 
-    `val`, or else a validation split of `photos`, measures it. `backbone` names a pretrained one,
-    and `weights` is a checkpoint to use in place of a download. `size`, `square`, `background` and
-    `value_range` are those of `Preprocess`. The model keeps a `gallery` of at most so many photos.
+    Args:
+        photos: A folder, an archive or a CSV file; a mapping of classes to images; a torch or
+            Hugging Face data set; `(images, labels)`; or a mapping of splits to those last two.
+        val: Photos to measure on. By default the validation split of `photos`, if it has one.
+            Copies of training photos are left out.
+        backbone: The name of a pretrained timm or Hugging Face model.
+        size: The side of its input, in pixels.
+        weights: Its checkpoint, in place of a download.
+        square: How an oblong image is made square.
+        background: The colour behind transparency, and in the padding.
+        value_range: The values that are black and white, in images of over 8 bits.
+        gallery: The most training photos whose features the model keeps.
+        device: Where to work. Features are float32 on any, as in `predict`.
+
+    Returns:
+        The model, and the accuracy to expect of it.
     """
     parts = read_photos(photos)
     train = choose(parts, TO_LEARN)
@@ -107,20 +121,32 @@ def fit(
     for text in survey.crop_warnings(train, setup.architecture.preprocess, "--square "):
         warn(text)
     method = setup.methods[0].build(setup.backbone, ClassCounts(1))
-    seen = [look_at(split, Encoder(method.eval(), setup.runtime)) for split in splits]
+    encoder = Encoder(method.eval(), replace(setup.runtime, bfloat16=False))
+    seen = [look_at(split, encoder) for split in splits]
     hashes = torch.cat([each.hashes for each, _ in seen]).numpy().view(np.uint64)
     copies = Copies.among(hashes, torch.cat([looks for _, looks in seen]))
     for text in copies.warnings(splits):
         warn(text)
     known, groups, held_out = seen[0][0], copies.groups[: len(train)], None
     if len(splits) > 1:
-        places = seen[1][0].places(train.classes)
-        usable = np.flatnonzero((places >= 0) & ~np.isin(copies.groups[len(train) :], groups))
-        if dropped := int((places >= 0).sum()) - len(usable):
-            warn(f"left out {counted(dropped, 'validation photo')} that copy training ones.")
-        held_out = Labelled(seen[1][0].features, places).take(usable) if len(usable) else None
+        held_out = _without_copies(seen[1][0], known, train.classes, splits[1].origin)
     data = Labelled(known.features, train.labels, groups)
     return fit_features(setup, data, train.classes, held_out, replace(known, most=gallery))
+
+
+def _without_copies(
+    val: Gallery, training: Gallery, classes: Sequence[str], origin: str
+) -> Labelled:
+    """The validation photos of the training classes, less the copies of training photos."""
+    places, is_copy = val.places(classes), find_training_copies(val, training)
+    if not len(usable := np.flatnonzero((places >= 0) & ~is_copy)):
+        raise UserError(
+            f"every validation photo in {origin} is a copy of a training photo. Give other photos, "
+            "or the training photos alone, which are then measured by cross-validation."
+        )
+    if count := int(is_copy[places >= 0].sum()):
+        note(f"left out {counted(count, 'validation photo')} that the training photos have too")
+    return Labelled(val.features, places).take(usable)
 
 
 def _validation(parts: dict[str, Split], given: Photos | None, train: Split) -> list[Split]:
@@ -136,7 +162,7 @@ def _validation(parts: dict[str, Split], given: Photos | None, train: Split) -> 
     if given is not None and len(strangers) == len(val.classes):
         raise UserError(f"{lacks}, and no other. Validation photos are of the training classes.")
     warn(f"{lacks}. Their photos aren't used.")
-    return [val] * (len(strangers) < len(val.classes))
+    return [val] if len(strangers) < len(val.classes) else []
 
 
 @isolated()

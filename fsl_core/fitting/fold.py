@@ -172,7 +172,7 @@ class Fold:
             return
         method, (shots, queries) = self.method, tasks[0]
         room = queries_at_once(queries, method.counts.seen * with_seen + len(shots))
-        together = method.cacheable and not method.tags.transductive
+        together = method.tags.cacheable and not method.tags.transductive
         step = max(room // (2 * WAYS * QUERIES), 1) if together else 1
         for start in range(0, len(tasks), step):
             batch = tasks[start : start + step]

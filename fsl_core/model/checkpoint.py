@@ -25,13 +25,14 @@ NETWORK_PREFIX = re.compile(r"(^|\.)(encoder|backbone)\.")
 PREFERRED = ("params", "state_dict", "model_state_dict", "model")
 PREFERRED_PARTS = ("teacher", "encoder_q", "base_encoder", "online")
 """Of two networks in one file, the one that DINO, MoCo and BYOL go on with."""
+AVERAGE = re.compile(r"(?<![a-z])(ema|swa|momentum)(?![a-z])")
 USUAL_OBJECTS = [
     *("argparse.Namespace", "pathlib.PosixPath", "pathlib.WindowsPath", "numpy.dtype"),
     "numpy.ndarray",
     *(f"numpy.{c}.multiarray.{n}" for c in ("core", "_core") for n in ("scalar", "_reconstruct")),
 ]
 """For torch's older format, whose objects can't be listed."""
-MOST_KEYS_NAMED, MOST_DEPTH = 4, 3
+MAX_KEYS_NAMED, MAX_DEPTH = 4, 3
 
 
 def load_checkpoint(
@@ -117,7 +118,7 @@ def _read(path: Path) -> dict[str, Weights]:
 
 
 def _mappings(content: Any, where: tuple[str, ...] = ()) -> Iterator[tuple[str, Weights]]:
-    if isinstance(content, Mapping) and len(where) < MOST_DEPTH:
+    if isinstance(content, Mapping) and len(where) < MAX_DEPTH:
         named = {name: value for name, value in content.items() if isinstance(name, str)}
         if tensors := {name: value for name, value in named.items() if isinstance(value, Tensor)}:
             yield ".".join(where), tensors
@@ -140,18 +141,38 @@ def _network_in(mappings: dict[str, Weights], wanted: set[str], path: Path) -> W
         parts = any(part in key + prefix for part in PREFERRED_PARTS)
         return votes[place], *preferred, parts, -len(prefix), len(mappings[key])
 
+    def tensors_at(place: tuple[str, str]) -> Weights:
+        key, prefix = place
+        return {n.removeprefix(prefix): t for n, t in mappings[key].items() if n.startswith(prefix)}
+
     key, prefix = best = max(votes, key=merit)
-    kept = {n.removeprefix(prefix): t for n, t in mappings[key].items() if n.startswith(prefix)}
     rivals = [
         (other, start)
         for (other, start), count in votes.items()
-        if count == votes[best] > 0 and not (other == key and start.startswith(prefix))
+        if count == votes[best] > len(wanted) / 2
+        and not (other == key and start.startswith(prefix))
     ]
+    kept, where = tensors_at(best), " ".join(best).strip()
+    for rival in rivals:
+        other = " ".join(rival).strip()
+        # A moving average is the same network, but a second one may be any other.
+        is_tie = merit(rival)[:-2] == merit(best)[:-2] and not AVERAGE.search(f"{where} {other}")
+        if is_tie and _differ(kept, tensors_at(rival), wanted):
+            raise UserError(
+                f'{path} has different networks under "{where}" and "{other}", and nothing says '
+                "which to use. Save the state_dict() of the one that you mean in a file of its own."
+            )
     if rivals:
-        note(f"{path} has several networks. The one under {key} {prefix} is used.")
+        note(f'{path} has several networks. The one under "{where}" is used.')
     return kept
 
 
+def _differ(first: Weights, second: Weights, names: set[str]) -> bool:
+    """Whether two networks have different tensors under any of `names`."""
+    one, other = ({PREFIX.sub("", n): t for n, t in each.items()} for each in (first, second))
+    return any(not one[name].equal(other[name]) for name in names & one.keys() & other.keys())
+
+
 def _list(kind: str, keys: set[str]) -> str:
-    more = f" and {len(keys) - MOST_KEYS_NAMED} more" if len(keys) > MOST_KEYS_NAMED else ""
-    return f"{kind}: {', '.join(sorted(keys)[:MOST_KEYS_NAMED])}{more}"
+    more = f" and {len(keys) - MAX_KEYS_NAMED} more" if len(keys) > MAX_KEYS_NAMED else ""
+    return f"{kind}: {', '.join(sorted(keys)[:MAX_KEYS_NAMED])}{more}"

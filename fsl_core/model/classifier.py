@@ -1,5 +1,6 @@
 """A model adapted to its classes: features in, one logit a class out."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,11 +20,6 @@ CHUNK = 2**25
 MOST_SUPPORT = 2**27
 """Numbers in a support set, in which every class is padded to the largest."""
 LONE_RIVAL = 0.05
-ONE_CLASS = {
-    True: 'the only class is "{}", so a probability is of that against anything unfamiliar.',
-    False: 'the only class is "{}", so every image gets 100%, which means nothing. Add another.',
-}
-"""By whether the model has a familiarity."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +63,10 @@ class Classifier(nn.Module):
             )
         self.method, self.classes = method, classes.answered
         if method.tags.transductive:
-            warn(f"{method.name} is transductive: an answer depends on the images given with it.")
+            warn(
+                f"{method.name} is transductive: an answer depends on the images given with it, "
+                "which should be of all the classes."
+            )
         self.has_seen = bool(classes.kept_seen)
         support = _support(method, classes)
         with torch.no_grad():
@@ -77,8 +76,11 @@ class Classifier(nn.Module):
         self.as_seen = torch.stack(_beside_seen(classes, scaling, 1, support)) / scaling.seen
         self.known, self.seen_scale = self.scale.new_tensor(scaling.known), scaling.seen
         self.runner_up = scaling.runner_up
-        if len(self.classes) == 1:
-            warn(ONE_CLASS[bool(scaling.known)].format(self.classes[0]))
+        if len(self.classes) == 1 and scaling.known:
+            warn(
+                f'the only class is "{self.classes[0]}", so a probability is of that against '
+                "anything unfamiliar."
+            )
 
         n_seen = len(classes.seen) if self.has_seen else 0
         kept = set(classes.kept_seen)
@@ -98,6 +100,11 @@ class Classifier(nn.Module):
 
         A lone class has a rival that scores as one of the least familiar known photos does.
         """
+        if len(self.classes) == 1 and not len(self.known):
+            raise UserError(
+                f'the model\'s only class is "{self.classes[0]}", so every image would get 100%. '
+                "Add another with `fsl add`."
+            )
         scores = self._scores(features)
         probabilities = self._by_class(scores * self.scale + self.bias).softmax(1)
         if not len(self.known):
@@ -112,8 +119,17 @@ class Classifier(nn.Module):
 
     @torch.no_grad()
     def answers(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
-        """`answer`, in bounded memory."""
-        found = [self.answer(piece) for piece in features.split(self.chunk(features))]
+        """`answer`, in bounded memory. A transductive method is given all the images at once."""
+        pieces = features.split(self.chunk(features))
+        if self.method.tags.transductive:
+            if len(features) < len(self.classes):
+                raise UserError(
+                    f"{self.method.name} is transductive: it needs images of all the model's "
+                    f"{len(self.classes)} classes at once, but was given {len(features)}. Give "
+                    "more together, or use an inductive method such as centred_cosine."
+                )
+            pieces = (features,)
+        found = [self.answer(piece) for piece in pieces]
         probabilities = torch.cat([each for each, _ in found])
         if probabilities.isnan().any():
             raise RunError(f"{self.method.name} gave scores that are not numbers (NaN).")
@@ -152,8 +168,9 @@ def uneven_support(shots: Sequence[Tensor], classes: Sequence[int] | None = None
 
 def blank_support(method: Method) -> Support:
     """A task that favours no class, since even `score_seen` needs some task's state."""
-    device = next((parameter.device for parameter in method.parameters()), None)
-    is_plain = type(method).encode is Method.encode and method.cacheable  # which spares a pass
+    tensors = itertools.chain(method.parameters(), method.buffers())
+    device = next((tensor.device for tensor in tensors), None)
+    is_plain = type(method).encode is Method.encode and method.tags.cacheable  # spares a pass
     shape = [method.backbone.dim] if is_plain else method.backbone.output_shape(method.encode)
     return Support.of(torch.zeros(1, 1, 1, *shape, device=device))
 

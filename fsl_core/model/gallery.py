@@ -15,7 +15,7 @@ from fsl_core.methods import ops
 
 MOST_PHOTOS = 20_000
 NO_GALLERY = (
-    "this model has no gallery of its training photos. It is from a run or the first release, or "
+    "this model has no gallery of its training photos. It is from a run, or "
     "the gallery was left out. `fsl fit` on its photos makes a model that has one."
 )
 
@@ -39,6 +39,8 @@ class Gallery:
     most: int = MOST_PHOTOS
     left_out: int = 0
     """Photos that it had no room for."""
+    signatures: Tensor | None = None
+    """[M,D] on the CPU, to know a photo that comes again resized. Zeros where there is none."""
 
     @classmethod
     def of(cls, features: Mapping[str, Tensor]) -> Self:
@@ -56,7 +58,12 @@ class Gallery:
         rows = torch.from_numpy(np.asarray(index, np.int64))
         labels, names = (tuple(each[i] for i in index) for each in (self.labels, self.names))
         return replace(
-            self, features=self.features[rows], labels=labels, names=names, hashes=self.hashes[rows]
+            self,
+            features=self.features[rows],
+            labels=labels,
+            names=names,
+            hashes=self.hashes[rows],
+            signatures=None if self.signatures is None else self.signatures[rows],
         )
 
     def places(self, classes: Sequence[str]) -> Indices:
@@ -71,12 +78,18 @@ class Gallery:
 
     def joined(self, other: "Gallery") -> Self:
         features = torch.cat([self.features, other.features.to(self.features.device)])
+        signatures = None
+        if self.signatures is not None:
+            unknown = self.signatures.new_zeros(len(other), self.signatures.shape[1])
+            more = unknown if other.signatures is None else other.signatures
+            signatures = torch.cat([self.signatures, more])
         return replace(
             self,
             features=features,
             labels=self.labels + other.labels,
             names=self.names + other.names,
             hashes=torch.cat([self.hashes, other.hashes]),
+            signatures=signatures,
         )
 
     def capped(self) -> Self:

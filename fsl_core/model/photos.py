@@ -1,9 +1,11 @@
 """A user's labelled images, and their features."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,6 +23,7 @@ from fsl_core.data.survey import blank_warnings, is_blank
 from fsl_core.errors import UserError, counted
 from fsl_core.model.encoder import Encoder
 from fsl_core.model.gallery import Gallery
+from fsl_core.model.labelled_data import group_by_class, is_labelled
 from fsl_core.plugins.registry import installed
 from fsl_core.tensor_buffer import TensorBuffer
 
@@ -40,14 +43,22 @@ class Manifest:
     images: Path | None = None
 
 
-Photos = PathLike | Manifest | Mapping[str, Pictures]
-"""What `dataset.root` takes (class or split folders, an archive, a CSV), or images by class."""
+Photos = PathLike | Manifest | Mapping[str, Any] | torch.utils.data.Dataset[Any] | Iterable[Any]
+"""What `dataset.root` takes (class or split folders, an archive, a CSV); images by class; a data
+set or `(images, labels)`; or a mapping of splits to one of those two."""
 
 
 def read_photos(photos: Photos) -> dict[str, Split]:
-    """By split, with the reader that `fsl run` uses."""
+    """Read labelled photos, by split. A path goes to the reader that `fsl run` uses."""
     if isinstance(photos, Mapping):
+        if photos and all(map(is_labelled, photos.values())):
+            return {
+                "val" if name in ("validation", "valid") else name: _given(group_by_class(data))
+                for name, data in photos.items()
+            }
         return {WHOLE: _given(photos)}
+    if not isinstance(photos, str | os.PathLike | Manifest):
+        return {WHOLE: _given(group_by_class(photos))}
     options = vars(photos if isinstance(photos, Manifest) else Manifest(Path(photos)))
     paths = {name: Path(options[name]) for name in ("root", "images") if options[name]}
     if not os.path.exists(paths["root"]):  # noqa: PTH110, as it never raises
@@ -103,10 +114,30 @@ def look_at(photos: Split, encoder: Encoder) -> tuple[Gallery, Tensor]:
                 features.append(encoder.encode(encoder.runtime.tensor(pixels)))
                 advance(len(pixels))
     names = [photos.source.name(row) for row in range(len(photos))]
-    warn_of_blanks([names[row] for row in np.flatnonzero(blank)])
     labels = tuple(photos.classes[label] for label in photos.labels.tolist())
+    blanks = np.flatnonzero(blank).tolist()
+    _refuse_lost_content([(hashes[row], labels[row], names[row]) for row in blanks], len(photos))
+    warn_of_blanks([names[row] for row in blanks])
     relative = tuple(_relative(name, photos.origin) for name in names)
-    return Gallery(features.tensor(), labels, relative, torch.tensor(hashes)), looks.tensor()
+    gallery = Gallery(
+        features.tensor(), labels, relative, torch.tensor(hashes), signatures=looks.tensor()
+    )
+    return gallery, looks.tensor()
+
+
+def _refuse_lost_content(blanks: list[tuple[int, str, str]], total: int) -> None:
+    """Stop if most photos decode to a blank that another class has too.
+
+    `blanks` has each blank photo's hash, label and name. Plain colours that differ are no loss.
+    """
+    classes = Counter(pixels for pixels, _ in {each[:2] for each in blanks})
+    lost = [name for pixels, _, name in blanks if classes[pixels] > 1]
+    if 2 * len(lost) > total:
+        raise UserError(
+            f"{len(lost)} of the {total} images, such as {lost[0]}, decode to the same blank "
+            "picture in several classes. If they have more than 8 bits a value, set `fsl fit "
+            "--value-range`. If they are transparent, set `fsl fit --background`."
+        )
 
 
 def warn_of_blanks(names: list[str]) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from fsl_core.data.decode import Pixels, decode
@@ -71,8 +72,24 @@ def answers(
 def embedded(
     pictures: Pictures, encoder: Encoder, on_error: OnError | None
 ) -> Iterator[tuple[list[str], Tensor]]:
-    """Batches of names and features. Without `on_error`, what couldn't be read is raised last."""
+    """Yield batches of names and features. Without `on_error`, unreadable images are raised last.
 
+    A transductive method gets one batch, since a batch of files is often all of one class.
+    """
+    problems: list[UserError] = []
+    batches = _embed_batches(pictures, encoder, on_error or problems.append)
+    if not encoder.method.tags.transductive:
+        yield from batches
+    elif every := list(batches):
+        names = [name for batch, _ in every for name in batch]
+        yield names, torch.cat([features for _, features in every])
+    if problems:
+        raise UserError(*map(str, problems))
+
+
+def _embed_batches(
+    pictures: Pictures, encoder: Encoder, on_error: OnError
+) -> Iterator[tuple[list[str], Tensor]]:
     def read(image: Named) -> tuple[str, Pixels | UserError]:
         name, raw = image
         try:
@@ -81,16 +98,13 @@ def embedded(
         except UserError as error:
             return name, error
 
-    problems: list[UserError] = []
     blanks: list[str] = []
     decoded = parallel_map(read, named_images(pictures), worker_count(), processes=False)
     while batch := list(itertools.islice(decoded, encoder.batch_size)):
         for error in (each for _, each in batch if isinstance(each, UserError)):
-            (on_error or problems.append)(error)
+            on_error(error)
         if images := [(name, each) for name, each in batch if not isinstance(each, UserError)]:
             names, pixels = [name for name, _ in images], np.stack([each for _, each in images])
             blanks += itertools.compress(names, is_blank(pixels))
             yield names, encoder.encode(encoder.runtime.tensor(pixels))
     warn_of_blanks(blanks)
-    if problems:
-        raise UserError(*map(str, problems))

@@ -17,7 +17,7 @@ from fsl_core.model.storage import refuse_existing
 from fsl_core.reporting.formats import Table, template
 
 ASSESSMENT_FORMAT = 1
-MOST_IN_MATRIX, MOST_MISTAKES, PICTURE_SIDE = 100, 48, 144
+MAX_IN_MATRIX, MAX_MISTAKES, PICTURE_SIDE = 100, 48, 144
 
 
 def summary(found: Assessment) -> list[str]:
@@ -42,6 +42,8 @@ def summary(found: Assessment) -> list[str]:
             f"{counted(len(unknowns['classes']), 'class')} that the model lacks"
             + "".join(f"; AUROC {value:.1f} by {name}" for name, value in told if value is not None)
         )
+    if found.copies:
+        lines.append(f"Left out: {counted(found.copies, 'photo')} that the model learned from")
     return lines
 
 
@@ -55,7 +57,9 @@ def tables(found: Assessment) -> list[Table]:
         for name, each in found.classes.items()
     ]
     confusions = [[c["true"], c["predicted"], str(c["count"])] for c in found.confusions]
-    shown = ["answered", "accuracy", *["unknowns_answered"] * bool(found.unknowns["images"])]
+    shown = ["answered", "accuracy"]
+    if found.unknowns["images"]:
+        shown.append("unknowns_answered")
     cuts = (
         Table(
             f"What --{flag} would do",
@@ -81,6 +85,7 @@ def write_assessment(found: Assessment, preprocess: Preprocess, folder: Path) ->
     page = template("assessment.html.jinja").render(
         title="Test of a classifier",
         summary=summary(found),
+        caveat=found.caveat,
         tables=[*tables(found), Table("Calibration", ["confidence", "accuracy", "images"], bins)],
         mistakes=_mistakes(found.answers, preprocess),
         **_matrix(found.answers),
@@ -100,7 +105,7 @@ def _matrix(found: Answers) -> dict[str, Any]:
     truth, guess, size = found.truth[found.known], found.guess[found.known], len(found.classes)
     occurring = np.unique([truth, guess])
     trouble = np.bincount(np.stack([truth, guess])[:, truth != guess].ravel(), minlength=size)
-    shown = np.sort(occurring[np.argsort(-trouble[occurring], kind="stable")][:MOST_IN_MATRIX])
+    shown = np.sort(occurring[np.argsort(-trouble[occurring], kind="stable")][:MAX_IN_MATRIX])
     rows = [
         (found.classes[label], np.bincount(guess[truth == label], minlength=size))
         for label in shown
@@ -112,15 +117,15 @@ def _matrix(found: Answers) -> dict[str, Any]:
 def _mistakes(found: Answers, preprocess: Preprocess) -> list[dict[str, Any]]:
     """The most confident wrong answers, as the backbone saw them."""
     wrong = np.flatnonzero(found.known & ~found.right)
-    worst = wrong[np.argsort(-found.probability[wrong], kind="stable")][:MOST_MISTAKES].tolist()
+    worst = wrong[np.argsort(-found.probability[wrong], kind="stable")][:MAX_MISTAKES].tolist()
     small, source = preprocess.changed(stored_size=PICTURE_SIDE), found.photos.source
-    mistakes = []
-    for row, raw in zip(worst, source.sample(worst), strict=True):
+    mistakes, places = [], found.photos.rows[worst].tolist()
+    for row, place, raw in zip(worst, places, source.sample(places), strict=True):
         Image.fromarray(decode(raw, small, "").squeeze()).save(file := io.BytesIO(), "JPEG")
         mistakes.append(
             {
                 "picture": base64.b64encode(file.getvalue()).decode(),
-                "name": "/".join(Path(source.name(row)).parts[-2:]),
+                "name": "/".join(Path(source.name(place)).parts[-2:]),
                 "label": found.label(row),
                 "guess": found.classes[found.guess[row]],
                 "probability": f"{found.probability[row]:.0%}",

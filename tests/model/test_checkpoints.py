@@ -42,6 +42,8 @@ FILES = {
         | named("module.encoder_q.", w | named("fc.", LAYER))
         | {"module.queue": torch.zeros(3)}
     },
+    "average": lambda w, other: {"state_dict": named("model.", w) | named("model_ema.", other)},
+    "twice": lambda w, _: {"best": w, "last": w},
     "own key": lambda w, _: {"run": {"net": named("module.", w)}, "log": defaultdict(list)},
     "numpy": lambda w, _: {"model": w, "best": np.float64(0.9), "curve": np.arange(3)},
     "layered head": lambda w, _: w | named("fc.", LAYER),
@@ -54,6 +56,12 @@ def test_the_network_is_found(kind):
     torch.save(FILES[kind](source, network().state_dict()), "file.pth")
     assert load_checkpoint(target, Path("file.pth")) is None
     torch.testing.assert_close(target.state_dict(), source)
+
+
+def test_no_guess_is_made_between_two_networks():
+    torch.save({"first": network().state_dict(), "second": network().state_dict()}, "file.pth")
+    with pytest.raises(UserError, match='different networks under "first" and "second"'):
+        load_checkpoint(network(), Path("file.pth"))
 
 
 def test_torchs_older_format():

@@ -214,9 +214,9 @@ def test_an_assessment_counts_what_predict_answers(fsl, model):
     assert "already exists" in fsl("test", "model", "in", "--out", "page").err
 
 
-def test_testing_on_training_photos_or_strangers_alone_is_said(model, folder, capsys):
-    assess(model, folder / "photos")
-    assert "learned from 50 photos of these" in capsys.readouterr().err
+def test_training_photos_are_refused_and_strangers_have_no_accuracy(model, folder):
+    with pytest.raises(UserError, match="is a copy of a training photo"):
+        assess(model, folder / "photos")
     assert assess(model, {"wedge": fresh("wedge", 2)}).accuracy is None
 
 

@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fsl_core import Backbone, ClassCounts, Examples, Support, ops
-from fsl_plugins.methods.centred_features import CentredFeatures, principal_axes
+from fsl_plugins.methods.centred_features import CentredFeatures, principal_axes, spanned_axes
 
 SEEN_SPREAD = 0.2
 """In the prior on a new class's mean: the seen means' covariance, beside the identity's 1."""
@@ -28,6 +28,7 @@ class CentredCosine(CentredFeatures):
         refine_steps: NonNegativeInt = 0
         """Gradient steps on the cross-entropy of the seen classes, starting from their means."""
 
+    _axis_dimensions = CentredFeatures._axis_dimensions | {"axes": 1, "spread": 0}
     options: Options
     seen_means: Tensor
     axes: Tensor
@@ -37,8 +38,8 @@ class CentredCosine(CentredFeatures):
         super().__init__(options, backbone, counts)
         self.register_buffer("seen_means", torch.zeros(counts.seen, self.width))
         if options.prior:
-            self.register_buffer("axes", torch.eye(self.width))
-            self.register_buffer("spread", torch.ones(self.width))
+            self.register_buffer("axes", self._initial_axes())
+            self.register_buffer("spread", torch.ones(self.axes.shape[1]))
 
     def prepare(self, examples: Examples) -> None:
         features, labels = examples(self.options.seen_images)
@@ -46,7 +47,8 @@ class CentredCosine(CentredFeatures):
         features = self.transform(features)
         self.seen_means = ops.class_means(features, labels, self.counts.seen)
         if self.options.prior:
-            variances, axes = principal_axes(self.seen_means)
+            find_axes = spanned_axes if self._is_low_rank(features) else principal_axes
+            variances, axes = find_axes(self.seen_means)
             self.spread = (1 + SEEN_SPREAD * variances).float().to(features.device)
             self.axes = axes.float().to(features.device)
         if self.options.refine_steps:
@@ -59,7 +61,11 @@ class CentredCosine(CentredFeatures):
         if not self.options.prior:
             return means
         noise = self.options.prior / support.mask.sum(2, keepdim=True)
-        return (means @ self.axes * self.spread / (self.spread + noise)) @ self.axes.T
+        along = means @ self.axes
+        shrunk = (along * self.spread / (self.spread + noise)) @ self.axes.T
+        if len(self.spread) < self.width:  # all other directions have a spread of 1
+            return shrunk + (means - along @ self.axes.T) / (1 + noise)
+        return shrunk
 
     def score(self, state: Tensor, query: Tensor) -> Tensor:
         return self.transform(query) @ ops.unit(state).mT

@@ -33,7 +33,11 @@ class Adam(Optimizer):
 
 
 class Muon(Optimizer):
-    """Muon, at Adam's scale."""
+    """Muon, at Adam's scale.
+
+    It orthogonalises the step of every matrix and convolution, the first and the head included.
+    Biases and norms take NAdamW steps, with the stage's `momentum` as β₁.
+    """
 
     name = "muon"
 
@@ -45,6 +49,7 @@ class Muon(Optimizer):
             momentum=stage.momentum,
             weight_decay=stage.weight_decay,
             nesterov=True,
+            betas=(stage.momentum, 0.95),
         )
         return muon
 
@@ -78,7 +83,7 @@ class TimmOptimizer(Optimizer):
         }
         try:
             return _timm().create_optimizer_v2(groups, name, **shared | self.options.arguments)  # type: ignore[no-any-return]
-        except (ImportError, RuntimeError, TypeError, ValueError) as error:
+        except (AssertionError, ImportError, RuntimeError, TypeError, ValueError) as error:
             raise UserError(f"timm can't make {name}: {error}") from error
 
 
