@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from fsl_core import Choice, Support, Synthesizer, hookimpl, named, ops
-from fsl_plugins.methods.synthesizing import joint_cross_entropy, visible_classes
+from fsl_plugins.methods.common.synthesizing import joint_cross_entropy, visible_classes
 from fsl_plugins.methods.whitened_views import WhitenedViews
 
 LENGTH = 15.0

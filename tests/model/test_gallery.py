@@ -223,11 +223,12 @@ def test_training_photos_are_refused_and_strangers_have_no_accuracy(model, folde
 def test_names_stay_text_in_every_output(fsl):
     names = ["=1+1", "\x1b[31mred", "<script>", "[bold]x"]
     write_classes(Path("@in"), dict.fromkeys(names, 4))
+    write_classes(Path("@more"), dict.fromkeys(names, 6))
     results = [
         fsl("fit", "@in", "--out", "model", *FLAGS),
         fsl("add", "model", "@in", "--out", "more"),
         fsl("predict", "model", "@in", "--explain", 1),
-        fsl("test", "model", "@in", "--out", "page"),
+        fsl("test", "model", "@more", "--out", "page"),
         fsl("suspects", "model"),
         fsl("data", "audit", "@in"),
         table := fsl("predict", "model", "@in", "--csv", "--explain", 1),

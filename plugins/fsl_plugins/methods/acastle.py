@@ -7,7 +7,15 @@ from fsl_plugins.methods.castle import Castle
 
 
 class AdaptiveCastle(Castle):
-    """CASTLE whose seen weights also pass through the dictionary, and so adapt to each task."""
+    """CASTLE whose seen weights also pass through the dictionary, and so adapt to each task.
+
+    Prototypes of the new classes and the seen classes' weights attend over each other and over
+    learned bases. So the seen classifiers change with each task, as the new ones do. Training is
+    CASTLE's, under one softmax over all classes.
+
+    Ye et al. 2021, "Learning Adaptive Classifiers Synthesis for Generalized Few-Shot Learning".
+    https://arxiv.org/abs/1906.02944
+    """
 
     name = "acastle"
     cite = (

@@ -24,9 +24,18 @@ class Memory(NamedTuple):
 
 
 class Apl(Method):
-    """A decoder attends over a query's nearest memories. Only what surprised it is remembered."""
+    """A decoder attends over a query's nearest memories. Only what surprised it is remembered.
 
-    name, gives_way = "apl", True
+    Labelled images are written to a memory, in training only if the model predicted them badly. A
+    query recalls its nearest memories. A decoder attends over those and their labels, and gives the
+    query's class.
+
+    Ramalho and Garnelo 2019, "Adaptive Posterior Learning: Few-Shot Learning with a Surprise-Based
+    Memory Module".
+    https://arxiv.org/abs/1902.02527
+    """
+
+    name = "apl"
     cite = (
         "Ramalho and Garnelo 2019, Adaptive Posterior Learning: Few-Shot Learning with a "
         "Surprise-Based Memory Module"

@@ -5,11 +5,19 @@ from pydantic import PositiveFloat
 from torch import Tensor
 
 from fsl_core import Support, ops
-from fsl_plugins.methods.transductive import Transductive
+from fsl_plugins.methods.common.transductive import Transductive
 
 
 class BdCspn(Transductive):
-    """Each prototype is re-estimated once, from its shots and the queries that it wins."""
+    """Each prototype is re-estimated once, from its shots and the queries that it wins.
+
+    A mean of few shots is a biased prototype. The queries are shifted toward the shots, and each is
+    given the class of its nearest prototype. Each prototype then becomes a weighted mean of its
+    shots and of those queries.
+
+    Liu et al. 2020, "Prototype Rectification for Few-Shot Learning".
+    https://arxiv.org/abs/1911.10713
+    """
 
     name = "bd_cspn"
     cite = "Liu et al. 2020, Prototype Rectification for Few-Shot Learning"

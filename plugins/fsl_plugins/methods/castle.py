@@ -15,11 +15,20 @@ from fsl_core import (
     added,
     named,
 )
-from fsl_plugins.methods.synthesizing import SynthesizingMethod
+from fsl_plugins.methods.common.synthesizing import SynthesizingMethod
 
 
 class Castle(SynthesizingMethod):
-    """Synthesized and many-shot classifiers, learned together under the unified objective."""
+    """Synthesized and many-shot classifiers, learned together under the unified objective.
+
+    Each seen class keeps a weight vector that is learned from many images. A synthesizer makes a
+    new class's vector from its shots, by default with a learned dictionary. In training some seen
+    classes play new ones, and one softmax over all classes makes the two kinds of vector
+    comparable.
+
+    Ye et al. 2019, "Learning Classifier Synthesis for Generalized Few-Shot Learning".
+    https://arxiv.org/abs/1906.02944
+    """
 
     name = "castle"
     cite = "Ye et al. 2019, Learning Classifier Synthesis for Generalized Few-Shot Learning"

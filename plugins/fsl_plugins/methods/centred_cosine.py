@@ -6,7 +6,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fsl_core import Backbone, ClassCounts, Examples, Support, ops
-from fsl_plugins.methods.centred_features import CentredFeatures, principal_axes, spanned_axes
+from fsl_plugins.methods.common.centred_features import (
+    CentredFeatures,
+    principal_axes,
+    spanned_axes,
+)
 
 SEEN_SPREAD = 0.2
 """In the prior on a new class's mean: the seen means' covariance, beside the identity's 1."""
@@ -14,7 +18,17 @@ REFINE_SCALE, REFINE_LR_A_CLASS, REFINE_BATCH = 20, 0.005, 3000
 
 
 class CentredCosine(CentredFeatures):
-    """Cosine to class means, of features that are normalised, centred and normalised again."""
+    """Cosine to class means, of features that are normalised, centred and normalised again.
+
+    The mean feature of the seen classes is subtracted from every feature, which is then scaled to
+    unit length. A query takes the class whose mean has the highest cosine with it. Nothing is
+    meta-trained.
+
+    Wang et al. 2019, "SimpleShot: Revisiting Nearest-Neighbor Classification for Few-Shot
+    Learning".
+    https://arxiv.org/abs/1911.04623
+    The options to whiten, to shrink new means and to refine seen ones are ours.
+    """
 
     name = "centred_cosine"
     cite = (

@@ -7,7 +7,14 @@ from fsl_core import Backbone, Batch, ClassCounts, Method, Support, ops
 
 
 class CosinePretraining(Method):
-    """A cosine classifier of the seen classes, for `stages.pretrain.method`. It is then dropped."""
+    """A cosine classifier of the seen classes, for `stages.pretrain.method`. It is then dropped.
+
+    Each seen class has a weight vector, and scores by its scaled cosine with an image's feature.
+    The backbone learns by cross-entropy on those scores. So it is trained by the measure that a
+    cosine classifier will test it with.
+
+    This stage is our own, and follows no single paper.
+    """
 
     name = "cosine_pretraining"
     stages = {"pretrain": {"sampler": {"name": "batches"}}}

@@ -6,11 +6,19 @@ import torch
 from torch import Tensor, nn
 
 from fsl_core import Backbone, Batch, Choice, ClassCounts, Synthesizer, named, ops
-from fsl_plugins.methods.synthesizing import SynthesizingMethod
+from fsl_plugins.methods.common.synthesizing import SynthesizingMethod
 
 
 class Dfsl(SynthesizingMethod):
-    """A cosine classifier, then a weight generator trained on the frozen backbone."""
+    """A cosine classifier, then a weight generator trained on the frozen backbone.
+
+    The seen classes are learned with a cosine classifier, so that a weight's length doesn't matter.
+    A generator makes a new class's weight from the mean of its shots and from the seen weights that
+    they resemble. It is trained with the backbone frozen, on seen classes that play new ones.
+
+    Gidaris and Komodakis 2018, "Dynamic Few-Shot Visual Learning without Forgetting".
+    https://arxiv.org/abs/1804.09458
+    """
 
     name = "dfsl"
     cite = "Gidaris and Komodakis 2018, Dynamic Few-Shot Visual Learning without Forgetting"

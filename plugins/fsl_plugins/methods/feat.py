@@ -9,7 +9,14 @@ from fsl_plugins.synthesizers.attention import ResidualAttention
 
 
 class Feat(Method):
-    """Prototypes are adapted to their task by one self-attention layer."""
+    """Prototypes are adapted to their task by one self-attention layer.
+
+    A task's prototypes pass together through a self-attention layer. Each can thus move away from
+    the classes that it must be told from. A query takes the class of the nearest adapted prototype.
+
+    Ye et al. 2020, "Few-Shot Learning via Embedding Adaptation with Set-to-Set Functions".
+    https://arxiv.org/abs/1812.03664
+    """
 
     name = "feat"
     cite = "Ye et al. 2020, Few-Shot Learning via Embedding Adaptation with Set-to-Set Functions"

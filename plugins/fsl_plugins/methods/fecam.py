@@ -7,9 +7,9 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 from fsl_core import Backbone, ClassCounts, Examples, Support, ops
-from fsl_plugins.methods.seen_means import SeenMeansMethod
-from fsl_plugins.methods.spread import class_factors, shot_factors
-from fsl_plugins.methods.teen import Borrowing
+from fsl_plugins.methods.common.borrowing import Borrowing
+from fsl_plugins.methods.common.seen_means import SeenMeansMethod
+from fsl_plugins.methods.common.spread import class_factors, shot_factors
 
 
 class Gaussians(NamedTuple):
@@ -34,9 +34,19 @@ class Gaussians(NamedTuple):
 
 
 class Fecam(SeenMeansMethod):
-    """Mahalanobis distance to class means, under each class's own shrunk correlation matrix."""
+    """Mahalanobis distance to class means, under each class's own shrunk correlation matrix.
 
-    name, gives_way = "fecam", True
+    Classes differ in how their features vary, which a Euclidean distance ignores. So each class
+    keeps a mean and a covariance, which is shrunk and normalised. A query takes the class with the
+    least Mahalanobis distance.
+
+    Goswami et al. 2023, "FeCAM: Exploiting the Heterogeneity of Class Distributions in
+    Exemplar-Free Continual Learning".
+    https://arxiv.org/abs/2309.14062
+    The `calibrated` form is from Goswami et al. 2024.
+    """
+
+    name = "fecam"
     cite = (
         "Goswami et al. 2023, FeCAM: Exploiting the Heterogeneity of Class Distributions in "
         "Exemplar-Free Continual Learning"

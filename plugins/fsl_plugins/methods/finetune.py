@@ -1,29 +1,25 @@
 """Fine-tuning a cosine classifier on the shots: Baseline++ of Chen et al. 2019."""
 
-import math
-from collections.abc import Callable
-
-import torch
-from pydantic import NonNegativeInt, PositiveFloat
+from pydantic import PositiveFloat
 from torch import Tensor
 
-from fsl_core import Options, Support, ops
-from fsl_plugins.methods.centred_features import CentredFeatures
-
-
-class Descent(Options):
-    steps: NonNegativeInt = 50
-    """Of Adam, on the class weights, which start at the class means."""
-    lr: PositiveFloat = 0.02
-    """The length of a step. Adam's rate is this over √D, so it suits features of any width."""
-    scale: PositiveFloat = 10.0
-    """Multiplies the cosines."""
+from fsl_core import Support, ops
+from fsl_plugins.methods.common.centred_features import CentredFeatures
+from fsl_plugins.methods.common.descent import Descent, descend, shot_loss
 
 
 class Finetune(CentredFeatures):
-    """A cosine classifier that descends the shots' cross-entropy, on a frozen backbone."""
+    """A cosine classifier that descends the shots' cross-entropy, on a frozen backbone.
 
-    name, gives_way = "finetune", True
+    The pre-trained backbone stays frozen. Each task gets a new cosine classifier, which starts at
+    the class means. Gradient steps on the shots' cross-entropy then improve it.
+
+    Chen et al. 2019, "A Closer Look at Few-shot Classification".
+    https://arxiv.org/abs/1904.04232
+    This is the paper's Baseline++, on centred features.
+    """
+
+    name = "finetune"
     cite = "Chen et al. 2019, A Closer Look at Few-shot Classification"
 
     class Options(Descent, CentredFeatures.Options):
@@ -44,29 +40,3 @@ class Finetune(CentredFeatures):
 
     def score(self, state: Tensor, query: Tensor) -> Tensor:
         return self.options.scale * self.transform(query) @ ops.unit(state).mT
-
-
-def shot_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """Each task's mean cross-entropy [T], of logits [T,N,NK] and one-hot labels [T,NK,N]."""
-    return -(logits.log_softmax(1) * labels.mT).sum((1, 2)) / labels.sum((1, 2))
-
-
-@torch.enable_grad()
-def descend(
-    weights: Tensor, features: Tensor, loss: Callable[[Tensor], Tensor], options: Descent
-) -> Tensor:
-    """Weights [T,N,D] that lower the `loss` [T] of the logits [T,N,M] of unit features [T,M,D].
-
-    Adam treats each number apart, so the tasks of a batch don't affect each other.
-    """
-    weights, features = weights.detach().clone(), features.detach()
-    optimizer = torch.optim.Adam([weights], options.lr / math.sqrt(weights.shape[-1]), fused=True)
-    for _ in range(options.steps):
-        lengths = weights.norm(dim=-1, keepdim=True).clamp(min=1e-12)
-        cosines = (weights @ features.mT / lengths).requires_grad_()
-        (slope,) = torch.autograd.grad(loss(options.scale * cosines).sum(), cosines)
-        # The cosine's own derivative, by hand, takes half the passes over the weights.
-        along = (slope * cosines.detach()).sum(-1, keepdim=True) / lengths.square()
-        weights.grad = ((slope / lengths) @ features).addcmul_(along, weights, value=-1)
-        optimizer.step()
-    return weights

@@ -10,9 +10,17 @@ from fsl_core import Backbone, ClassCounts, Method, Support
 
 
 class Frn(Method):
-    """A class scores by how well ridge regression rebuilds a query's map from its shots' maps."""
+    """A class scores by how well ridge regression rebuilds a query's map from its shots' maps.
 
-    name, gives_way = "frn", True
+    A class is the pool of local features in its shots' feature maps. Ridge regression rebuilds each
+    location of a query's map from that pool, in closed form. The class that rebuilds it with the
+    least error wins.
+
+    Wertheimer et al. 2021, "Few-Shot Classification with Feature Map Reconstruction Networks".
+    https://arxiv.org/abs/2012.01506
+    """
+
+    name = "frn"
     cite = (
         "Wertheimer et al. 2021, Few-Shot Classification with Feature Map Reconstruction Networks"
     )

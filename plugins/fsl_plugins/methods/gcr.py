@@ -23,7 +23,16 @@ class Registered(NamedTuple):
 
 
 class Gcr(Method):
-    """A global vector for every base and novel class. It trains on the novel classes' shots."""
+    """A global vector for every base and novel class. It trains on the novel classes' shots.
+
+    Every base and novel class has a learned global vector. In an episode, each class's shots are
+    registered with those vectors, and queries are classified by the vectors that were picked. The
+    novel classes' shots take part in training, and samples are synthesized to make up for their
+    small number.
+
+    Li et al. 2019, "Few-Shot Learning with Global Class Representations".
+    https://arxiv.org/abs/1908.05257
+    """
 
     name = "gcr"
     cite = "Li et al. 2019, Few-Shot Learning with Global Class Representations"

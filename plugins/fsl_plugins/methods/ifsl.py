@@ -8,12 +8,21 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fsl_core import Backbone, Batch, ClassCounts, Method, Pretraining, Support, ops
-from fsl_plugins.methods.implicit import AttractedSoftmax
-from fsl_plugins.methods.synthesizing import joint_cross_entropy, visible_classes
+from fsl_plugins.methods.common.implicit import AttractedSoftmax
+from fsl_plugins.methods.common.synthesizing import joint_cross_entropy, visible_classes
 
 
 class Ifsl(Pretraining):
-    """Novel weights are fitted to the shots while drawn toward learned attractors."""
+    """Novel weights are fitted to the shots while drawn toward learned attractors.
+
+    The seen weights stay fixed, and new weights are fitted to the shots by regularised logistic
+    regression. The regulariser draws each toward an attractor, which attention over the seen
+    weights gives. The attractors are meta-learned through that optimum, so that the seen classes
+    aren't forgotten.
+
+    Ren et al. 2019, "Incremental Few-Shot Learning with Attention Attractor Networks".
+    https://arxiv.org/abs/1810.07218
+    """
 
     name = "ifsl"
     cite = "Ren et al. 2019, Incremental Few-Shot Learning with Attention Attractor Networks"

@@ -7,7 +7,16 @@ from fsl_core import Backbone, Batch, ClassCounts, Method, Pretraining, Support,
 
 
 class L2ml(Pretraining):
-    """Residual blocks map a few-shot weight vector to the many-shot one."""
+    """Residual blocks map a few-shot weight vector to the many-shot one.
+
+    A class's weight vector changes in a regular way as the class gets more images. Residual blocks
+    learn that change on the seen classes, from few-shot weights to many-shot ones. They are then
+    applied to the new classes.
+
+    Wang et al. 2017, "Learning to Model the Tail".
+    https://papers.nips.cc/paper/7278-learning-to-model-the-tail
+    This is the inductive form of the CASTLE paper's B.1.4.
+    """
 
     name = "l2ml"
     cite = "Wang et al. 2017, Learning to Model the Tail"

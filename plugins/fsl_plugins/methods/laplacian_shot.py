@@ -9,7 +9,14 @@ from fsl_plugins.methods.bd_cspn import BdCspn
 
 
 class LaplacianShot(BdCspn):
-    """Rectified prototypes, and answers that agree with those of each query's nearest queries."""
+    """Rectified prototypes, and answers that agree with those of each query's nearest queries.
+
+    Each query should take the class of a near prototype. Queries that are near each other should
+    also take the same class. A few closed-form updates of soft labels lower the sum of both costs.
+
+    Ziko et al. 2020, "Laplacian Regularized Few-Shot Learning".
+    https://arxiv.org/abs/2006.15486
+    """
 
     name = "laplacian_shot"
     cite = "Ziko et al. 2020, Laplacian Regularized Few-Shot Learning"

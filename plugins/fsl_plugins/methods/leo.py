@@ -24,9 +24,17 @@ class Solution(NamedTuple):
 
 
 class Leo(Method):
-    """Gradient descent on a small code for each class, from which its weights are decoded."""
+    """Gradient descent on a small code for each class, from which its weights are decoded.
 
-    name, gives_way = "leo", True
+    An encoder turns the shots into a small code for each class, and a decoder turns a code into
+    classifier weights. Gradient steps on the shots' loss are taken on the codes, where few numbers
+    can overfit, and then on the weights. The queries' loss is differentiated through all the steps.
+
+    Rusu et al. 2019, "Meta-Learning with Latent Embedding Optimization".
+    https://arxiv.org/abs/1807.05960
+    """
+
+    name = "leo"
     cite = "Rusu et al. 2019, Meta-Learning with Latent Embedding Optimization"
     stages = {
         "meta": {

@@ -20,7 +20,15 @@ class Learner(NamedTuple):
 
 
 class Maml(Method):
-    """The whole network takes a few gradient steps on each task's shots."""
+    """The whole network takes a few gradient steps on each task's shots.
+
+    For each task, a copy of the network takes a few gradient steps on the shots. The queries' loss
+    is differentiated through those steps. So meta-training finds starting weights from which a few
+    steps suffice.
+
+    Finn et al. 2017, "Model-Agnostic Meta-Learning for Fast Adaptation of Deep Networks".
+    https://arxiv.org/abs/1703.03400
+    """
 
     name = "maml"
     cite = "Finn et al. 2017, Model-Agnostic Meta-Learning for Fast Adaptation of Deep Networks"

@@ -10,9 +10,17 @@ from fsl_core import Batch, Method, Support, ops
 
 
 class MapDlm(Method):
-    """Every image of a batch ranks the others, and their mean average precision is optimised."""
+    """Every image of a batch ranks the others, and their mean average precision is optimised.
 
-    name, gives_way = "map_dlm", True
+    Each image of a batch is a search query, and ranks all the others by cosine. Direct loss
+    minimisation raises the mean average precision of those rankings. At test, a query takes the
+    class whose shots it ranks best.
+
+    Triantafillou et al. 2017, "Few-Shot Learning Through an Information Retrieval Lens".
+    https://arxiv.org/abs/1707.02610
+    """
+
+    name = "map_dlm"
     cite = "Triantafillou et al. 2017, Few-Shot Learning Through an Information Retrieval Lens"
     stages = {"meta": {"sampler": {"name": "episodes", "ways": 16, "queries": 7}}}
 

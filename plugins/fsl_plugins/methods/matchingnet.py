@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from fsl_core import Backbone, ClassCounts, Support, ops
-from fsl_plugins.methods.seen_means import SeenMeansMethod
+from fsl_plugins.methods.common.seen_means import SeenMeansMethod
 
 
 class Memory(NamedTuple):
@@ -18,7 +18,15 @@ class Memory(NamedTuple):
 
 
 class MatchingNet(SeenMeansMethod):
-    """A softmax over all shots of their scaled cosine to the query, summed by class."""
+    """A softmax over all shots of their scaled cosine to the query, summed by class.
+
+    A query attends over all of a task's shots, by a softmax of their cosines with it. A class's
+    probability is the attention that its shots get. The backbone is trained on episodes like the
+    test's.
+
+    Vinyals et al. 2016, "Matching Networks for One Shot Learning".
+    https://arxiv.org/abs/1606.04080
+    """
 
     name = "matchingnet"
     cite = "Vinyals et al. 2016, Matching Networks for One Shot Learning"

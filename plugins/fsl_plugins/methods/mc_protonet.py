@@ -7,7 +7,16 @@ from fsl_core import Batch, Method, Pretraining
 
 
 class McProtoNet(Pretraining):
-    """A many-shot head and prototypes, trained on the sum of their two losses."""
+    """A many-shot head and prototypes, trained on the sum of their two losses.
+
+    Seen classes score by a linear head, and new ones by their prototypes' distance to the query.
+    The backbone is trained on the sum of a many-shot loss and a few-shot loss. No loss compares the
+    two kinds of score, so the joint answer needs calibration.
+
+    Ye et al. 2019, "Learning Classifier Synthesis for Generalized Few-Shot Learning".
+    https://arxiv.org/abs/1906.02944
+    This is the baseline of the paper's B.1.3.
+    """
 
     name = "mc_protonet"
     cite = "Ye et al. 2019, Learning Classifier Synthesis for Generalized Few-Shot Learning"

@@ -14,9 +14,17 @@ SMALLEST_EXPONENT = 10
 
 
 class MetaLstm(Method):
-    """A learnt optimiser, θ ← f·θ − i·∇θ, whose gates an LSTM sets for each parameter."""
+    """A learnt optimiser, θ ← f·θ − i·∇θ, whose gates an LSTM sets for each parameter.
 
-    name, gives_way = "meta_lstm", True
+    A step of gradient descent has the form of an LSTM's cell update. So an LSTM learns to set each
+    parameter's step size and decay, from its gradient and the loss. It is trained, with the
+    starting weights, on the queries' loss after those steps.
+
+    Ravi and Larochelle 2017, "Optimization as a Model for Few-Shot Learning".
+    https://openreview.net/forum?id=rJY0-Kcll
+    """
+
+    name = "meta_lstm"
     cite = "Ravi and Larochelle 2017, Optimization as a Model for Few-Shot Learning"
     tags = Tags(cacheable=False)
     stages = {"meta": {"sampler": {"name": "episodes", "ways": 5, "queries": 5}}}

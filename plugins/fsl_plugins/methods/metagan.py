@@ -15,9 +15,18 @@ NOISE, TASK_WIDTH, FIRST_SIDE = 100, 128, 7
 
 
 class MetaGan(RelationNet):
-    """The classifier also tells its task's images from generated ones, whose logit is 0."""
+    """The classifier also tells its task's images from generated ones, whose logit is 0.
 
-    name, gives_way = "metagan", True
+    A generator makes images that resemble a task's shots. The classifier gets a further class for
+    those fakes. Telling them from real images is meant to sharpen its boundaries between the real
+    classes.
+
+    Zhang et al. 2018, "MetaGAN: An Adversarial Approach to Few-Shot Learning".
+    https://papers.nips.cc/paper/7504-metagan-an-adversarial-approach-to-few-shot-learning
+    Only summaries of the paper were checked, so details may differ.
+    """
+
+    name = "metagan"
     cite = "Zhang et al. 2018, MetaGAN: An Adversarial Approach to Few-Shot Learning"
 
     class Options(RelationNet.Options):

@@ -11,7 +11,15 @@ from fsl_core import Backbone, ClassCounts, Method, Support
 
 
 class MetaOptNet(Method):
-    """A linear classifier is solved for each task in the dual, differentiably: W = αᵀX."""
+    """A linear classifier is solved for each task in the dual, differentiably: W = αᵀX.
+
+    For each task, ridge regression or an SVM is fitted to the shots' features. The problem is
+    convex, and small in its dual form. The backbone learns from the queries' loss, differentiated
+    through the solution.
+
+    Lee et al. 2019, "Meta-Learning with Differentiable Convex Optimization".
+    https://arxiv.org/abs/1904.03758
+    """
 
     name = "metaoptnet"
     cite = "Lee et al. 2019, Meta-Learning with Differentiable Convex Optimization"

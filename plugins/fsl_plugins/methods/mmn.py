@@ -20,9 +20,18 @@ class Context(NamedTuple):
 
 
 class Mmn(Method):
-    """Shots are written to a memory, which then adapts the embeddings of shots and of queries."""
+    """Shots are written to a memory, which then adapts the embeddings of shots and of queries.
 
-    name, gives_way = "mmn", True
+    A task's shots are written to a memory, and each shot's feature gains what it reads there. LSTMs
+    over that memory predict the parameters of a last layer for the queries. Queries are then
+    matched with the shots.
+
+    Cai et al. 2018, "Memory Matching Networks for One-Shot Image Recognition".
+    https://arxiv.org/abs/1804.08281
+    Only the paper's abstract was checked, so the equations may differ.
+    """
+
+    name = "mmn"
     cite = "Cai et al. 2018, Memory Matching Networks for One-Shot Image Recognition"
     stages = {"meta": {"sampler": {"name": "mixed_episodes", "tasks": 4, "shots": 5}}}
 

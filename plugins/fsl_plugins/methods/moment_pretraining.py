@@ -4,14 +4,20 @@ import torch
 from torch import Tensor, nn
 
 from fsl_core import Backbone, Batch, ClassCounts, ops
+from fsl_plugins.methods.common.moments import moments
 from fsl_plugins.methods.cosine_pretraining import CosinePretraining
-from fsl_plugins.methods.moments import moments
 
 
 class MomentPretraining(CosinePretraining):
-    """Cosine classifiers of the last map's mean and covariance, for `stages.pretrain.method`."""
+    """Cosine classifiers of the last map's mean and covariance, for `stages.pretrain.method`.
 
-    name, gives_way = "moment_pretraining", True
+    A narrow backbone's mean feature keeps little for new classes. So a second cosine classifier is
+    trained on the covariance of its last feature map. `whitened_views` can then use both.
+
+    This stage is our own. The covariance is pooled as in iSQRT-COV (Li et al. 2018).
+    """
+
+    name = "moment_pretraining"
 
     def __init__(
         self, options: CosinePretraining.Options, backbone: Backbone, counts: ClassCounts

@@ -5,11 +5,19 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
 from fsl_core import Support, ops
-from fsl_plugins.methods.transductive import Transductive, weighted_means
+from fsl_plugins.methods.common.transductive import Transductive, weighted_means
 
 
 class Oslo(Transductive):
-    """Soft k-means in which a query counts by how likely it is to be of a known class."""
+    """Soft k-means in which a query counts by how likely it is to be of a known class.
+
+    Some queries may be of none of a task's classes. Each query gets a soft label and a score for
+    being an inlier, and the centres are weighted by both. The three are updated in turn, and the
+    inlier score tells the unknowns.
+
+    Boudiaf et al. 2023, "Open-Set Likelihood Maximization for Few-Shot Learning".
+    https://arxiv.org/abs/2301.08390
+    """
 
     name = "oslo"
     cite = "Boudiaf et al. 2023, Open-Set Likelihood Maximization for Few-Shot Learning"

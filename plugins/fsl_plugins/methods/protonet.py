@@ -4,11 +4,19 @@ from pydantic import PositiveFloat
 from torch import Tensor
 
 from fsl_core import Support, ops
-from fsl_plugins.methods.seen_means import SeenMeansMethod
+from fsl_plugins.methods.common.seen_means import SeenMeansMethod
 
 
 class ProtoNet(SeenMeansMethod):
-    """The nearest class mean, for unseen and seen classes alike."""
+    """The nearest class mean, for unseen and seen classes alike.
+
+    A class's prototype is the mean feature of its shots. A query's scores are its negative squared
+    distances to the prototypes. The backbone is trained on episodes, by the cross-entropy of those
+    scores.
+
+    Snell et al. 2017, "Prototypical Networks for Few-shot Learning".
+    https://arxiv.org/abs/1703.05175
+    """
 
     name = "protonet"
     cite = "Snell et al. 2017, Prototypical Networks for Few-shot Learning"

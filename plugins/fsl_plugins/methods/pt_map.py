@@ -5,13 +5,21 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from fsl_core import Support
-from fsl_plugins.methods.transductive import Transductive
+from fsl_plugins.methods.common.transductive import Transductive
 
 TINY = 1e-30
 
 
 class PtMap(Transductive):
-    """Centres move toward the queries that Sinkhorn gives them. It assumes even classes."""
+    """Centres move toward the queries that Sinkhorn gives them. It assumes even classes.
+
+    A power transform makes the features more nearly Gaussian. Sinkhorn's algorithm shares the
+    queries out evenly among the class centres. The centres move toward their shares, and the two
+    steps repeat.
+
+    Hu et al. 2021, "Leveraging the Feature Distribution in Transfer-based Few-Shot Learning".
+    https://arxiv.org/abs/2006.03806
+    """
 
     name = "pt_map"
     cite = "Hu et al. 2021, Leveraging the Feature Distribution in Transfer-based Few-Shot Learning"

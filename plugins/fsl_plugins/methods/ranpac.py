@@ -6,9 +6,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fsl_core import Backbone, ClassCounts, Examples, Support, ops
-from fsl_plugins.methods.seen_means import SeenMeansMethod
-from fsl_plugins.methods.spread import class_factors, shot_factors
-from fsl_plugins.methods.teen import Borrowing
+from fsl_plugins.methods.common.borrowing import Borrowing
+from fsl_plugins.methods.common.seen_means import SeenMeansMethod
+from fsl_plugins.methods.common.spread import class_factors, shot_factors
 
 RIDGES = (1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3)
 """Candidates for λ, as multiples of the Gram matrix's mean diagonal."""
@@ -16,9 +16,19 @@ FOLDS, BLOCK = 5, 2048
 
 
 class Ranpac(SeenMeansMethod):
-    """Ridge regression to one-hot labels, on a wide random projection of the features."""
+    """Ridge regression to one-hot labels, on a wide random projection of the features.
 
-    name, gives_way = "ranpac", True
+    Features pass through a wide, fixed random projection and a ReLU. A ridge regression to one-hot
+    labels is solved there, in closed form. It needs only sums over the images, so new classes join
+    with no forgetting.
+
+    McDonnell et al. 2023, "RanPAC: Random Projections and Pre-trained Models for Continual
+    Learning".
+    https://arxiv.org/abs/2307.02251
+    The `calibrated` form is from Goswami et al. 2024.
+    """
+
+    name = "ranpac"
     cite = (
         "McDonnell et al. 2023, RanPAC: Random Projections and Pre-trained Models for Continual "
         "Learning"

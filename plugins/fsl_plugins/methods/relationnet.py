@@ -5,13 +5,20 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from fsl_core import Backbone, Batch, ClassCounts, Support
-from fsl_plugins.methods.seen_means import SeenMeansMethod
+from fsl_plugins.methods.common.seen_means import SeenMeansMethod
 
 MOST_NUMBERS_AT_ONCE = 2**23
 
 
 class RelationNet(SeenMeansMethod):
-    """A small network scores each pair of a class's feature map and a query's."""
+    """A small network scores each pair of a class's feature map and a query's.
+
+    A query's feature map is joined with each class's. A small network gives the pair a score
+    between 0 and 1. So the measure of likeness is learned, with the backbone, on episodes.
+
+    Sung et al. 2018, "Learning to Compare: Relation Network for Few-Shot Learning".
+    https://arxiv.org/abs/1711.06025
+    """
 
     name = "relationnet"
     cite = "Sung et al. 2018, Learning to Compare: Relation Network for Few-Shot Learning"

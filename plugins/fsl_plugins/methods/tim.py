@@ -5,12 +5,20 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
 from fsl_core import Support, ops
-from fsl_plugins.methods.finetune import Descent, descend, shot_loss
-from fsl_plugins.methods.transductive import Transductive
+from fsl_plugins.methods.common.descent import Descent, descend, shot_loss
+from fsl_plugins.methods.common.transductive import Transductive
 
 
 class Tim(Transductive):
-    """Weights descend λ·CE(shots) + μ·H(Y|X) − H(Y): sure answers, spread over the classes."""
+    """Weights descend λ·CE(shots) + μ·H(Y|X) − H(Y): sure answers, spread over the classes.
+
+    Each task's classifier is fitted to the shots and to the unlabelled queries together. It
+    maximises the mutual information between the queries and their predicted labels. That makes each
+    answer sure, and spreads the answers evenly over the classes.
+
+    Boudiaf et al. 2020, "Transductive Information Maximization for Few-Shot Learning".
+    https://arxiv.org/abs/2008.11297
+    """
 
     name = "tim"
     cite = "Boudiaf et al. 2020, Transductive Information Maximization for Few-Shot Learning"
@@ -44,7 +52,14 @@ class Tim(Transductive):
 
 
 class AlphaTim(Tim):
-    """TIM with Tsallis entropies, which tolerate classes with uneven numbers of queries."""
+    """TIM with Tsallis entropies, which tolerate classes with uneven numbers of queries.
+
+    TIM assumes that every class has as many queries, which real tasks don't. Here Tsallis entropies
+    of order α replace Shannon's. They punish an uneven spread of answers less.
+
+    Veilleux et al. 2021, "Realistic Evaluation of Transductive Few-Shot Learning".
+    https://arxiv.org/abs/2204.11181
+    """
 
     name = "alpha_tim"
     cite = "Veilleux et al. 2021, Realistic Evaluation of Transductive Few-Shot Learning"

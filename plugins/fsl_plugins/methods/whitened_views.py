@@ -7,14 +7,21 @@ from torch.nn import functional as F
 
 from fsl_core import Several, UserError, added, ops
 from fsl_plugins.methods.centred_cosine import CentredCosine
-from fsl_plugins.methods.moments import moments
+from fsl_plugins.methods.common.moments import moments
 
 MOST_CHANNELS = 128
 """Of a map whose covariance is used. Whitening that takes 8,384² numbers."""
 
 
 class WhitenedViews(CentredCosine):
-    """Cosine to class means, of features that are averaged over views, centred and whitened."""
+    """Cosine to class means, of features that are averaged over views, centred and whitened.
+
+    An image's feature is the mean over its mirrored and zoomed views, whose errors partly cancel.
+    Features are centred, and whitened a little by the seen classes' within-class covariance. A new
+    class's mean is shrunk toward the directions in which seen classes differ, and scores by cosine.
+
+    This method is our own, and builds on `centred_cosine`.
+    """
 
     name = "whitened_views"
 

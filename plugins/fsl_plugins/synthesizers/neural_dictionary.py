@@ -11,7 +11,14 @@ from fsl_plugins.synthesizers.attention import ResidualAttention
 
 
 class NeuralDictionary(Synthesizer):
-    """A prototype plus a mixture of learned bases: w = p + Σ_k softmax_k(pᵀ U b_k) V b_k."""
+    """A prototype plus a mixture of learned bases: w = p + Σ_k softmax_k(pᵀ U b_k) V b_k.
+
+    A dictionary of learned bases is shared by all classes. A new class's prototype attends over
+    them. The mixture that it picks is added to it, to give the class's weight vector.
+
+    Ye et al. 2019, "Learning Classifier Synthesis for Generalized Few-Shot Learning".
+    https://arxiv.org/abs/1906.02944
+    """
 
     name = "neural_dictionary"
 
@@ -38,7 +45,6 @@ class NeuralDictionary(Synthesizer):
     def __init__(self, options: Options, dim: int, n_seen: int) -> None:
         super().__init__(options, dim, n_seen)
         self.adapts_seen = options.adapt_seen
-        self._kept: tuple[object, Tensor, Tensor] | None = None
         if options.size:
             self.bases = nn.Parameter(options.deviation * torch.randn(options.size, dim))
         if options.form == "attention":
@@ -62,18 +68,8 @@ class NeuralDictionary(Synthesizer):
         """[T,L,D] → [T,L,D]"""
         if not self.options.size:
             return signatures
-        keys, values = self._entries()
+        keys, values = self.key(self.bases), self.value(self.bases)
         return signatures + (signatures @ keys.T).softmax(-1) @ values
-
-    def _entries(self) -> tuple[Tensor, Tensor]:
-        """U b and V b, each [size,D]. An evaluation's tasks share them, until a weight changes."""
-        if self.training or torch.is_grad_enabled() or torch.compiler.is_compiling():
-            self._kept = None
-            return self.key(self.bases), self.value(self.bases)
-        stamp = [(each.data_ptr(), each._version) for each in self.parameters()]
-        if self._kept is None or self._kept[0] != stamp:
-            self._kept = stamp, self.key(self.bases), self.value(self.bases)
-        return self._kept[1:]
 
     def _attend(
         self, signatures: Tensor, prototypes: Tensor, seen: Tensor, visible: Tensor

@@ -45,7 +45,15 @@ def embed(layers: nn.Module, vectors: Tensor) -> Tensor:
 
 
 class Registration(Synthesizer):
-    """w = V·G, where G is the seen weights and the task's class means, and V registers with G."""
+    """w = V·G, where G is the seen weights and the task's class means, and V registers with G.
+
+    A class's shots are compared with every global vector, in a learned embedding. A softmax of
+    those likenesses mixes the vectors. The mixture is the class's weight vector.
+
+    Li et al. 2019, "Few-Shot Learning with Global Class Representations".
+    https://arxiv.org/abs/1908.05257
+    Its use for classes that have no global vector is ours.
+    """
 
     name = "registration"
 

@@ -9,7 +9,14 @@ from fsl_core import Support, Synthesis, Synthesizer, ops
 class WeightAttention(Synthesizer):
     """Attention over the many-shot weights, beside the mean of the shots.
 
+    Each shot attends over a learned key for each seen class. That picks a mixture of the seen
+    weights. A new class's weight vector blends the mean of those mixtures with the mean of its
+    shots.
+
     w = a ⊙ mean_i z_i + b ⊙ mean_i Σ_j softmax_j(γ cos(Q z_i + q, k_j)) ŵ_j, for unit z and ŵ.
+
+    Gidaris and Komodakis 2018, "Dynamic Few-Shot Visual Learning without Forgetting".
+    https://arxiv.org/abs/1804.09458
     """
 
     name = "weight_attention"

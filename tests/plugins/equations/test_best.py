@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional as F
 
 from fsl_core import Batch, ClassCounts, Support, UserError, check, load_recipe
-from fsl_plugins.methods.moments import moments, square_root
+from fsl_plugins.methods.common.moments import moments, square_root
 
 SMALL = ["backbone={name: conv4, width: 8, pools: 2}", "preprocess.size=16"]
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from fsl_core import Support
-from fsl_plugins.methods.synthesizing import visible_classes
+from fsl_plugins.methods.common.synthesizing import visible_classes
 from fsl_plugins.synthesizers.sample_synthesis import SampleSynthesis, SynthesisOptions, mix
 from loops import (
     DIM,

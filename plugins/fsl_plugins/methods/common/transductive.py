@@ -6,13 +6,13 @@ from dataclasses import replace
 from torch import Tensor
 
 from fsl_core import Support, Tags, ops
-from fsl_plugins.methods.centred_features import CentredFeatures
+from fsl_plugins.methods.common.centred_features import CentredFeatures
 
 
 class Transductive(CentredFeatures):
     """The state is the support set itself, since nothing can be learned before the queries come."""
 
-    tags, gives_way = Tags(transductive=True), True
+    tags = Tags(transductive=True)
 
     class Options(CentredFeatures.Options):
         task_centring: bool = False

@@ -1,0 +1,45 @@
+"""Gradient descent on each task's cosine classifier, for fine-tuning and TIM."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from pydantic import NonNegativeInt, PositiveFloat
+from torch import Tensor
+
+from fsl_core import Options
+
+
+class Descent(Options):
+    steps: NonNegativeInt = 50
+    """Of Adam, on the class weights, which start at the class means."""
+    lr: PositiveFloat = 0.02
+    """The length of a step. Adam's rate is this over √D, so it suits features of any width."""
+    scale: PositiveFloat = 10.0
+    """Multiplies the cosines."""
+
+
+def shot_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """Each task's mean cross-entropy [T], of logits [T,N,NK] and one-hot labels [T,NK,N]."""
+    return -(logits.log_softmax(1) * labels.mT).sum((1, 2)) / labels.sum((1, 2))
+
+
+@torch.enable_grad()
+def descend(
+    weights: Tensor, features: Tensor, loss: Callable[[Tensor], Tensor], options: Descent
+) -> Tensor:
+    """Weights [T,N,D] that lower the `loss` [T] of the logits [T,N,M] of unit features [T,M,D].
+
+    Adam treats each number apart, so the tasks of a batch don't affect each other.
+    """
+    weights, features = weights.detach().clone(), features.detach()
+    optimizer = torch.optim.Adam([weights], options.lr / math.sqrt(weights.shape[-1]), fused=True)
+    for _ in range(options.steps):
+        lengths = weights.norm(dim=-1, keepdim=True).clamp(min=1e-12)
+        cosines = (weights @ features.mT / lengths).requires_grad_()
+        (slope,) = torch.autograd.grad(loss(options.scale * cosines).sum(), cosines)
+        # The cosine's own derivative, by hand, takes half the passes over the weights.
+        along = (slope * cosines.detach()).sum(-1, keepdim=True) / lengths.square()
+        weights.grad = ((slope / lengths) @ features).addcmul_(along, weights, value=-1)
+        optimizer.step()
+    return weights
