@@ -100,11 +100,6 @@ class Classifier(nn.Module):
 
         A lone class has a rival that scores as one of the least familiar known photos does.
         """
-        if len(self.classes) == 1 and not len(self.known):
-            raise UserError(
-                f'the model\'s only class is "{self.classes[0]}", so every image would get 100%. '
-                "Add another with `fsl add`."
-            )
         scores = self._scores(features)
         probabilities = self._by_class(scores * self.scale + self.bias).softmax(1)
         if not len(self.known):
@@ -117,19 +112,26 @@ class Classifier(nn.Module):
         steps = (self.known[1:] - self.known[:-1]).clamp(min=1e-9)
         return probabilities, ((best - self.known[:-1]) / steps).clamp(0, 1).mean(1)
 
-    @torch.no_grad()
     def answers(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
+        """`answer` for a user's images [M,...], refusing where it would mean nothing."""
+        if len(self.classes) == 1 and not len(self.known):
+            raise UserError(
+                f'the model\'s only class is "{self.classes[0]}", so every image would get 100%. '
+                "Add another with `fsl add`."
+            )
+        if self.method.tags.transductive and len(features) < len(self.classes):
+            raise UserError(
+                f"{self.method.name} is transductive: it needs images of all the model's "
+                f"{len(self.classes)} classes at once, but was given {len(features)}. Give "
+                "more together, or use an inductive method such as centred_cosine."
+            )
+        return self._answer_all(features)
+
+    @torch.no_grad()
+    def _answer_all(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
         """`answer`, in bounded memory. A transductive method is given all the images at once."""
-        pieces = features.split(self.chunk(features))
-        if self.method.tags.transductive:
-            if len(features) < len(self.classes):
-                raise UserError(
-                    f"{self.method.name} is transductive: it needs images of all the model's "
-                    f"{len(self.classes)} classes at once, but was given {len(features)}. Give "
-                    "more together, or use an inductive method such as centred_cosine."
-                )
-            pieces = (features,)
-        found = [self.answer(piece) for piece in pieces]
+        size = len(features) if self.method.tags.transductive else self.chunk(features)
+        found = [self.answer(piece) for piece in features.split(size)]
         probabilities = torch.cat([each for each, _ in found])
         if probabilities.isnan().any():
             raise RunError(f"{self.method.name} gave scores that are not numbers (NaN).")
@@ -138,7 +140,7 @@ class Classifier(nn.Module):
 
     def probabilities(self, features: Tensor) -> Tensor:
         """[M,...] → [M,C]"""
-        return self.answers(features)[0]
+        return self._answer_all(features)[0]
 
     def _scores(self, features: Tensor) -> Tensor:
         score = self.method.score_all if self.has_seen else self.method.score

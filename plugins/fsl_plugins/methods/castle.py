@@ -12,7 +12,6 @@ from fsl_core import (
     Support,
     Synthesis,
     Synthesizer,
-    added,
     named,
 )
 from fsl_plugins.methods.common.synthesizing import SynthesizingMethod
@@ -45,7 +44,7 @@ class Castle(SynthesizingMethod):
         """How many of the episode's classes play the novel ones in each of them."""
         unified: bool = True
         """False trains on each episode's few-shot loss alone, as in the paper's Figure A9."""
-        balance: bool = added(False)
+        balance: bool = False
         """Learn a scale for all scores, and a bias for the few-shot ones, as the part `balance`."""
 
     options: Options

@@ -6,7 +6,7 @@ import torch
 from pydantic import NonNegativeInt, PositiveFloat
 from torch import Tensor, nn
 
-from fsl_core import Backbone, Batch, ClassCounts, Examples, Method, Support, Tags, added, ops
+from fsl_core import Backbone, Batch, ClassCounts, Examples, Method, Support, Tags, ops
 from fsl_plugins.synthesizers.registration import Registrar, RegistrationOptions, embed
 from fsl_plugins.synthesizers.sample_synthesis import SampleSynthesis
 
@@ -53,7 +53,7 @@ class Gcr(Method):
         """Gradient steps on the global vector of a class that is added after training."""
         later_lr: PositiveFloat = 0.1
         """Their learning rate."""
-        augment_base: bool = added(True)
+        augment_base: bool = True
         """Also augment the base classes' images. The paper names only the novel ones."""
 
     options: Options

@@ -5,7 +5,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor
 from torch.nn import functional as F
 
-from fsl_core import Several, UserError, added, ops
+from fsl_core import Several, UserError, ops
 from fsl_plugins.methods.centred_cosine import CentredCosine
 from fsl_plugins.methods.common.moments import moments
 
@@ -38,9 +38,9 @@ class WhitenedViews(CentredCosine):
         """How far that covariance is moved toward a multiple of the identity."""
         prior: NonNegativeFloat = 3.0
         """In images' worth: trust in a new mean along directions in which seen classes differ."""
-        covariance: NonNegativeFloat = added(0.0)
+        covariance: NonNegativeFloat = 0.0
         """For a narrow backbone: join each view's feature with its map's covariance, this long."""
-        boost: PositiveFloat = added(1.0)
+        boost: PositiveFloat = 1.0
         """Multiplies the new classes' cosines, which a mean of few shots makes too low."""
 
     options: Options
