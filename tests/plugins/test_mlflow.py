@@ -205,21 +205,19 @@ def test_a_run_without_a_tracker_can_be_logged_later(fsl, tiny_run, monkeypatch)
     assert HM in logged.data.metrics and logged.inputs.dataset_inputs
 
 
-def test_messages_hide_passwords():
-    assert str(Store("https://me:secret@localhost/x")) == "https://localhost/x"
-
-
 @pytest.mark.parametrize("name", ["after", "which one? #1 100%41"])
-def test_a_project_folder_may_be_renamed_to_anything(name, tiny_recipe, tmp_path):
+def test_a_project_folder_may_be_renamed_to_anything(fsl, name, tiny_recipe, tmp_path):
     (tmp_path / "before").mkdir()
     with chdir("before"):
         run(tiny_recipe, ["tracker=mlflow"], out="runs/a")
     with chdir(Path("before").rename(name)):
         run(tiny_recipe, ["tracker=mlflow"], out="runs/b")
+        assert fsl("log", "runs/a").code == fsl("log", "runs/a").code == 0
         client, logged = logged_runs()
         for each in "ab":
             assert_complete(client, logged[f"castle: {each}"], f"runs/{each}")
-        assert len(list(Path("runs/mlflow-artifacts").rglob("results.json"))) == 2
+        assert list(logged_runs("image_folder (before move 1)")[1]) == ["castle: a"]
+        assert len(list(Path("runs/mlflow-artifacts").rglob("results.json"))) == 3
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 

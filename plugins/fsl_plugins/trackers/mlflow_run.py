@@ -1,12 +1,14 @@
 """A run's or a sweep's folder as an MLflow run. Import this only once connected: it is slow."""
 
 import math
+import os
 import re
 import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import mlflow
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
@@ -18,14 +20,14 @@ from fsl_core import (
     read_settings,
     read_sweep,
     run_folders,
+    shareable,
     write_json,
 )
-from fsl_plugins.trackers.mlflow_store import Store
+from fsl_plugins.trackers.mlflow_artifacts import shareable_files
+from fsl_plugins.trackers.mlflow_store import CALL_SECONDS, UPLOAD_SECONDS, Store
 
 LINK_FORMAT = 1
 LONGEST_PARAMETER = 6000
-ARTIFACTS = ("recipe.yaml", "sweep.json", "results.json", "values.npz", "curves.json", "plugins")
-REPORTS = ("report.html", "figures", "comparison.*")
 
 HEADLINE = "Headline"
 """A metric, and a parameter that names it. MLflow's compare view starts on the metric that was
@@ -41,9 +43,10 @@ class LoggedRun:
     def __init__(
         self, store: Store, client: MlflowClient, folder: Path, experiment: str | None
     ) -> None:
-        self.client, self.folder, self.sweep = client, folder, read_sweep(folder)
-        self.settings = {} if self.sweep else read_settings(folder)
-        self.run = self._linked() or self._create(store, experiment)
+        self.store, self.client, self.folder = store, client, folder
+        self.sweep = read_sweep(folder)
+        self.settings = {} if self.sweep else shareable(read_settings(folder))
+        self.run = self._linked() or self._create(experiment)
         self.id: str = self.run.info.run_id
 
     def start(self) -> None:
@@ -70,16 +73,21 @@ class LoggedRun:
             stopped = run_folders([self.folder])[1]
             status = "FAILED" if failed else "KILLED" if stopped else "FINISHED"
         else:
-            self._log_results(Results.load(self.folder))
+            with self.store.requests(CALL_SECONDS):
+                self._log_results(Results.load(self.folder))
             status = "FINISHED"
         try:
-            for pattern in (*ARTIFACTS, *REPORTS, *["model"] * with_model):
-                for path in self.folder.glob(pattern):
-                    self.client.log_artifact(self.id, str(path))
+            with self.store.requests(UPLOAD_SECONDS):
+                for path, place in shareable_files(self.folder, with_model):
+                    self.client.log_artifact(self.id, str(path), place)
         except Exception:
-            self.client.set_terminated(self.id, "FAILED")  # until a later upload works
+            self.end("FAILED")  # until a later upload works
             raise
-        self.client.set_terminated(self.id, status)
+        self.end(status)
+
+    def end(self, status: str) -> None:
+        with self.store.requests(CALL_SECONDS):
+            self.client.set_terminated(self.id, status)
 
     def _log_results(self, results: Results) -> None:
         known, points = self.client.get_run(self.id).data, []
@@ -98,7 +106,8 @@ class LoggedRun:
                 missing = [p for p in curve if name in p and p["step"] not in steps]
                 points += [(key, point[name], int(point["step"])) for point in missing]
         self.log(points)
-        about, data = results.provenance, results.provenance["data"]
+        about = shareable(results.provenance)
+        data = about["data"]
         tags = {
             "data_fingerprint": data["fingerprint"],
             "trained_on_novel": about["trained_on_novel"],
@@ -115,38 +124,56 @@ class LoggedRun:
 
     def _linked(self) -> Any:
         link = self.folder / "mlflow.json"
-        if not link.exists():
+        run = self._find(read_json(link, LINK_FORMAT)["run_id"]) if link.exists() else None
+        if run and self.store.has_left(self.client.get_experiment(run.info.experiment_id)):
             return None
+        return run
+
+    def _find(self, run_id: str) -> Any:
+        """Return the run of that id, or None if this store lacks it or it was deleted."""
         try:
-            run = self.client.get_run(read_json(link, LINK_FORMAT)["run_id"])
+            run = self.client.get_run(run_id)
         except MlflowException as error:
             if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                 raise
             return None
         return run if run.info.lifecycle_stage == "active" else None
 
-    def _create(self, store: Store, experiment: str | None) -> Any:
+    def _create(self, experiment: str | None) -> Any:
         folder, settings = self.folder.resolve(), self.settings
-        tags = {"folder": str(folder), "mlflow.source.name": "fsl"}
+        tags = {"folder": folder.name, "mlflow.source.name": "fsl"}
         if self.sweep:
-            name, dataset = folder.name, self.sweep["dataset"]
+            name, dataset = folder.name, shareable(self.sweep["dataset"])
         else:
             tags |= {kind: settings[f"{kind}.name"] for kind in ("method", "backbone", "dataset")}
             tags |= {"seed": str(settings["seed"]), "label": str(settings["name"])}
             name, dataset = f"{tags['method']}: {folder.name}", tags["dataset"]
         sweep = read_sweep(folder.parent)
         if sweep and any(run["folder"] == folder.name for run in sweep["runs"]):
-            parent = LoggedRun(store, self.client, folder.parent, experiment)
-            tags |= {"mlflow.parentRunId": parent.id, "sweep": sweep["name"]}
+            parent = LoggedRun(self.store, self.client, folder.parent, experiment)
+            tags |= {"mlflow.parentRunId": parent.id, "sweep": shareable(sweep["name"])}
             name = f"{tags['label']}, seed {tags['seed']}"
             experiment_id = parent.run.info.experiment_id
         else:
-            experiment_id = store.experiment(self.client, experiment or dataset)
+            active = mlflow.active_run()
+            if outer := active and self._find(active.info.run_id):
+                tags["mlflow.parentRunId"] = outer.info.run_id
+                experiment = experiment or self.client.get_experiment(outer.info.experiment_id).name
+            experiment = experiment or self._chosen_experiment() or dataset
+            experiment_id = self.store.experiment(self.client, experiment)
         run = self.client.create_run(experiment_id, tags=tags, run_name=name)
         # A sweep has it too, since that view wants a metric that all the ticked runs share.
         self.client.log_metric(run.info.run_id, HEADLINE, math.nan)
         write_json(folder / "mlflow.json", {"run_id": run.info.run_id}, LINK_FORMAT)
         return run
+
+    def _chosen_experiment(self) -> str | None:
+        """Return the name of the experiment that the program or the environment chose, if any."""
+        if not (chosen := os.environ.get("MLFLOW_EXPERIMENT_ID")):
+            return os.environ.get("MLFLOW_EXPERIMENT_NAME")
+        # `mlflow.set_experiment` sets that variable, to an id of the store that the program uses.
+        is_programs = chosen == getattr(mlflow.tracking.fluent, "_active_experiment_id", None)
+        return str((mlflow if is_programs else self.client).get_experiment(chosen).name)
 
 
 def _headline(results: Results) -> str | None:

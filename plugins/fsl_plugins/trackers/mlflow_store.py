@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import atexit
 import logging
 import os
 import re
-import shutil
 import sqlite3
-import tempfile
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
+from urllib.parse import unquote
 from urllib.request import url2pathname
 
 from filelock import FileLock
 
-from fsl_core import UserError
+from fsl_core import UserError, note
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Experiment
 
 DEFAULT_DATABASE = Path("runs/mlflow.db")
 ARTIFACTS = "mlflow-artifacts"
@@ -34,36 +33,57 @@ ENVIRONMENT = {
     # MLflow's own limits let a dead server block one call for four minutes.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
 }
 """Defaults, which the user's environment overrides."""
-LOCATIONS = {"experiments": "artifact_location", "runs": "artifact_uri"}
+TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
+CALL_SECONDS, UPLOAD_SECONDS = 15, 300
+"""How long to wait for a server. It may pass an upload on to its own store before it answers."""
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 """Makes the interface open on the table of runs, not on traces of language models."""
+SEEDED_TABLES = {"alembic_version", "workspaces"}
+"""The tables that get a row while MLflow is still making a database."""
+MOVED = " (before move "
+"""Follows the name of an experiment whose artifacts are where the store used to be."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Store:
+    """An MLflow tracking store. As text, it has no credentials."""
+
     uri: str
     database: Path | None = None
     """Its file, if it is in SQLite."""
 
     @classmethod
     def chosen(cls) -> Self:
-        """`MLFLOW_TRACKING_URI`, or else `runs/mlflow.db`."""
+        """Return the store of `MLFLOW_TRACKING_URI`, or else `runs/mlflow.db`."""
         uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{DEFAULT_DATABASE}"
         if not uri.startswith(SQLITE):
             return cls(uri)
-        path, mark, options = uri.removeprefix(SQLITE).partition("?")
-        database = Path(path).resolve()
-        return cls(f"{SQLITE}{_without_marks(database)}{mark}{options}", database)
+        from sqlalchemy import make_url
 
-    def __str__(self) -> str:
-        return f"{SQLITE}{self.database}" if self.database else without_passwords(self.uri)
+        url = make_url(uri)
+        database = Path(url.database or "").resolve()
+        return cls(url.set(database=str(database)).render_as_string(), database)
+
+    def __repr__(self) -> str:
+        return f"{SQLITE}{self.database}" if self.database else self.hide_credentials(self.uri)
+
+    def hide_credentials(self, text: str) -> str:
+        """Return a message without the user, password and query of the store's address."""
+        text = re.sub(r"://\S*@", "://", re.sub(r"\?\S+", "", text))
+        # A server or a driver may also quote a secret by itself.
+        for secret in re.findall(r"(?<=:)[^:/@]{4,}(?=@)|(?<==)[^&#]{6,}", self.uri):
+            text = text.replace(secret, "…").replace(unquote(secret), "…")
+        return text
 
     @property
     def is_server(self) -> bool:
         return self.uri.startswith(("http://", "https://"))
+
+    @property
+    def is_databricks(self) -> bool:
+        return self.uri.partition(":")[0] == "databricks"
 
     @property
     def artifacts(self) -> str | None:
@@ -71,45 +91,56 @@ class Store:
         return (self.database.parent / ARTIFACTS).as_uri() if self.database else None
 
     def connect(self) -> MlflowClient:
+        """Return a client of the store, making its database if need be."""
         for name, value in ENVIRONMENT.items():
             os.environ.setdefault(name, value)
         from mlflow import MlflowClient
+        from sqlalchemy import make_url
 
         logging.getLogger("mlflow").setLevel(logging.ERROR)
-        self.follow_move()
+        if self.database and make_url(self.uri).database != str(self.database):
+            raise UserError(
+                f"SQLAlchemy before 2.1 misreads the ? in {self.database}. "
+                "Upgrade it, or rename the folder."
+            )
         with self._exclusive():
+            if self.database and self.database.is_file():
+                _clear_if_half_made(self.database)
             return MlflowClient(self.uri)
 
-    def follow_move(self) -> None:
-        """MLflow stores absolute locations, and has no call to change them after a folder moves."""
-        if not (self.database and self.database.is_file()):
-            return
-        with self._exclusive(), closing(sqlite3.connect(self.database, 30)) as database, database:
-            if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():
-                return
-            query = "SELECT DISTINCT artifact_location FROM experiments"
-            for (old,) in database.execute(query).fetchall():
-                if old != self.artifacts and self._has_moved_from(old or ""):
-                    for table, column in LOCATIONS.items():
-                        database.execute(
-                            f"UPDATE {table} SET {column} = :new || substr({column}, :length + 1) "
-                            f"WHERE substr({column} || '/', 1, :length + 1) = :old || '/'",
-                            {"old": old, "new": self.artifacts, "length": len(old)},
-                        )
-
-    def _has_moved_from(self, location: str) -> bool:
-        """A database that moved without its artifacts goes on using them where they are."""
-        assert self.database
-        old = Path(url2pathname(location.removeprefix("file://")))
-        is_ours = location.startswith("file://") and old.name == ARTIFACTS
-        return is_ours and ((self.database.parent / ARTIFACTS).is_dir() or not old.is_dir())
+    def has_left(self, experiment: Experiment) -> bool:
+        """Return whether an experiment keeps its artifacts where this store used to be."""
+        location = experiment.artifact_location or ""
+        if not self.database or location == self.artifacts:
+            return False
+        if location.startswith("file://"):
+            location = url2pathname(location.removeprefix("file://"))
+        if not (old := Path(location)).is_absolute():
+            return False
+        if old.name == ARTIFACTS:
+            return old.resolve() != (self.database.parent / ARTIFACTS).resolve()
+        # MLflow's own default, PROJECT/mlruns/ID, for an experiment that a program made.
+        return old.parent.name == "mlruns" and not old.parents[1].exists()
 
     def experiment(self, client: MlflowClient, name: str) -> str:
-        """The id of the experiment called `name`, made if need be."""
+        """Return the id of the experiment called `name`, making it if need be."""
         from mlflow.exceptions import MlflowException
 
+        if self.is_databricks and not name.startswith("/"):
+            raise UserError(
+                "Databricks names an experiment by a path in its workspace. "
+                f"Set tracker.experiment=/Users/YOU/{name}."
+            )
+        name = name.partition(MOVED)[0]
         with self._exclusive():
-            if not (found := client.get_experiment_by_name(name)):
+            found = client.get_experiment_by_name(name)
+            if found and found.lifecycle_stage == "active" and self.has_left(found):
+                # MLflow has no call that changes where an experiment's artifacts go.
+                retired = f"{name}{MOVED}{found.experiment_id})"
+                client.rename_experiment(found.experiment_id, retired)
+                note(f'The store has moved. `fsl log RUN` brings a run over from "{retired}".')
+                found = None
+            if not found:
                 try:
                     return client.create_experiment(name, self.artifacts, EXPERIMENT_TAGS)
                 except MlflowException:  # on a server, another run may just have made it
@@ -122,6 +153,27 @@ class Store:
             )
         return str(found.experiment_id)
 
+    @contextmanager
+    def requests(self, seconds: int) -> Iterator[None]:
+        """Meanwhile, wait `seconds` for an answer by default, and log no credentials."""
+
+        def hide(record: logging.LogRecord) -> bool:
+            record.msg, record.args = self.hide_credentials(record.getMessage()), None
+            return True
+
+        connections, is_ours = (
+            logging.getLogger("urllib3.connectionpool"),
+            TIMEOUT not in os.environ,
+        )
+        connections.addFilter(hide)
+        os.environ.setdefault(TIMEOUT, str(seconds))
+        try:
+            yield
+        finally:
+            connections.removeFilter(hide)
+            if is_ours:
+                os.environ.pop(TIMEOUT, None)
+
     def _exclusive(self) -> AbstractContextManager[object]:
         """Processes that create one SQLite database together break it."""
         if not self.database:
@@ -130,16 +182,17 @@ class Store:
         return FileLock(self.database.with_suffix(".lock"))
 
 
-@cache
-def _without_marks(database: Path) -> Path:
-    """A way to it with no `?` or `%`, which versions of SQLAlchemy read in different ways."""
-    if not re.search("[?%]", str(database.parent)) or os.name == "nt":
-        return database
-    link = Path(tempfile.mkdtemp(prefix="fsl-"), "store")
-    atexit.register(shutil.rmtree, link.parent, ignore_errors=True)
-    link.symlink_to(database.parent)
-    return link / database.name
+def _clear_if_half_made(file: Path) -> None:
+    """Empty a database whose making was cut short, since MLflow can't go on from there.
 
-
-def without_passwords(text: str) -> str:
-    return re.sub(r"://[^/\s]+@", "://", text)
+    Such a one has MLflow's tables and no data: a finished one has at least the default experiment.
+    """
+    with closing(sqlite3.connect(file, 30)) as database:
+        listing = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        tables = {name for (name,) in listing} - SEEDED_TABLES
+        quoted = (name.replace('"', '""') for name in tables)
+        if tables & {"experiments", "runs"} and not any(
+            database.execute(f'SELECT 1 FROM "{name}" LIMIT 1').fetchall() for name in quoted
+        ):
+            with closing(sqlite3.connect(":memory:")) as empty:
+                empty.backup(database)  # in one transaction, and in place

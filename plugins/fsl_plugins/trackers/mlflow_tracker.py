@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fsl_core import Results, Run, RunError, Tracker, UserError, hookimpl, warn
-from fsl_plugins.trackers.mlflow_store import Store, without_passwords
+from fsl_plugins.trackers.mlflow_store import CALL_SECONDS, TIMEOUT, Store
 from fsl_plugins.trackers.mlflow_ui import serve
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ class MlflowTracker(Tracker):
 
     class Options(Tracker.Options):
         experiment: str | None = None
-        """By default `MLFLOW_EXPERIMENT_NAME`, or else the data set's name."""
+        """By default the one that the program or MLflow's variables chose, or the data set's."""
         log_model: bool = True
         """Copy the run's model/ to the store."""
 
@@ -58,35 +57,35 @@ class MlflowTracker(Tracker):
             if self._logged and results:
                 self._logged.finish(self.options.log_model)
             elif self._logged:
-                status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
-                self._logged.client.set_terminated(self._logged.id, status)
+                self._logged.end("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
 
     def record(self, folder: Path) -> None:
-        try:
+        with _explained():
             self._open(folder).finish(self.options.log_model)
-        except UserError:
-            raise
-        except Exception as error:
-            raise RunError(_explain(error)) from error
 
     def serve(self, port: int, browser: bool) -> None:
-        serve(Store.chosen(), port, browser)
+        store = Store.chosen()
+        if store.database and store.database.exists():
+            with _explained():
+                store.connect()  # which finishes a half-made database
+        serve(store, port, browser)
 
     def _open(self, folder: Path) -> LoggedRun:
         store = Store.chosen()
-        client = store.connect()
-        from fsl_plugins.trackers.mlflow_run import LoggedRun
+        with store.requests(CALL_SECONDS):
+            client = store.connect()
+            from fsl_plugins.trackers.mlflow_run import LoggedRun
 
-        experiment = self.options.experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME")
-        logged = LoggedRun(store, client, folder, experiment)
-        logged.start()
+            logged = LoggedRun(store, client, folder, self.options.experiment)
+            logged.start()
         return logged
 
     def _send(self, run: Run) -> None:
         """In batches, so that a distant server doesn't slow training."""
         with self._forgiven(run):
             if self._logged:
-                self._logged.log(self._waiting)
+                with self._logged.store.requests(CALL_SECONDS):
+                    self._logged.log(self._waiting)
         self._waiting, self._sent_at = [], time.monotonic()
 
     @contextmanager
@@ -99,8 +98,24 @@ class MlflowTracker(Tracker):
             warn(f"{_explain(error)} The run goes on; `fsl log {run.folder}` logs it afterwards.")
 
 
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        raise RunError(_explain(error)) from None  # a traceback would show the credentials
+
+
 def _explain(error: Exception) -> str:
-    cause = " ".join(without_passwords(str(error)).split()).rstrip(".")
-    if len(cause) > 2 * ENDS_KEPT:  # a database's cause comes first, and a network's last
+    store = Store.chosen()
+    cause = " ".join(store.hide_credentials(str(error)).split()).rstrip(".")
+    if "mlflow db upgrade" in cause:
+        cause = f"its schema is another version's. Back it up, and run `mlflow db upgrade {store}`"
+    elif "timed out" in cause.lower():
+        cause = f"it didn't answer in time. If it is only slow, set {TIMEOUT} to more seconds"
+    elif len(cause) > 2 * ENDS_KEPT and not isinstance(error, UserError):
+        # A database's cause comes first, and a network's last.
         cause = f"{cause[:ENDS_KEPT]} … {cause[-ENDS_KEPT:]}"
-    return f"can't log to MLflow at {Store.chosen()}: {cause}."
+    return f"can't log to MLflow at {store}: {cause}."

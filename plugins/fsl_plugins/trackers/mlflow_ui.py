@@ -20,6 +20,8 @@ SERVER_ENVIRONMENT = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
 
 def serve(store: Store, port: int, browser: bool) -> None:
     """Print the address once it answers, and serve until interrupted."""
+    if store.is_databricks:
+        raise UserError("the store is in Databricks. Open Experiments in your workspace there.")
     if store.is_server:
         note("MLFLOW_TRACKING_URI names a server, which has its own user interface.")
         _announce(str(store), browser)
@@ -30,7 +32,6 @@ def serve(store: Store, port: int, browser: bool) -> None:
             "or set MLFLOW_TRACKING_URI."
         )
     _check_free(port)
-    store.follow_move()
     address = f"http://{HOST}:{port}"
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
     command += ["--workers", "1", "--uvicorn-opts", "--log-level warning", "--no-serve-artifacts"]
@@ -51,7 +52,13 @@ def serve(store: Store, port: int, browser: bool) -> None:
         except KeyboardInterrupt:
             pass
         finally:
-            server.terminate()
+            _stop(server)
+
+
+def _stop(server: subprocess.Popen[bytes]) -> None:
+    if sys.platform == "win32":  # `terminate` gives MLflow no chance to stop its web server
+        subprocess.run(["taskkill", "/T", "/F", "/PID", str(server.pid)], capture_output=True)
+    server.terminate()
 
 
 def _check_free(port: int) -> None:
