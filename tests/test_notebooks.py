@@ -19,7 +19,9 @@ def pictures(notebook):
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.ipynb")), ids=lambda path: path.stem)
-def test_a_notebook_runs_and_draws_the_pictures_that_it_is_stored_with(path):
+def test_a_notebook_runs_and_draws_the_pictures_that_it_is_stored_with(path, monkeypatch):
+    if path.stem == "your_photos":
+        monkeypatch.delenv("FSL_OFFLINE")
     notebook, (settings, said) = nbformat.read(path, 4), SMALL[path.stem]
     stored = pictures(notebook)
     (parameters,) = (

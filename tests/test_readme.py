@@ -11,7 +11,8 @@ from shapes import SHAPES, write_shapes
 README = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
 
 
-def test_the_photo_commands_run_and_name_the_new_photos(fsl):
+def test_the_photo_commands_run_and_name_the_new_photos(fsl, monkeypatch):
+    monkeypatch.delenv("FSL_OFFLINE")
     pytest.importorskip("onnxruntime")
     write_shapes("photos", 4, SHAPES[:3])
     write_shapes("new_photos", 3, SHAPES[4:])

@@ -2,5 +2,8 @@
 
 from typing import Any
 
-IMPLIED: dict[str, dict[str, Any]] = {"TimmModel": {"patch_tokens": False}}
+IMPLIED: dict[str, dict[str, Any]] = {
+    "HuggingFace": {"raw_summary": True},
+    "TimmModel": {"patch_tokens": False},
+}
 """By the built-in backbone's class, the value of each option that such a file leaves out."""

@@ -1,80 +1,110 @@
-"""A model's files on the Hugging Face Hub or in a folder, and the preprocessing that they state."""
+"""A model's files, on the Hugging Face Hub or in a folder."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 from fsl_core import UserError
 
 PREFIXES = ("hf-hub:", "hf_hub:", "hf:")
-SQUARES: dict[Any, str] = {"squash": "stretch", "border": "pad"}
-"""By timm's `crop_mode`."""
-BILINEAR = 2
-"""Pillow's number for it."""
+WEIGHTS = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+"""The files that may hold a model's weights or list their shards, in transformers' order."""
+REVISIONS = {"facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
+"""The default backbone's commit, which recipes/base/fit.yaml describes."""
 
 
 def repository(name: str) -> str:
+    """Return a backbone's name without a prefix such as `hf-hub:`."""
     return name.partition(":")[2] if name.startswith(PREFIXES) else name
 
 
-def hub_file(name: str, file: str) -> Path:
-    """Downloaded once, into Hugging Face's own cache."""
-    if (folder := Path(name).expanduser()).is_dir():
-        return folder / file
-    from huggingface_hub import hf_hub_download
+def is_offline() -> bool:
+    """Return whether `FSL_OFFLINE` forbids downloads."""
+    return os.environ.get("FSL_OFFLINE", "0") not in ("", "0")
+
+
+def find_file(name: str, *files: str) -> Path | None:
+    """Find the first of some files that a model has, downloading it once into the Hub's cache.
+
+    Args:
+        name: A repository, with `@revision` if need be, or a folder.
+        files: The files' names, in order of preference.
+
+    Returns:
+        The file's path, or None if the model has none of them.
+
+    Raises:
+        UserError: The Hub refused or couldn't be asked, and the cache has none of the files.
+    """
+    if (folder := Path(name)).is_absolute():
+        if not folder.is_dir():
+            raise UserError(f"the backbone's folder {name} doesn't exist. Name it where it is now.")
+        return next((folder / file for file in files if (folder / file).is_file()), None)
+    from huggingface_hub import errors, hf_hub_download
 
     repo, _, revision = repository(name).partition("@")
-    try:
-        return Path(hf_hub_download(repo, file, revision=revision or None))
-    except Exception as error:  # the hub's client raises many kinds
-        cause = str(error).strip().partition("\n")[0]
+    commit = revision or REVISIONS.get(repo)
+    failure = "FSL_OFFLINE is set, and it isn't in the cache." if is_offline() else ""
+    for file in files:
+        try:
+            path = hf_hub_download(repo, file, revision=commit, local_files_only=bool(failure))
+            return Path(path)
+        except errors.LocalEntryNotFoundError as error:
+            # A mirror's way to say that it lacks a file, unless there was no answer at all.
+            if getattr(error.__cause__, "response", None) is None:
+                failure = failure or explain(error)
+        except errors.EntryNotFoundError:
+            continue
+        except Exception as error:  # the hub's client raises many kinds
+            failure = explain(error)
+            break
+    if failure:
         raise UserError(
-            f"can't get {file} of the backbone {name}: {cause} Check the name. Offline, name a "
-            "folder with the model's files as the backbone."
-        ) from error
+            f"can't get {files[0]} of the backbone {name}: {failure} "
+            "Offline, name a folder with the model's files as the backbone."
+        )
+    return None
 
 
-def hub_json(name: str, file: str) -> dict[str, Any]:
-    path = hub_file(name, file)
+def require_file(name: str, *files: str) -> Path:
+    """Return what `find_file` finds, and refuse a model that has none of the files."""
+    if path := find_file(name, *files):
+        return path
+    raise UserError(f"the backbone {name} has no {' or '.join(files)}. Check the name.")
+
+
+def find_weights(name: str) -> list[Path]:
+    """Return a model's file of weights, or all its shards, which are in one folder."""
+    path = require_file(name, *WEIGHTS)
+    if path.suffix != ".json":
+        return [path]
+    shards = sorted(set(read_object(path).get("weight_map", {}).values()))
+    if not shards or any(Path(shard).name != shard for shard in shards):
+        raise UserError(f"{path} is damaged: it must list files of its own folder.")
+    return [require_file(name, shard) for shard in shards]
+
+
+def read_object(path: Path) -> dict[str, Any]:
+    """Return the mapping in one of a model's JSON files."""
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
-        raise UserError(f"the backbone {name} has no readable {file}: {error}.") from error
+        raise UserError(f"can't read the backbone's {path}: {error}.") from error
 
 
-def timm_preprocess(config: dict[str, Any]) -> dict[str, Any]:
-    """From a timm model's `pretrained_cfg`."""
-    channels, size, _ = config["input_size"]
-    return {
-        "size": size,
-        "channels": channels,
-        "crop": min(config["crop_pct"], 1),
-        "square": SQUARES.get(config.get("crop_mode"), "crop"),
-        "interpolation": "bilinear" if config.get("interpolation") == "bilinear" else "bicubic",
-        "mean": list(config["mean"]),
-        "std": list(config["std"]),
-    }
+def explain(error: Exception) -> str:
+    """Say in one line why a download or a load failed, and for a refusal what to do."""
+    from huggingface_hub import errors
 
-
-def processor_preprocess(config: dict[str, Any]) -> dict[str, Any]:
-    """From a transformers model's preprocessor_config.json."""
-    size, crop = config.get("size", 224), min(config.get("crop_pct") or 1, 1)
-    by_shorter_side = isinstance(size, dict) and "shortest_edge" in size
-    side = _side(size)
-    if config.get("do_center_crop") and config.get("crop_size"):
-        side, crop = _side(config["crop_size"]), min(_side(config["crop_size"]) / side, 1)
-    crops = by_shorter_side or "crop_pct" in config or config.get("do_center_crop")
-    normalises = config.get("do_normalize", True)
-    return {
-        "size": side,
-        "channels": 3,
-        "crop": crop,
-        "square": "crop" if crops else "stretch",
-        "interpolation": "bilinear" if config.get("resample", BILINEAR) == BILINEAR else "bicubic",
-        "mean": config.get("image_mean", 0.5) if normalises else 0,
-        "std": config.get("image_std", 0.5) if normalises else 1,
-    }
-
-
-def _side(size: int | dict[str, int]) -> int:
-    return size if isinstance(size, int) else size.get("shortest_edge") or size["height"]
+    log_in = "run `hf auth login` or set HF_TOKEN."
+    if isinstance(error, errors.GatedRepoError):
+        return f"it is gated. Accept its licence on its page of the Hub, and then {log_in}"
+    if isinstance(error, errors.RepositoryNotFoundError):
+        return f"the Hub shows no such model. Check the name; for a private one, {log_in}"
+    return " ".join(str(error).split())[:300].rstrip(".") + "."

@@ -28,7 +28,7 @@ NAMES = {
     r"layer_scale(\d)\.lambda1": r"ls\1.gamma",
 }
 """From their tensors' names to timm's, applied in order."""
-UNUSED = ("mask_token", "pooler.", "classifier.")
+UNUSED = ("mask_token", "pooler.", "classifier.", "decoder.")
 
 
 def is_plain_vit(config: dict[str, Any]) -> bool:

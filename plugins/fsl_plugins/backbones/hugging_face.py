@@ -2,19 +2,25 @@
 
 import math
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal, Self
 
+import timm
 import torch
 from pydantic import Field
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from fsl_core import Backbone, Preprocess, UserError
-from fsl_plugins.backbones import hub
+from fsl_plugins.backbones import hub, hub_preprocess, hub_transformers, hub_vit
+from fsl_plugins.backbones.timm_model import check_patches
 
 REPOSITORY = re.compile(r"[\w.-]+/[\w.-]+(@[\w./-]+)?")
 UNWANTED = ("id2label", "label2id", "label_names", "label_descriptions", "_name_or_path")
+TIMM_LOADING = ("pretrained", "checkpoint_path", "cache_dir")
+"""The starts of those arguments of timm's that read files or download, and shape no network."""
+UNSTATED = 1e9
+"""Stands for the mean and std of a model that states none, until a recipe replaces both."""
 
 
 class HuggingFace(Backbone):
@@ -26,7 +32,9 @@ class HuggingFace(Backbone):
         pretrained: bool = True
         """Download the published weights."""
         pooling: Literal["token", "mean", "both"] = "token"
-        """Of a transformer: the model's own summary, the mean of its patches, or the two joined."""
+        """The model's own summary, the mean of its patches, or the two joined. Not for timm's."""
+        raw_summary: bool = False
+        """Take transformers' pooler or first token as the summary, even if untrained or a patch."""
         config: dict[str, Any] = {}
         """Its config.json, which is filled in, so that a saved model opens offline."""
 
@@ -34,26 +42,35 @@ class HuggingFace(Backbone):
 
     def __init__(self, options: Options, preprocess: Preprocess) -> None:
         super().__init__(options, preprocess)
-        if self.name == HuggingFace.name:
+        if not options.config:
             raise UserError("name the model itself, as in backbone.name=facebook/dinov2-small.")
-        from fsl_plugins.backbones import hub_vit
-
+        if UNSTATED in (*preprocess.mean, *preprocess.std):
+            raise UserError(
+                f"the backbone {self.name} has no preprocessor_config.json, so its input is "
+                "unknown. Save its image processor beside it with `save_pretrained`, or in a "
+                "recipe set preprocess.mean and preprocess.std to what it was trained with."
+            )
         self.config = options.config
         self.is_vit, self.is_timm = hub_vit.is_plain_vit(self.config), "architecture" in self.config
         if self.is_vit:
             self.net = hub_vit.build_vit(self.name, self.config, preprocess.size)
+        elif self.is_timm:
+            self.net = self._build_timm(pretrained=False)
         else:
-            self.net = self._timm(False) if self.is_timm else self._transformers(False)
+            self.net = self._build_transformers(pretrained=False)
+            self.arguments = hub_transformers.call_arguments(self.net, preprocess.size)
 
     @classmethod
     def variant(cls, name: str) -> type[Self] | None:
+        # A saved model names the folder that it came from, which may be on another system.
+        is_folder = PurePosixPath(name).is_absolute() or PureWindowsPath(name).is_absolute()
         if Path(name, "config.json").expanduser().is_file():
             name = str(Path(name).expanduser().resolve())
-        elif not (REPOSITORY.fullmatch(hub.repository(name)) or Path(name).is_absolute()):
+        elif not (is_folder or REPOSITORY.fullmatch(hub.repository(name))):
             return None
 
         class Options(HuggingFace.Options):
-            config: dict[str, Any] = Field(default_factory=lambda: _config(name))
+            config: dict[str, Any] = Field(default_factory=lambda: _read_config(name))
 
         return type(cls.__name__, (cls,), {"name": name, "Options": Options})
 
@@ -66,11 +83,14 @@ class HuggingFace(Backbone):
         if cls.name == HuggingFace.name or "config" in options.model_fields_set:
             return {}  # a stored recipe has it all
         if "architecture" in (config := options.config):
-            preprocess = hub.timm_preprocess(config.get("pretrained_cfg", config))
+            preprocess = hub_preprocess.timm_preprocess(config.get("pretrained_cfg", config))
+        elif processor := hub_preprocess.read_processor(cls.name):
+            preprocess = hub_preprocess.processor_preprocess(processor)
         else:
-            preprocess = hub.processor_preprocess(
-                hub.hub_json(cls.name, "preprocessor_config.json")
-            )
+            size = config.get("vision_config", config).get("image_size")
+            preprocess = {"size": size if isinstance(size, int) else 224, "channels": 3}
+            if options.pretrained:
+                preprocess |= {"mean": [UNSTATED], "std": [UNSTATED]}
         return {"preprocess": preprocess}
 
     def network(self) -> nn.Module:
@@ -92,72 +112,105 @@ class HuggingFace(Backbone):
         return super().feature_map(images) if self.is_timm else self._outputs(images)[1]
 
     def adapted(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
-        from fsl_plugins.backbones import hub_vit
-
-        return hub_vit.as_timm(weights, self.net) if self.is_vit else weights
+        if self.is_vit:
+            return hub_vit.as_timm(weights, self.net)
+        if getattr(self.net, "pooler", None) is None:
+            return {name: each for name, each in weights.items() if not name.startswith("pooler.")}
+        return weights
 
     def load_pretrained(self) -> None:
         if not self.options.pretrained:
             return
+        if self.name == HuggingFace.name:
+            raise UserError("name the model itself, as in backbone.name=facebook/dinov2-small.")
         try:
             if self.is_vit:
-                weights = load_file(hub.hub_file(self.name, "model.safetensors"))
+                shards = map(_read_tensors, hub.find_weights(self.name))
+                weights = {name: tensor for shard in shards for name, tensor in shard.items()}
                 self.net.load_state_dict(self.adapted(weights))
+            elif self.is_timm:
+                self.net = self._build_timm(pretrained=True)
             else:
-                self.net = self._timm(True) if self.is_timm else self._transformers(True)
+                self._check_patches()
+                self.net = self._build_transformers(pretrained=True)
         except UserError:
             raise
-        except Exception as error:  # the hub's client and the loaders raise many kinds
+        except Exception as error:  # the loaders raise many kinds
             raise UserError(
-                f"can't get pretrained weights for {self.name}: {str(error).splitlines()[0]} "
-                "Offline, give a file as backbone.weights."
-            ) from error
+                f"can't load the weights of {self.name}: {hub.explain(error)}"
+            ) from None
 
     def _outputs(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """The model's own summary [B,D], and its local features [B,D,h,w]."""
+        """Return the model's own summary [B,D], and its local features [B,D,h,w]."""
         if self.is_vit:
             hidden, pooled = self.net.forward_features(images), None
         else:
-            output = self.net(pixel_values=images)
-            hidden, pooled = output.last_hidden_state, getattr(output, "pooler_output", None)
+            try:
+                output = hub_transformers.run_model(self.net, images, self.arguments)
+                hidden, pooled = output.last_hidden_state, getattr(output, "pooler_output", None)
+            except (ValueError, TypeError, AttributeError) as error:
+                raise UserError(
+                    f"the backbone {self.name} gives no features for {images.shape[-1]}-pixel "
+                    f"images: {hub.explain(error)} Change preprocess.size, or the backbone."
+                ) from error
         if hidden.ndim == 4:
             return hidden.mean((2, 3)) if pooled is None else pooled.flatten(1), hidden
-        side = math.isqrt(hidden.shape[1])  # the patches follow any class and register tokens
+        # The patches follow any class and register tokens.
+        side = math.isqrt(hidden.shape[1] - self.config.get("num_register_tokens", 0))
         local = hidden[:, -(side**2) :].mT.unflatten(2, (side, side))
-        return hidden[:, 0] if pooled is None else pooled, local
+        if pooled is not None:
+            return pooled, local
+        has_class_token = hidden.shape[1] > side**2
+        return hidden[:, 0] if has_class_token or self.options.raw_summary else hidden.mean(
+            1
+        ), local
 
-    def _timm(self, pretrained: bool) -> Any:
-        import timm
+    def _check_patches(self) -> None:
+        """Refuse a size at which a transformer with one grid of patches would drop the edge."""
+        config, size = self.net.config, self.preprocess.size
+        patch = getattr(config, "patch_size", None)
+        is_own_size = size == getattr(config, "image_size", size)
+        if isinstance(patch, int) and not hasattr(config, "depths") and not is_own_size:
+            check_patches(self.name, size, patch)
 
-        config, source = self.config, "local-dir" if Path(self.name).is_dir() else "hf-hub"
-        arguments = {"num_classes": 0, "in_chans": self.preprocess.channels}
-        if config.get("pretrained_cfg", config).get("fixed_input_size"):
+    def _build_timm(self, pretrained: bool) -> Any:
+        name, arguments = str(self.config["architecture"]), self.config.get("model_args") or {}
+        if not (re.fullmatch(r"[\w.-]+", name) and timm.is_model(name)):
+            raise UserError(f'{self.name} is a "{name}", which isn\'t in timm. Upgrade timm.')
+        if refused := [key for key in arguments if key.startswith(TIMM_LOADING)]:
+            raise UserError(
+                f"the config of {self.name} has {refused[0]} in its model_args, which may only "
+                "describe the network. Remove it."
+            )
+        if pretrained and self.options.pooling != "token":
+            raise UserError(
+                f"{self.name} is a timm model, which pools by itself. Remove `pooling`."
+            )
+        arguments = arguments | {"num_classes": 0, "in_chans": self.preprocess.channels}
+        if self.config.get("pretrained_cfg", self.config).get("fixed_input_size"):
             arguments["img_size"] = self.preprocess.size
-        name = f"{source}:{hub.repository(self.name)}" if pretrained else config["architecture"]
-        return timm.create_model(name, pretrained, **config.get("model_args", {}) | arguments)
+        if pretrained:
+            name = f"local-dir:{hub.require_file(self.name, 'config.json').parent}"
+            if not Path(self.name).is_absolute():
+                hub.find_weights(self.name)  # into the same folder of the cache
+        return timm.create_model(name, pretrained, **arguments)
 
-    def _transformers(self, pretrained: bool) -> Any:
-        """No code from the repository is run."""
-        try:
-            from transformers import AutoConfig, AutoModel
-        except ImportError:
-            raise UserError(f"{self.name} needs the `hf` extra: pip install transformers") from None
-        try:
-            if pretrained:
-                source = hub.hub_file(self.name, "model.safetensors").parent
-                hub.hub_file(self.name, "config.json")
-                model = AutoModel.from_pretrained(
-                    source, dtype=torch.float32, trust_remote_code=False
-                )
-            else:
-                model = AutoModel.from_config(AutoConfig.for_model(**self.config))  # type: ignore[no-untyped-call]
-        except (ValueError, TypeError) as error:
-            raise UserError(f"transformers can't build {self.name}: {str(error)[:200]}") from error
-        model = getattr(model, "vision_model", model)  # of one that also reads text, such as CLIP
-        if getattr(model, "main_input_name", "pixel_values") != "pixel_values":
-            raise UserError(f"{self.name} is not a vision model.")
-        return model.float().train()
+    def _build_transformers(self, pretrained: bool) -> Any:
+        model = hub_transformers.build_model(self.name, self.config, pretrained)
+        # A classifier's checkpoint has no dense pooler, which would then be random.
+        if hasattr(getattr(model, "pooler", None), "dense") and not self.options.raw_summary:
+            model.pooler = None
+        return model
 
 
-def _config(name: str) -> dict[str, Any]:
-    return {k: v for k, v in hub.hub_json(name, "config.json").items() if k not in UNWANTED}
+def _read_config(name: str) -> dict[str, Any]:
+    config = hub.read_object(hub.require_file(name, "config.json"))
+    if config.get("is_encoder_decoder"):
+        raise UserError(f"{name} has a decoder, whose outputs aren't an image's features.")
+    return {key: value for key, value in config.items() if key not in UNWANTED}
+
+
+def _read_tensors(path: Path) -> dict[str, Tensor]:
+    if path.suffix == ".safetensors":
+        return load_file(path)
+    return dict(torch.load(path, "cpu", weights_only=True))

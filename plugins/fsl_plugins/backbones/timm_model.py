@@ -1,15 +1,22 @@
 """Any timm model as a backbone."""
 
 import math
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Self
 
 import timm
+import torch
 from timm.layers import resample_abs_pos_embed
 from timm.models import get_pretrained_cfg
 from torch import Tensor, nn
 
-from fsl_core import Backbone, Preprocess, UserError, added
+from fsl_core import Backbone, Preprocess, UserError
 from fsl_plugins.backbones import hub
+from fsl_plugins.backbones.hub_preprocess import timm_preprocess
+
+SAFE_WEIGHTS = ("model.safetensors", "open_clip_model.safetensors")
+"""The files that timm prefers to the one that a model's config names."""
 
 
 class TimmBackbone(Backbone):
@@ -23,13 +30,14 @@ class TimmBackbone(Backbone):
         """For the model's constructor. By default, the options that the subclass adds."""
         return self.options.model_dump(exclude=set(Backbone.Options.model_fields))
 
-    def create(self, pretrained: bool = False) -> nn.Module:
+    def create(self, pretrained: bool = False, **loading: Any) -> nn.Module:
         return timm.create_model(
             _timm_name(self.name),
             pretrained,
             num_classes=0,
             in_chans=self.preprocess.channels,
             **self.arguments(),
+            **loading,
         )
 
     def network(self) -> nn.Module:
@@ -58,17 +66,18 @@ class TimmModel(TimmBackbone):
 
     class Options(Backbone.Options):
         pretrained: bool = False
-        """Download the published weights, and use their input size and normalisation."""
-        patch_tokens: bool = added(False)
-        """Give a transformer's tokens as its feature map, not 1×1. A recipe turns it on for one."""
+        """Load the published weights, with their preprocessing. True for a name with a tag."""
+        patch_tokens: bool = True
+        """Give a transformer's tokens as its feature map. False gives its features, as 1×1."""
 
     options: Options
 
     @classmethod
     def variant(cls, name: str) -> type[Self] | None:
-        if not _config(name):
+        if not (config := _config(name)):
             return None
-        options = cls.Options if _timm_name(name) == name else Published
+        names_weights = ("." in name and config.has_weights) or _timm_name(name) != name
+        options = Published if names_weights else cls.Options
         return type(cls.__name__, (cls,), {"name": name, "Options": options})
 
     @classmethod
@@ -77,18 +86,16 @@ class TimmModel(TimmBackbone):
 
     @classmethod
     def recipe_defaults(cls, options: Options) -> dict[str, Any]:
-        if not (config := _config(cls.name)):
-            return {}
-        own = {"name": cls.name, "patch_tokens": True}
-        defaults: dict[str, Any] = {"backbone": own} if config.fixed_input_size else {}
-        if not options.pretrained:
-            return defaults
-        return defaults | {"preprocess": hub.timm_preprocess(config.to_dict())}
+        if options.pretrained and (config := _config(cls.name)):
+            return {"preprocess": timm_preprocess(config.to_dict())}
+        return {}
 
     def feature_map(self, images: Tensor) -> Tensor:
         if not self.options.patch_tokens:
             return super().feature_map(images)
         maps: Tensor = self.net.forward_features(images)
+        if not torch.is_tensor(maps) or maps.ndim == 2:  # several branches, or already pooled
+            return self.forward(images)[:, :, None, None]
         if maps.ndim == 3:  # [B,tokens,D]: the patches, after any class and register tokens
             side = math.isqrt(maps.shape[1] - getattr(self.net, "num_prefix_tokens", 0))
             return maps[:, -(side**2) :].reshape(-1, side, side, maps.shape[2]).permute(0, 3, 1, 2)
@@ -100,8 +107,8 @@ class TimmModel(TimmBackbone):
             raise UserError("name the timm model itself, as in backbone.name=resnet18.a1_in1k.")
         return {"img_size": self.preprocess.size} if config.fixed_input_size else {}
 
-    def create(self, pretrained: bool = False) -> nn.Module:
-        network, size = super().create(pretrained), self.preprocess.size
+    def create(self, pretrained: bool = False, **loading: Any) -> nn.Module:
+        network, size = super().create(pretrained, **loading), self.preprocess.size
         patch = getattr(getattr(network, "patch_embed", None), "patch_size", None)
         # Some were trained with the edge dropped, as SigLIP's 384 px in patches of 14.
         if isinstance(patch, tuple) and size != _config(self.name).input_size[1]:
@@ -123,17 +130,18 @@ class TimmModel(TimmBackbone):
         if not self.options.pretrained:
             return
         try:
-            self.net = self.create(pretrained=True)
+            source = _cached_weights(self.name) if hub.is_offline() else None
+            self.net = self.create(pretrained=True, pretrained_cfg_overlay=source)
         except Exception as error:  # the hub's client raises many kinds
             raise UserError(
-                f"can't get pretrained weights for {self.name}: {str(error).splitlines()[0]} "
+                f"can't get pretrained weights for {self.name}: {hub.explain(error)} "
                 "Offline, give a file as backbone.weights."
-            ) from error
+            ) from None
 
 
 class Published(TimmModel.Options):
     pretrained: bool = True
-    """Download the published weights, which a name on the Hub asks for."""
+    """Load the published weights, which a tag or a name on the Hub asks for."""
 
 
 def check_patches(name: str, size: int, patch: int) -> None:
@@ -142,6 +150,21 @@ def check_patches(name: str, size: int, patch: int) -> None:
             f"{name} cuts images into {patch}-pixel patches, and would drop the edge of "
             f"{size}×{size} ones. Set preprocess.size={-(-size // patch) * patch}."
         )
+
+
+def _cached_weights(name: str) -> dict[str, Any]:
+    """Point timm at weights that it has downloaded, since it can't be told to stay offline."""
+    config = _config(name)
+    if config.hf_hub_id:
+        named = config.hf_hub_filename or "pytorch_model.bin"
+        with suppress(UserError):
+            path = hub.require_file(config.hf_hub_id, *SAFE_WEIGHTS, named)
+            return {"file": str(path), "custom_load": config.custom_load == "hf"}
+    elif config.url:
+        path = Path(torch.hub.get_dir(), "checkpoints", Path(config.url).name)
+        if path.is_file():
+            return {"file": str(path)}
+    raise OSError("FSL_OFFLINE is set, and they aren't in the cache")
 
 
 def _timm_name(name: str) -> str:
