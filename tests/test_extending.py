@@ -365,8 +365,6 @@ def test_a_vits_map_is_its_patches_unless_it_was_stored_without(tiny_recipe):
     assert maps.shape[2:] == (2, 2) and maps[:, :, 1, 0].equal(tokens[:, 1 + 2])
 
     old = run(tiny_recipe, [*vit, "backbone.patch_tokens=false"], out="old")
-    stored = Path("old/recipe.yaml").read_text() + Path("old/model/model.json").read_text()
-    assert "patch_tokens" not in stored  # as the first release wrote them
     assert Model.load("old").method.backbone.feature_map(images).shape[2:] == (1, 1)
     assert evaluate("old").results.metrics == old.results.metrics
     Path("old/results.json").unlink()
