@@ -99,7 +99,8 @@ def _visible(folder: Path) -> list[os.DirEntry[str]]:
 def _keep_images(folder: Path, files: dict[str, list[Path]]) -> dict[str, list[Path]]:
     """Each group's images, with a word on the other files that look like images."""
     images: dict[str, list[Path]] = {name: [] for name in files}
-    unread, reports = [], []
+    unread: list[Path] = []
+    reports: list[Path] = []
     for name, paths in files.items():
         for path in paths:
             if _is_image(path):

@@ -7,8 +7,11 @@ import pytest
 import torch
 from PIL import Image
 
-from fsl_core import run
+from fsl_core import Preprocess, run
+from fsl_core.data.audit import Audit
 from fsl_core.data.duplicates import exact_groups, near_pairs, signatures
+from fsl_core.data.leaks import leaks
+from fsl_core.model.photos import read_photos
 from support import write_classes
 
 
@@ -71,13 +74,17 @@ def test_data_that_a_run_would_refuse_is_still_audited(fsl):
     assert json.loads(out)["classes"] == {"all": {"a": 2, "b": 3, "empty": 0}}
 
 
-def test_a_run_warns_of_leaks_and_records_them(leaky, tiny_recipe, tiny_run, capsys):
+def test_a_run_leaves_leaks_out_and_says_so(leaky, tiny_recipe, tiny_run):
     write_classes(leaky / "test", {"class03": 5})
+    assert leaks(Audit.of(read_photos(leaky), Preprocess(size=16)).data)["test"] == {
+        "shared_classes": 1,
+        "duplicates": 6,
+    }
     overrides = [f"dataset.root={leaky}", "stages.pretrain.steps=0", "stages.meta.steps=0"]
-    leaks = run(tiny_recipe, overrides).results.provenance["data"]["leaks"]
-    assert leaks["test"] == {"shared_classes": 1, "duplicates": 6}
-    warnings = capsys.readouterr().err
-    assert "share 1 class name" in warnings and "exact duplicates of 6 images of test" in warnings
+    provenance = run(tiny_recipe, overrides).results.provenance
+    assert provenance["data"]["leaks"]["test"] == {"shared_classes": 0, "duplicates": 0}
+    caveats = " ".join(provenance["caveats"])
+    assert "test split: 1 class" in caveats and "1 image of test" in caveats
     clean = tiny_run.results.provenance["data"]["leaks"]
     assert not any(count for leak in clean.values() for count in leak.values())
 

@@ -30,8 +30,9 @@ class ImageFolder(Dataset):
     class Options(Dataset.Options):
         root: FilePath
         """The folder, a CSV manifest, or a zip or tar file of either."""
-        resplit: bool = False
-        """Pool the data's own splits and split by class, even if they have different classes."""
+        resplit: bool | None = None
+        """Pool the data's own splits and split by class. Null: if they share their classes.
+        False: each split numbers its own classes."""
         split_seed: NonNegativeInt = 0
         """Without a split, decides which classes are seen, for validation and for testing."""
         split_file: FilePath | None = None
@@ -81,6 +82,20 @@ class ImageFolder(Dataset):
         """Make sure that no class of the user's own splits is both trained on and unseen."""
         tested = set(given.test.classes)
         shared = tested & set(given.train.classes)
+        is_numbered = all(map(str.isdecimal, given.train.classes))
+        restarts = is_numbered and shared & {"0", "1"} and tested != set(given.train.classes)
+        if restarts and self.options.resplit is False:
+            val, test = (
+                split and replace(split, classes=tuple(f"{name} {n}" for n in split.classes))
+                for name, split in (("val", given.val), ("test", given.test))
+            )
+            return replace(given, val=val, test=test or given.test)
+        if restarts:
+            raise UserError(
+                f"the train and test splits of {self.root} share some of their classes' numbers. "
+                "If those are the same classes, set dataset.resplit=true. If each split numbers "
+                "its own classes, set dataset.resplit=false."
+            )
         if not shared or len(tested - shared) > max(len(shared), 1):
             return without_known_classes(given)
         said = (

@@ -18,6 +18,7 @@ UNLABELLED = re.compile(
 )
 MASK_WORD = r"(masks?|seg|segmentation|gt|label)"
 MASK_AFFIX = re.compile(rf"[ _.-]{MASK_WORD}([_-]?\d+)?$|^mask[_-]", re.I)
+MASK_HINT = re.compile(MASK_WORD)
 MASK_SUFFIXES = {".png", ".bmp", ".gif", ".tif", ".tiff"}
 MASKS_SAMPLED, MASK_LEVELS, MASK_SHARE = 20, 4, 0.9
 """A mask has so few grey levels in that share of its pixels."""
@@ -70,6 +71,9 @@ def refuse_joined(names: Collection[str], origin: Path) -> None:
 def without_masks(files: ClassFiles, origin: Path) -> ClassFiles:
     """Leave out segmentation masks: images that are named after another, and are nearly flat."""
     paths = [path for each in files.values() for path in each]
+    has_one_format = len({path.suffix for path in paths}) == 1
+    if has_one_format and not any(MASK_HINT.search(str(path).lower()) for path in paths):
+        return files  # as most data does, without the cost of pairing
     by_stem: dict[tuple[Path, str], list[Path]] = {}
     for path in paths:
         by_stem.setdefault((path.parent.parent, path.stem), []).append(path)

@@ -1,5 +1,6 @@
 """The one reader of a user's labelled images, whatever their layout."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -255,8 +256,9 @@ class Reader:
         """Without Office's lock files, and the example of an answer that competitions add."""
         if self.columns.get("label") == beside.NO_COLUMN:
             return []
-        found = sorted(path for path in folder.glob("[!.~]*") if path.suffix.lower() in suffixes)
-        return [path for path in found if "submission" not in path.name.lower() and path.is_file()]
+        names = (name for name in os.listdir(folder) if name.lower().endswith(tuple(suffixes)))  # noqa: PTH208
+        kept = [folder / n for n in names if n[0] not in ".~" and "submission" not in n.lower()]
+        return sorted(filter(Path.is_file, kept))
 
 
 def _pooled(parts: Parts) -> ClassFiles:

@@ -108,6 +108,15 @@ def test_a_few_training_classes_are_left_out_of_the_unseen_ones():
     assert "test split: 1 class" in found.caveats[0] and "val split: 2 classes" in found.caveats[1]
 
 
+def test_splits_that_may_number_their_own_classes_are_not_pooled_unasked():
+    for split, count in {"train": 6, "test": 3}.items():
+        empty_files(dict.fromkeys(map(str, range(count)), 4), f"data/{split}")
+    with pytest.raises(UserError, match="If each split numbers its own classes"):
+        splits()
+    assert splits(resplit=False).test.classes == ("test 0", "test 1", "test 2")
+    assert splits(resplit=True).made_here
+
+
 def test_shared_classes_that_are_too_few_to_split_are_refused():
     for split in ("train", "test"):
         empty_files(dict.fromkeys("abc", 4), f"data/{split}")

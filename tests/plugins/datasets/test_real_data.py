@@ -32,8 +32,8 @@ def test_the_demo_is_the_same_every_time_and_shares_no_class():
     ("name", "folder", "classes", "images", "held_out"),
     [
         ("omniglot", "omniglot", (1028, 172, 423), 20, (2, 3)),
-        ("cifar_fs", "cifar-100", (64, 16, 20), 600, (50, 50)),
-        ("fc100", "cifar-100", (60, 20, 20), 600, (50, 50)),
+        ("cifar_fs", "cifar-100", (64, 16, 20), 600, (50, 100)),
+        ("fc100", "cifar-100", (60, 20, 20), 600, (50, 100)),
     ],
 )
 def test_the_published_sizes(real_data, name, folder, classes, images, held_out):
@@ -44,7 +44,9 @@ def test_the_published_sizes(real_data, name, folder, classes, images, held_out)
 
 
 def test_the_audit_finds_cifars_babies_among_its_girls(real_data):
-    splits = choose("dataset", "cifar_fs", root=real_data("cifar-100")).build().read()
+    splits = (
+        choose("dataset", "cifar_fs", root=real_data("cifar-100"), holdout=(0, 0)).build().read()
+    )
     parts = {
         "train": splits.train.with_classes(["girl"]),
         "test": splits.test.with_classes(["baby"]),
