@@ -18,7 +18,7 @@ UNLABELLED = re.compile(
 )
 MASK_WORD = r"(masks?|seg|segmentation|gt|label)"
 MASK_AFFIX = re.compile(rf"[ _.-]{MASK_WORD}([_-]?\d+)?$|^mask[_-]", re.I)
-MASK_HINT = re.compile(MASK_WORD)
+MASK_HINT = re.compile(rf"[\W_]{MASK_WORD}[\W\d_]")
 MASK_SUFFIXES = {".png", ".bmp", ".gif", ".tif", ".tiff"}
 MASKS_SAMPLED, MASK_LEVELS, MASK_SHARE = 20, 4, 0.9
 """A mask has so few grey levels in that share of its pixels."""
