@@ -68,7 +68,8 @@ class NeuralDictionary(Synthesizer):
         """[T,L,D] → [T,L,D]"""
         if not self.options.size:
             return signatures
-        keys, values = self.key(self.bases), self.value(self.bases)
+        keys: Tensor = self.key(self.bases)
+        values: Tensor = self.value(self.bases)
         return signatures + (signatures @ keys.T).softmax(-1) @ values
 
     def _attend(

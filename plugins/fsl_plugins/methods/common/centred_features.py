@@ -72,7 +72,7 @@ class CentredFeatures(Method):
                 shape = list(own.shape)
                 shape[axis] = min(stored.shape[axis], self.width)
                 setattr(self, name, own.new_empty(shape))
-        super()._load_from_state_dict(state_dict, prefix, *args)  # type: ignore[no-untyped-call]
+        super()._load_from_state_dict(state_dict, prefix, *args)
 
     def _width(self) -> int:
         return self.backbone.dim
