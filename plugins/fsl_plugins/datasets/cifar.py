@@ -73,7 +73,7 @@ def shuffled(split: Split) -> Split:
         names = [source.files[row] or str(row) for row in rows]
     else:
         names = [source.name(row) for row in rows]
-    return split.take(np.lexsort(([digest(Path(name).stem) for name in names], split.labels)))
+    return split.take(np.lexsort((np.array([digest(Path(n).stem) for n in names]), split.labels)))
 
 
 def is_official_test(split: Split, root: Path) -> NDArray[np.bool_]:
