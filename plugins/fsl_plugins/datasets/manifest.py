@@ -224,7 +224,9 @@ def _columns(
     path = named["path"] if named.get("path") in images else images[0]
     others = [i for i, cell in enumerate(entry) if cell and i not in (path, *named.values())]
     flags: dict[int, str] = {named[name]: name for name in ("val", "test") if name in named}
-    split: int | dict[int, str] | None = named["split"] if "split" in named else flags or None
+    split: int | dict[int, str] | None = (
+        flags if flags and "split" not in named else named.get("split")
+    )
     if split is None and len(others) + ("label" in named) > 1:
         split = next((i for i in reversed(others) if entry[i].lower() in SPLIT_NAMES), None)
     labels = [named["label"]] if "label" in named else [i for i in others if i != split]
