@@ -26,7 +26,7 @@ try "${held_out[@]}" "plugins=[$(realpath "$here/whitened_dictionary.py")]" \
 try gcr_mini method.augment_base=false \
   'stages.pretrain={steps: 5000, optimizer: muon, lr: 0.005, lr_scale: {head: 0.3}, weight_decay: 0.1, warmup: 50, sampler: {size: 64}, augment: {pad: 4, flip: true}, select: null}' \
   'stages.hallucinator={steps: 300, last_blocks: 1}' \
-  'stages.meta={last_blocks: 1, steps: 400, optimizer: adam, schedule: cosine, views: 16}' \
+  'stages.meta={last_blocks: 1, steps: 400, optimizer: adamw, schedule: cosine, views: 16}' \
   --try $lr=2e-4 --try $lr=1e-3 --try "$lr=1e-3; method.generalized=nearest"
 
 # Meta-LSTM's scale and MAML's inner learning rate in gcr_table1.

@@ -37,8 +37,7 @@ def api():
     ]
     shown = "    options: {heading_level: 3, show_root_heading: true, show_root_full_path: false}"
     for module in (fsl_core, fsl_core.data):
-        # fsl_core's own names are imported on first use, from those that api.py lists.
-        home = "fsl_core.api" if module is fsl_core else module.__name__
+        home = module.__name__
         lines += [f"## {module.__name__}", *(f"::: {home}.{n}\n{shown}" for n in module.__all__)]
     return "\n\n".join(
         [*lines, "## fsl_core.testing", f"::: fsl_core.testing.MethodContract\n{shown}"]

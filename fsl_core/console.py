@@ -1,6 +1,11 @@
-"""Progress, notes and warnings. All go to standard error, which leaves the output to results."""
+"""Notes and warnings, which go through the logger `fsl_core`, and progress bars.
 
+All are shown on standard error, which leaves the output to results.
+"""
+
+import logging
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,7 +29,7 @@ SECONDS_TO_ESTIMATE = 5
 """Work is timed for so long, leaving out its first item, which pays for starting."""
 LONG_SECONDS, VERY_LONG_SECONDS = 600, 7200
 
-IS_FOLLOWER = os.environ.get("RANK", "0") != "0" and "WORLD_SIZE" in os.environ
+IS_FOLLOWER = os.environ.get("RANK", "0") != "0" and os.environ.keys() >= {"WORLD_SIZE", "MASTER_ADDR"}
 """Under `torchrun` the first process speaks for all, except for their own errors."""
 
 stderr = Console(
@@ -42,19 +47,44 @@ _bars = Progress(
 )
 
 
+class _Handler(logging.Handler):
+    """Prints above any progress bar, unless the program's own logging already prints there."""
+
+    LABELS = {logging.WARNING: ("warning: ", "yellow"), logging.ERROR: ("error: ", "bold red")}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        streams = [getattr(each, "stream", None) for each in logging.root.handlers]
+        if not (logger.propagate and sys.stderr in streams):
+            stderr.quiet &= record.levelno < logging.ERROR
+            stderr.print(Text.assemble(self.LABELS.get(record.levelno, ""), record.getMessage()))
+
+
+logger = logging.getLogger("fsl_core")
+logger.addHandler(_Handler())
+logger.setLevel(logger.level or logging.INFO)
+
+
 def note(message: str) -> None:
-    """Print a line to standard error."""
-    stderr.print(printable(message, keep="\n"))
+    """Tell the user what is being done.
+
+    Args:
+        message: It goes to the logger `fsl_core`, at the level INFO.
+    """
+    logger.info(printable(message, keep="\n"))
 
 
 def warn(message: str) -> None:
-    """Print a warning to standard error."""
-    stderr.print(Text.assemble(("warning: ", "yellow"), printable(message)))
+    """Warn the user.
+
+    Args:
+        message: It goes to the logger `fsl_core`, at the level WARNING.
+    """
+    logger.warning(printable(message))
 
 
 def error(message: str) -> None:
-    stderr.quiet = False
-    stderr.print(Text.assemble(("error: ", "bold red"), printable(message, keep="\n")))
+    """Report a failure, at the level ERROR."""
+    logger.error(printable(message, keep="\n"))
 
 
 @dataclass
@@ -108,7 +138,7 @@ def progress(
             note(f"{description}: {count}/{total}, {time_left} left  {shown}".rstrip())
             last_line = now
 
-    if stderr.is_terminal:
+    if stderr.is_terminal and logger.isEnabledFor(logging.INFO):
         _bars.start()
     try:
         yield advance

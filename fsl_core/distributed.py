@@ -7,8 +7,7 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor, nn
-from torch import distributed as dist
+from torch import Tensor, distributed as dist, nn
 
 T = TypeVar("T")
 MAX_WAIT = timedelta(days=7)

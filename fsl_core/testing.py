@@ -26,7 +26,6 @@ from fsl_core.recipe.schema import Recipe
 from fsl_core.runtime import Runtime
 from fsl_core.training.loop import StageLoop
 from fsl_core.training.stage import Stage
-from fsl_core.training.trainer import trainee
 
 __all__ = ["MethodContract"]
 
@@ -149,7 +148,7 @@ class MethodContract:
             "method": self.method,
         }
         method = load_recipe(values).method.component
-        common = {"steps": steps, "optimizer": "adam", "lr": self.lr}
+        common = {"steps": steps, "optimizer": "adamw", "lr": self.lr}
         stages = {PRETRAIN: common | {"sampler": {"size": 32}}}
         small = {"ways": WAYS, "shots": SHOTS, "queries": 3, "tasks": 1}
         stages |= {name: common | {"sampler": small} for name in method.stages if name != PRETRAIN}
@@ -163,7 +162,7 @@ class MethodContract:
             images = training_images(stage.novel)
             with torch.no_grad():
                 method.begin(stage.objective, Encoder(method, CPU).examples(images))
-            loop = StageLoop(name, stage, method, images, 0, None, emit_nothing)
+            loop = StageLoop(name, stage, Encoder(method, CPU), images, 0, None, emit_nothing)
             loop.loss.train()
             yield loop
             weights |= snapshot(method)
@@ -194,7 +193,7 @@ class MethodContract:
     def _build(self, recipe: Recipe, stage: Stage | None, weights: dict[str, Tensor]) -> Method:
         CPU.seed(0)
         novel = UNSEEN if any(each.novel for each in recipe.stages.values()) else 0
-        choice = trainee(stage, recipe.method) if stage else recipe.method
+        choice = stage.method_to_train(recipe.method) if stage else recipe.method
         method = recipe.architecture.changed(method=choice).build(ClassCounts(SEEN, novel), weights)
         return CPU.place(method).eval()
 

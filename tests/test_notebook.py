@@ -147,5 +147,5 @@ def test_tags_are_declared_inherited_or_follow_from_the_released_spellings():
         tags = Tags(generalized=False, cacheable=False)
 
     assert Nearest.tags == Tags(False, False, False, True, False)
-    assert Released.tags == Tags(True, True, False, False, False) and Released.is_generalized()
-    assert not (Declared.cacheable or Declared.is_generalized() or Declared.tags.transductive)
+    assert Released.tags == Tags(True, True, False, False, False) and Released.tags.generalized
+    assert not (Declared.cacheable or Declared.tags.generalized or Declared.tags.transductive)

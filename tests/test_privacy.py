@@ -14,7 +14,7 @@ from fsl_core import shareable
         ),
         ('in "/home/a b/c" and /srv/d/e.', 'in "c" and e.'),
         ("Found 2 copies, such as /a/Ann Lee.JPG and /a/b/c.png.", "Found 2 copies."),
-        ("Found 2 copies, such as /scans/IM001 and /scans/IM002.", "Found 2 copies."),
+        ("Found 2 copies, such as /scans/1.2.840 and /scans/IM 002.", "Found 2 copies."),
         ("can't read /a/Ann Lee.jpg or cats/tom.png", "can't read (a photo) or (a photo)"),
         ("https://ann:pw@host:5000/ml?token=abc", "https://host:5000/ml"),
         ("sqlite:////home/ann/runs/mlflow.db", "sqlite:mlflow.db"),

@@ -15,6 +15,8 @@ from pathlib import Path
 import torch
 from rows import CPU_ROWS, GPU_ROWS
 
+from fsl_core.allocator import keep_freed_memory
+
 ROWS = {row.__name__: row for row in (*CPU_ROWS, *GPU_ROWS)}
 
 
@@ -35,7 +37,7 @@ def main() -> None:
             continue
         with tempfile.TemporaryDirectory() as folder:
             os.environ["FSL_CACHE"] = folder
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), keep_freed_memory) as pool:
                 result = pool.submit(row, Path(folder), arguments.scale).result()
         print(f"| {row.__doc__} | {result} |", flush=True)
 

@@ -5,7 +5,7 @@ import resource
 import statistics
 import subprocess
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import baselines
@@ -22,9 +22,8 @@ from fsl_core.evaluation.tasks import draw_tasks
 from fsl_core.model.encoder import Encoder
 from fsl_core.plugins.hooks import emit_nothing
 from fsl_core.runtime import Runtime
-from fsl_core.training.freezing import frozen_trunk
+from fsl_core.training.freezing import make_encoder
 from fsl_core.training.loop import StageLoop
-from fsl_core.training.trainer import trainee
 
 PROTONET = ["backbone=conv4", "evaluate.metrics=u_to_u"]
 
@@ -52,7 +51,7 @@ def run_tasks(
 ) -> None:
     protocol, settings = Protocol("test", ways, 1, 15, tasks, 0), recipe.evaluate
     draws = draw_tasks(protocol, settings.sampler, unseen.labels, len(seen or ()), None)
-    chunks = Scorer(encoder, unseen, seen).score(draws)
+    chunks = Scorer.of(encoder, unseen, seen).score(draws)
     measure(
         chunks, protocol, [metric.build() for metric in settings.metrics], 1.0 if seen else None
     )
@@ -60,12 +59,12 @@ def run_tasks(
 
 def step_seconds(recipe: Recipe, name: str, images: Images, steps: int) -> float:
     stage, runtime = recipe.stages[name], images.runtime
-    architecture = recipe.architecture.changed(method=trainee(stage, recipe.method))
+    architecture = recipe.architecture.changed(method=stage.method_to_train(recipe.method))
     method = runtime.place(architecture.build(ClassCounts(len(images.classes))))
-    trunk = frozen_trunk(stage, method, runtime)
-    if trunk:
-        Encoder(method, runtime, trunk=trunk).features(images)  # fills the cache
-    loop = StageLoop(name, stage, method, images, 0, None, emit_nothing, trunk)
+    encoder = make_encoder(stage, method, runtime)
+    if encoder.trunk:
+        replace(encoder, cache=False).features(images)  # fills the trunk's cache
+    loop = StageLoop(name, stage, encoder, images, 0, None, emit_nothing)
     loop.loss.train()
     for _ in range(baselines.WARM_UP):
         loop.step()
@@ -103,7 +102,7 @@ def episodic_training(folder: Path, scale: float) -> str:
     """CPU: Conv-4 episodic training at 28 px, 60 classes of 1 + 5 images a step"""
     root, steps = write_folders(folder / "data", 100, 20, 28), scaled(40, scale)
     theirs, plain = (baselines.episodic_training(root, 60, 5, steps, e) for e in (True, False))
-    sampler = "stages.meta={optimizer: adam, sampler: {ways: 60, queries: 5}}"
+    sampler = "stages.meta={optimizer: adamw, sampler: {ways: 60, queries: 5}}"
     recipe = load_recipe("protonet_mini", [*PROTONET, sampler, "preprocess.size=28"])
     ours, exact = (
         step_seconds(recipe, "meta", decoded(root, recipe, Runtime.choose("cpu", precision)), steps)

@@ -16,6 +16,7 @@ from typing import Annotated, Any
 
 import typer
 
+from fsl_core.allocator import keep_freed_memory
 from fsl_core.errors import RunError, UserError
 from fsl_core.version import VERSION
 
@@ -64,7 +65,7 @@ def _options(
         ),
     ] = False,
 ) -> None:
-    pass
+    keep_freed_memory()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -10,7 +10,6 @@ import typer
 
 from fsl_core.cli.common import DeviceOption, ModelArgument, TrustOption, say
 from fsl_core.errors import UserError, counted, printable
-from fsl_core.startup import quick_start
 
 if TYPE_CHECKING:
     from fsl_core.model.predict import Prediction
@@ -46,12 +45,11 @@ def command(
     """Name the class of each image. If one is unreadable, the exit status is 2."""
     if as_json and as_csv:
         raise UserError("--json and --csv can't go together. Choose one.")
-    with quick_start():
-        from fsl_core.console import error, warn
-        from fsl_core.model.model import Model
-        from fsl_core.model.predict import UNKNOWN
+    from fsl_core.console import error, warn
+    from fsl_core.model.model import Model
+    from fsl_core.model.predict import UNKNOWN
 
-        loaded, failures = Model.load(model, device=device, trust_code=trust_code), []
+    loaded, failures = Model.load(model, device=device, trust_code=trust_code), []
 
     def report(problem: UserError) -> None:
         failures.append(problem)
@@ -64,9 +62,7 @@ def command(
         warn(loaded.scaling.caveat)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
-    # A model of the first release has no familiarity, and keeps the output that it had.
-    is_new, nearest = bool(loaded.scaling.known), min(explain, len(loaded.gallery or ()))
-    more = ["familiarity"] * is_new + ["rejected"] * (is_new or UNKNOWN in loaded.classes)
+    nearest, more = min(explain, len(loaded.gallery or ())), ["familiarity", "rejected"]
     if as_json:
         keys = ["path", "label", "probability", "top", *more, *["nearest"] * bool(explain)]
         for answer in map(dataclasses.asdict, answers):

@@ -63,6 +63,8 @@ class Dataset(Component, ABC):
     """Its folder in `FSL_DATA`."""
     reads_any_path: ClassVar[bool] = False
     """Whether `fsl data` uses it for a folder or file that is no known data set."""
+    own_photos: ClassVar[bool] = False
+    """Whether it holds whatever a user gives it, and so has no published preprocessing."""
     from_imagenet: ClassVar[bool] = False
     """Whether weights pretrained on ImageNet have seen its unseen classes."""
     known_elsewhere: ClassVar[str] = ""

@@ -18,7 +18,7 @@ OBLONG, OBLONG_SHARE = 1.9, 0.1
 """A centre crop loses nearly half of an image with that ratio of sides."""
 
 
-def value_range(train: Split) -> tuple[float, float] | None:
+def value_range(train: Split, jpeg2000: str = "stored") -> tuple[float, float] | None:
     """The values that are to be black and white, if any sampled image has more than 8 bits.
 
     It is a usual range where the images fill half of one, and else their own, less hot pixels.
@@ -28,7 +28,7 @@ def value_range(train: Split) -> tuple[float, float] | None:
         if isinstance(raw, Path) and raw.suffix.lower() in (".jpg", ".jpeg"):
             continue
         with contextlib.suppress(Exception):  # decoding will say what is wrong with it
-            if isinstance(deep := read(raw, 1), Deep):
+            if isinstance(deep := read(raw, 1, jpeg2000=jpeg2000), Deep):
                 shown = np.isfinite(deep.values)
                 shown &= True if deep.opacity is None else deep.opacity[..., None] > 0
                 ends.append(np.quantile(deep.values[shown].astype(float), [OUTLYING, 1 - OUTLYING]))

@@ -17,7 +17,7 @@ def _allow_zero(shots: Any, validate: Callable[[Any], Shots]) -> Shots:
 class Streams(Episodes):
     """Episodes whose queries come in random order, for a method that is told each label in turn."""
 
-    name, gives_way = "streams", True
+    name = "streams"
 
     class Options(Episodes.Options):
         shots: Annotated[Shots, WrapValidator(_allow_zero)] = 0
@@ -38,7 +38,7 @@ class Streams(Episodes):
 class MixedEpisodes(Episodes):
     """Episodes whose ways and shots are drawn anew at each step, up to `ways` and `shots`."""
 
-    name, gives_way = "mixed_episodes", True
+    name = "mixed_episodes"
 
     class Options(Episodes.Options):
         shots: Shots = 1

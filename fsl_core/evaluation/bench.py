@@ -1,7 +1,7 @@
 """What an evaluation works with: a model, its data, and the one scoring loop."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,7 +40,6 @@ class Bench:
     draw: int = 0
     """Which of `evaluate.draws` this is."""
     emit: Emit = emit_nothing
-    calibrate: Callable[[], Model] | None = None
     _scorers: dict[tuple[Images, Images | None], Scorer] = field(default_factory=dict, repr=False)
 
     @property
@@ -54,10 +53,6 @@ class Bench:
     def features(self, images: str | Images) -> Tensor:
         """[M,...] of every image. They are cached."""
         return self.encoder.features(self._images(images))
-
-    def calibrated(self) -> Model:
-        """The model as a run saves it: calibrated for `fsl add`, on held-out images."""
-        return self.calibrate() if self.calibrate else self.model
 
     def tests_seen(self, split: str) -> bool:
         """Whether tasks on `split` can have seen queries."""
@@ -127,7 +122,7 @@ class Bench:
         """The latest two are kept, as calibration and testing take turns."""
         key = self._images(images), None if seen is None else self._images(seen)
         known = key in self._scorers
-        self._scorers[key] = self._scorers.pop(key) if known else Scorer(self.encoder, *key)
+        self._scorers[key] = self._scorers.pop(key) if known else Scorer.of(self.encoder, *key)
         for old in list(self._scorers)[:-2]:
             del self._scorers[old]
         return self._scorers[key]
@@ -164,6 +159,7 @@ def measure(
             named.get(name, name),
             np.concatenate([share[name, calibrated] for share in shares]),
             calibrated=calibrated,
+            bias=bias if calibrated else None,
         )
         for name, calibrated in shares[0]
     ]

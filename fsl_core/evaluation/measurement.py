@@ -67,6 +67,8 @@ class Measurement:
     """A number, or a sequence, array or tensor of them."""
     _: KW_ONLY
     calibrated: bool = False
+    bias: float | None = None
+    """What was subtracted from the seen scores, if that is how it was calibrated."""
     title: str = ""
     headline: bool = True
     plotted: bool = False

@@ -1,7 +1,7 @@
 """Results: means with intervals in results.json, and the values behind them in values.npz."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -12,7 +12,6 @@ from fsl_core.errors import UserError
 from fsl_core.evaluation.measurement import Description, Values
 from fsl_core.files import atomic
 from fsl_core.migrations import current_format, read_stored, write_stored
-from fsl_core.migrations.results import _describe
 
 
 def summarise(values: NDArray[Any]) -> dict[str, float]:
@@ -32,12 +31,8 @@ class Results:
     provenance: dict[str, Any]
     values: dict[str, Values]
     """By key, [draws, tasks]. Runs with the same data and protocol can be compared task by task."""
-    descriptions: dict[str, Description] = field(default_factory=dict)
+    descriptions: dict[str, Description]
     """By key: the split, setting and metric, and how it is shown."""
-
-    def __post_init__(self) -> None:
-        for key in self.metrics.keys() - self.descriptions.keys():
-            self.descriptions[key] = Description(**_describe(key, self.provenance))
 
     def __str__(self) -> str:
         lines = (f"{k}: {v['mean']:.2f} ± {v['ci95']:.2f}" for k, v in self.metrics.items())
@@ -48,7 +43,7 @@ class Results:
         cls,
         draws: Sequence[Mapping[str, Values]],
         provenance: dict[str, Any],
-        descriptions: Mapping[str, Description] | None = None,
+        descriptions: Mapping[str, Description],
     ) -> Self:
         """From each draw's values. With several draws, the interval is over their means."""
         values = {key: np.stack([draw[key] for draw in draws if key in draw]) for key in draws[0]}
@@ -58,7 +53,7 @@ class Results:
             several = len(rows) > 1
             metrics[key] = summarise(means if several else rows[0])
             metrics[key] |= {"draws": means.tolist()} if several else {}
-        return cls(metrics, provenance, values, dict(descriptions or {}))
+        return cls(metrics, provenance, values, dict(descriptions))
 
     def save(self, folder: Path) -> None:
         """results.json comes last, since it marks the run as finished."""

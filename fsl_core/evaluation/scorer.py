@@ -1,6 +1,7 @@
 """The one scoring loop: tasks in batches, on features that are computed once."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -17,8 +18,10 @@ from fsl_core.evaluation.probes import check_independence
 from fsl_core.evaluation.scored import UNKNOWN, Scored
 from fsl_core.evaluation.seen_scores import SeenScores, SeenTable, SharedSeenScores
 from fsl_core.evaluation.tasks import check_test_tasks, evenly_long, shuffle_order
+from fsl_core.methods.method import Method
 from fsl_core.methods.task import Support
 from fsl_core.model.encoder import Encoder
+from fsl_core.runtime import Runtime
 
 CPU_CHUNK, GPU_CHUNK = 2**21, 2**27
 """Numbers in a chunk's features and scores. On a CPU, chunks that fit its cache are fastest."""
@@ -27,23 +30,32 @@ CPU_PIECES = 4
 PROBED_TASKS, PROBED_QUERIES = 2, 64
 
 
+@dataclass
 class Scorer:
-    """A method on one set of unseen images and, for generalized tasks, one of seen images.
+    """Scores a method on tasks, from features and labels."""
 
-    Image indices count the unseen images, then the seen ones.
-    """
+    method: Method
+    runtime: Runtime
+    look_up: Callable[[Indices], Tensor]
+    """Gives the features [n,...] of some of the M images."""
+    labels: Indices
+    """[M]. They count the unseen classes, and then any seen ones."""
+    n_unseen: int
+    """How many unseen classes there are."""
 
-    def __init__(self, encoder: Encoder, unseen: Images, seen: Images | None = None) -> None:
-        self.encoder, self.unseen, self.seen = encoder, unseen, seen
-        self.method, self.runtime = encoder.method, encoder.runtime
-        self.images = unseen.joined(seen) if seen else unseen
-        self.n_seen = self.method.counts.seen if seen else 0
+    def __post_init__(self) -> None:
+        self.n_seen = self.method.counts.seen if self.labels.max() >= self.n_unseen else 0
         self._table: SeenTable | None = None
         self._probed = False
         self._chunk = GPU_CHUNK if self.runtime.on_gpu else CPU_CHUNK
-        if self.method.cacheable:
-            self._features = encoder.features(self.images)
         self._feature_size = self.features(np.zeros(1, np.int64)).numel()
+
+    @classmethod
+    def of(cls, encoder: Encoder, unseen: Images, seen: Images | None = None) -> "Scorer":
+        """Make a scorer whose indices count the `unseen` images, and then any `seen` ones."""
+        images = unseen.joined(seen) if seen else unseen
+        look_up = encoder.make_look_up(images)
+        return cls(encoder.method, encoder.runtime, look_up, images.labels, len(unseen.classes))
 
     def score(
         self,
@@ -56,7 +68,7 @@ class Scorer:
         self.method.eval()
         done = 0
         for block in blocks:
-            check_test_tasks(block, len(self.images), len(self.unseen.classes))
+            check_test_tasks(block, len(self.labels), self.n_unseen)
             for even in evenly_long(block):
                 ways, images = even.classes.shape[1], even.query.shape[1] + even.support[0].size
                 step = max(self._images_in_chunk(ways + self.n_seen * jointly) // images, 1)
@@ -68,10 +80,7 @@ class Scorer:
 
     def features(self, index: Indices) -> Tensor:
         """Images [...] → features [...,D]."""
-        if self.method.cacheable:
-            flat = self._features.index_select(0, self.runtime.tensor(index.ravel()))
-        else:
-            flat = self.encoder.encode(self.images.gather(index.ravel()))
+        flat = self.look_up(index.ravel())
         return flat.view(*index.shape, *flat.shape[1:])
 
     def _score_within_memory(
@@ -107,15 +116,15 @@ class Scorer:
         def ask(score: Callable[[Any, Tensor], Tensor], width: int) -> Tensor:
             return self._in_pieces(partial(score, state), tasks.query, width)
 
-        if jointly and self.seen:
+        if jointly and self.n_seen:
             scored = Scored.of(
                 ask(method.score_all, self.n_seen + support.ways), labels, self.n_seen
             )
         else:
             scored = Scored(ask(method.score, support.ways), None, labels)
-            if self.seen and self._seen_scores_vary:
+            if self.n_seen and self._seen_scores_vary:
                 scored.seen = SeenScores(ask(method.score_seen, self.n_seen))
-            elif self.seen:
+            elif self.n_seen:
                 scored.seen = SharedSeenScores(
                     self._seen_table(tasks), self.runtime.tensor(tasks.query)
                 )
@@ -141,7 +150,7 @@ class Scorer:
         elif (step := self._images_in_chunk(width) // len(query)) >= query.shape[1]:
             scores = self._checked(score, query, width)
         else:
-            finer = self.method.cacheable and not self.runtime.on_gpu
+            finer = self.method.tags.cacheable and not self.runtime.on_gpu
             step = max(step // CPU_PIECES if finer else step, 1)
             for start in range(0, query.shape[1], step):
                 piece = self._checked(score, query[:, start : start + step], width)
@@ -168,17 +177,16 @@ class Scorer:
     def _seen_table(self, tasks: Draw) -> SeenTable:
         if self._table is None:
             one_task = self.method.adapt(self._support(tasks[:1], None))
-            score, every = partial(self.method.score_seen, one_task), np.arange(len(self.images))
+            score, every = partial(self.method.score_seen, one_task), np.arange(len(self.labels))
             self._table = SeenTable(self._in_pieces(score, every[None], self.n_seen)[0])
         return self._table
 
     def _labels(self, tasks: Draw) -> Indices:
         """[T,Q]: a seen query's class, S plus an unseen query's place in its task, or `UNKNOWN`."""
         count, ways = tasks.classes.shape
-        n_unseen = len(self.unseen.classes)
-        relabel = np.tile(np.arange(-n_unseen, self.n_seen).clip(UNKNOWN), (count, 1))
+        relabel = np.tile(np.arange(-self.n_unseen, self.n_seen).clip(UNKNOWN), (count, 1))
         np.put_along_axis(relabel, tasks.classes, self.n_seen + np.arange(ways), 1)
-        return np.take_along_axis(relabel, self.images.labels[tasks.query], 1)
+        return np.take_along_axis(relabel, self.labels[tasks.query], 1)
 
     def _images_in_chunk(self, width: int) -> int:
         width += self.n_seen if self._seen_scores_vary else 0

@@ -99,7 +99,7 @@ def _on_cpu(model: Model) -> Model:
         return model
     shots = {name: features.cpu() for name, features in model.shots.items()}
     method = copy.deepcopy(model.method).cpu()
-    return replace(model, method=method, shots=shots, gallery=None, runtime=Runtime.choose("cpu"))
+    return replace(model, method=method, shots=shots, gallery=None, runtime=Runtime.choose("cpu", alone=True))
 
 
 def _trace(pipeline: Pipeline, pixels: Tensor) -> "onnx.ModelProto":

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from fsl_core.data.split import Indices, rank_in_class
-from fsl_core.fitting.bank import BankedFold
 from fsl_core.fitting.fold import Fold, Labelled, seen_scores
 from fsl_core.methods.method import Method
 
@@ -49,7 +48,7 @@ class CrossValidation:
         if not self.spares_classes:
             for held in self.held_out(2):
                 method, unused = prepare(self._where(~held)), self._where(held)
-                yield BankedFold(method, unused, unused, pretend=True)
+                yield Fold(method, unused, unused, pretend=True)
             return
         order, count = random.permutation(self.n_classes), max(self.n_classes // FOLDS, 2)
         for fold, held in enumerate(self.held_out(FOLDS)):
@@ -57,7 +56,7 @@ class CrossValidation:
             kept = replace(self.data, labels=((~spared).cumsum() - 1)[labels])
             old = random.permutation(np.flatnonzero(held & ~spared[labels]))[:MOST_OLD_QUERIES]
             method = prepare(kept.take(np.flatnonzero(~held & ~spared[labels])))
-            yield BankedFold(
+            yield Fold(
                 method, self._where(spared[labels]), kept.take(old) if len(old) else None
             )
 

@@ -1,7 +1,7 @@
 """One fold of a validation: adding held-out classes, whose answers are known."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Self
@@ -12,14 +12,19 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from fsl_core.data.split import Indices
+from fsl_core.episodes.sampler import PADDING, Draw
+from fsl_core.evaluation.scored import Scored
+from fsl_core.evaluation.scorer import Scorer
 from fsl_core.methods.method import Method
-from fsl_core.methods.task import Support
-from fsl_core.model.classifier import blank_support, queries_at_once, uneven_support
+from fsl_core.model.classifier import blank_support, queries_at_once
 from fsl_core.model.scaling import ShotScaling, default_favour
+from fsl_core.runtime import Runtime
 
 WAYS, QUERIES = 5, 5
 SHOTS = (1, 1, 2, 3, 3, 5, 10, 20)
 """Each class of a task draws its image count from these."""
+Task = tuple[Indices, list[Indices], Indices]
+"""Its classes [N], each one's shots, and its queries."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,20 @@ class Trials:
     old_right: Tensor
     """[R]: whether that is the query's class."""
     n_old: int
+
+    @classmethod
+    def of(cls, scored: Scored, seen_scale: float = 1.0, hides_new: bool = False) -> Self:
+        """Sum up scored tasks. With `hides_new`, a task's classes are taken out of the old ones."""
+        assert scored.tasks is not None
+        scores, labels, n_seen = scored.unseen.cpu(), scored.labels.cpu(), scored.n_seen
+        old = scored.seen.dense().cpu() * seen_scale if scored.seen else scores[..., :1] - torch.inf
+        if hides_new:
+            old.scatter_(2, torch.from_numpy(scored.tasks.classes)[:, None].expand_as(scores), -torch.inf)
+        shots = torch.from_numpy((scored.tasks.support != PADDING).sum(2))[:, None].expand_as(scores)
+        ways, (best, places) = scores.shape[2], old.max(2)
+        targets, is_right = torch.where(labels < n_seen, ways, labels - n_seen), places == labels
+        parts = (each.flatten(0, 1) for each in (scores, shots, targets, old.logsumexp(2), best, is_right))
+        return cls(*parts, n_old=n_seen - ways * hides_new)  # type: ignore[misc]
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -98,7 +117,7 @@ class Fold:
     def with_old(
         self, tasks: int, seen_scale: float, shots: Sequence[int] = SHOTS
     ) -> Iterator[Trials]:
-        """Tasks with as many queries of old classes as of new ones."""
+        """Score tasks that have as many queries of old classes as of new ones."""
         assert self.old
         n_seen, random = self.method.counts.seen, np.random.default_rng(0)
         ways = min(WAYS, n_seen // 2) if self.pretend else WAYS
@@ -106,90 +125,64 @@ class Fold:
         for classes, support, query in self._draw(tasks, ways, shots, random):
             hidden = classes if self.pretend else classes[:0]
             if len(others := np.flatnonzero((self.old.labels[:, None] != hidden).all(1))):
-                old = self.old.take(random.choice(others, len(query.labels)))
-                drawn.append((classes, hidden, support, query, old))
-        asked = [(s, torch.cat([query.features, old.features])) for _, _, s, query, old in drawn]
-        for task, scores in zip(drawn, self._scores(asked, True), strict=True):
-            classes, hidden, support, query, old = task
-            logits = scores[:, :n_seen] * seen_scale
-            logits[:, hidden] = -torch.inf
-            best, places = logits.max(1)
-            truth = np.concatenate([np.full(len(query.labels), -1), old.labels])
-            targets = np.concatenate([query.labels, np.full(len(old.labels), len(classes))])
-            yield Trials(
-                scores[:, n_seen:],
-                _counts(support, len(scores)),
-                torch.from_numpy(targets),
-                logits.logsumexp(1),
-                best,
-                places == torch.from_numpy(truth),
-                n_seen - len(hidden),
-            )
+                old = len(self.new.labels) + random.choice(others, len(query))
+                drawn.append((classes, support, np.concatenate([query, old])))
+        jointly = type(self.method).score_all is not Method.score_all
+        for scored in self._joint_scorer.score(_stack(drawn), jointly=jointly):
+            yield Trials.of(scored, seen_scale, self.pretend)
 
     def alone(self, tasks: int) -> Iterator[Trials]:
-        """Tasks of new classes only."""
-        every = self._draw(tasks, WAYS, SHOTS, np.random.default_rng(0))
-        drawn = [(support, query) for classes, support, query in every if len(classes) > 1]
-        found = self._scores([(support, query.features) for support, query in drawn], False)
-        for (support, query), scores in zip(drawn, found, strict=True):
-            none, targets = torch.full([len(scores)], -torch.inf), torch.tensor(query.labels)
-            yield Trials(scores, _counts(support, len(scores)), targets, none, none, none > 0, 0)
+        """Score tasks of new classes only."""
+        drawn = self._draw(tasks, WAYS, SHOTS, np.random.default_rng(0))
+        draws = _stack([task for task in drawn if len(task[0]) > 1])
+        return map(Trials.of, self._make_scorer(self.new.features, self.new.labels).score(draws))
+
+    @cached_property
+    def _joint_scorer(self) -> Scorer:
+        assert self.old
+        labels = np.concatenate([self.new.labels, self.new.labels.max() + 1 + self.old.labels])
+        return self._make_scorer(torch.cat([self.new.features, self.old.features]), labels)
+
+    def _make_scorer(self, features: Tensor, labels: Indices) -> Scorer:
+        runtime, n_new = Runtime(features.device), int(self.new.labels.max()) + 1
+        return Scorer(self.method, runtime, lambda i: features[runtime.tensor(i)], labels, n_new)
 
     def _draw(
         self, tasks: int, ways: int, shots: Sequence[int], random: np.random.Generator
-    ) -> Iterator[tuple[Indices, list[Tensor], Labelled]]:
-        """Each task's classes [N], their shots, and queries labelled by place among the N."""
-        own = members(self.new.labels)
-        usable = np.flatnonzero(np.bincount(self.new.labels) > min(shots))
+    ) -> Iterator[Task]:
+        counts = np.bincount(self.new.labels)
+        members = np.split(np.argsort(self.new.labels, kind="stable"), counts.cumsum()[:-1])
+        usable = np.flatnonzero(counts > min(shots))
         for _ in range(tasks if len(usable) and ways else 0):
             classes, support, queries = random.permutation(usable)[:ways], [], []
             for label in classes:
-                images = random.permutation(own[label])
+                images = random.permutation(members[label])
                 count = min(shots[int(random.integers(len(shots)))], len(images) - 1)
-                given, asked = self.apart(images, count)
-                support.append(self.new.features[torch.from_numpy(given)])
+                given, asked = self._separate(images, count)
+                support.append(given)
                 queries.append(asked[:QUERIES])
-            places = np.repeat(np.arange(len(classes)), [len(each) for each in queries])
-            yield (
-                classes,
-                support,
-                Labelled(self.new.take(np.concatenate(queries)).features, places),
-            )
+            yield classes, support, np.concatenate(queries)
 
-    def apart(self, images: Indices, count: int) -> tuple[Indices, Indices]:
-        """Up to `count` shots of a class's `images`, and queries that share no group with them."""
+    def _separate(self, images: Indices, count: int) -> tuple[Indices, Indices]:
+        """Take up to `count` shots of a class's `images`, and queries of none of their groups."""
         groups = images if self.new.groups is None else self.new.groups[images]
         if not len(others := np.flatnonzero(groups != groups[-1])):
             return images[:count], images[count:]
-        taken = set(groups[others[:count]].tolist())
-        return images[others[:count]], images[[group not in taken for group in groups.tolist()]]
+        is_taken = (groups[:, None] == groups[others[:count]]).any(1)
+        return images[others[:count]], images[~is_taken]
 
-    def _scores(
-        self, tasks: list[tuple[list[Tensor], Tensor]], with_seen: bool
-    ) -> Iterator[Tensor]:
-        """For each task's shots and queries, [Q,S+N] or [Q,N] on the CPU. They go in batches."""
-        if not tasks:
-            return
-        method, (shots, queries) = self.method, tasks[0]
-        room = queries_at_once(queries, method.counts.seen * with_seen + len(shots))
-        together = method.tags.cacheable and not method.tags.transductive
-        step = max(room // (2 * WAYS * QUERIES), 1) if together else 1
-        for start in range(0, len(tasks), step):
-            batch = tasks[start : start + step]
-            scores = self._score(batch, method.score_all if with_seen else method.score, room)
-            yield from (each[: len(asked)] for each, (_, asked) in zip(scores, batch, strict=True))
 
-    @torch.no_grad()
-    def _score(
-        self, tasks: list[tuple[list[Tensor], Tensor]], score: Callable[..., Tensor], room: int
-    ) -> Tensor:
-        one = uneven_support([each for shots, _ in tasks for each in shots])
-        parts = (
-            part[0].unflatten(0, (len(tasks), -1)) for part in (one.features, one.mask, one.classes)
-        )
-        state = self.method.adapt(Support(*parts))
-        queries = pad_sequence([each for _, each in tasks], batch_first=True)
-        return torch.cat([score(state, piece).cpu() for piece in queries.split(room, 1)], 1)
+def _stack(tasks: list[Task]) -> list[Draw]:
+    """Pad tasks into one draw, with those of equal length together, to be scored in batches."""
+    if not tasks:
+        return []
+    classes, support, query = zip(*sorted(tasks, key=lambda task: len(task[2])), strict=True)
+    shots = _pad([each for task in support for each in task])
+    return [Draw(np.stack(classes), shots.reshape(len(tasks), -1, shots.shape[1]), _pad(query))]
+
+
+def _pad(rows: Sequence[Indices]) -> Indices:
+    return pad_sequence([*map(torch.from_numpy, rows)], True, PADDING).numpy()
 
 
 @torch.no_grad()
@@ -201,13 +194,3 @@ def seen_scores(method: Method, features: Tensor) -> Tensor:
     )
     pieces = features.split(queries_at_once(features, n_seen))
     return torch.cat([score(piece[None])[0, :, :n_seen].cpu() for piece in pieces])
-
-
-def members(labels: Indices) -> list[Indices]:
-    """The images of each class."""
-    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
-
-
-def _counts(shots: list[Tensor], queries: int) -> Tensor:
-    """[Q,N]"""
-    return torch.tensor([len(each) for each in shots]).expand(queries, -1)

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from fsl_core.console import warn
 from fsl_core.data.preprocess import OWN_PHOTOS
 from fsl_core.errors import UserError
+from fsl_core.evaluation.probes import check_features
 from fsl_core.methods.backbone import Backbone
 from fsl_core.methods.method import Method
 from fsl_core.model.checkpoint import load_checkpoint
@@ -59,7 +60,7 @@ class Setup:
             first = error.errors()[0]
             cause = first["msg"].replace("Value error,", "it").rstrip(".")
             raise UserError(f"{first['loc'][1]} is {first['input']}: {cause}.") from None
-        runtime = Runtime.choose(device)
+        runtime = Runtime.choose(device, alone=True)
         runtime.seed(0)
         backbone = runtime.place(_load_backbone(each[0])).eval()
         return cls(each[0], backbone, tuple(one.method for one in each), runtime)
@@ -73,7 +74,7 @@ class Setup:
         }
         methods = read_settings_file(SETTINGS).values["methods"]
         each = [Architecture.model_validate(parts | {"method": method}) for method in methods]
-        return cls(each[0], backbone, tuple(one.method for one in each), Runtime.choose(device))
+        return cls(each[0], backbone, tuple(one.method for one in each), Runtime.choose(device, alone=True))
 
 
 def _load_backbone(architecture: Architecture) -> Backbone:
@@ -93,4 +94,5 @@ def _load_backbone(architecture: Architecture) -> Backbone:
         warn(
             f"{backbone.name} has no published weights, so its features are random. Give --weights."
         )
+    check_features(backbone)
     return backbone

@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from fsl_core import renamed
+from fsl_core.errors import UserError
 from fsl_core.methods.backbone import Backbone
 from fsl_core.methods.ops import cross_entropy
 from fsl_core.methods.tags import Tags
@@ -36,23 +38,19 @@ class Method(Component, nn.Module, ABC):
     """
     tags = Tags(generalized=False, scores_unknowns=False)
     """Declare what differs from `Tags()`. What is left open is filled in."""
-    cacheable: ClassVar[bool] = True
-    """Another spelling of that tag."""
     _declared: ClassVar[Tags] = Tags()
 
     def __init_subclass__(cls, **arguments: Any) -> None:
         super().__init_subclass__(**arguments)
-        if isinstance(declared := vars(cls).get("tags"), Tags):
-            cls._declared, cls.cacheable = declared, vars(cls).get("cacheable", declared.cacheable)
-        unknowns = cls._declared.scores_unknowns
-        cls.tags = replace(
-            cls._declared,
-            generalized=cls.is_generalized(),
-            cacheable=bool(cls.cacheable),
-            scores_unknowns=cls.score_unknown is not Method.score_unknown
-            if unknowns is None
-            else unknowns,
-        )
+        for name in renamed.METHOD_MEMBERS.keys() & vars(cls):
+            raise UserError(f"{cls.__name__}.{name} is gone. Write {renamed.METHOD_MEMBERS[name]}.")
+        cls._declared = vars(cls).get("tags", cls._declared)
+        defined = {
+            "generalized": cls.score_seen is not Method.score_seen,
+            "scores_unknowns": cls.score_unknown is not Method.score_unknown,
+        }
+        left_open = {tag: defined[tag] for tag in defined if getattr(cls._declared, tag) is None}
+        cls.tags = replace(cls._declared, **left_open)
 
     def __init__(self, options: Any, backbone: Backbone, counts: ClassCounts) -> None:
         super().__init__(options)
@@ -61,7 +59,7 @@ class Method(Component, nn.Module, ABC):
 
     def encode(self, images: Tensor) -> Tensor:
         """Normalised images [B,C,H,W] → features [B,...], whatever the task."""
-        features: Tensor = self.backbone(images) if self.cacheable else images
+        features: Tensor = self.backbone(images) if self.tags.cacheable else images
         return features
 
     @abstractmethod
@@ -117,11 +115,6 @@ class Method(Component, nn.Module, ABC):
     def trains(cls, objective: str, options: Any) -> bool:
         """Whether, with these options, a stage of `objective` has work. If not, it is skipped."""
         return objective in cls.stages
-
-    @classmethod
-    def is_generalized(cls) -> bool:
-        declared = cls._declared.generalized
-        return cls.score_seen is not Method.score_seen if declared is None else declared
 
     def new_head(self) -> nn.Linear:
         return nn.Linear(self.backbone.dim, self.counts.seen, bias=False)

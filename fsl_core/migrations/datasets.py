@@ -19,6 +19,7 @@ IMPLIED: dict[str, dict[str, Any]] = {
         "images": None,
         "rules": 1,
     },
+    "in_memory": {"resplit": False, "find_copies": False},
     "mini_imagenet": {"auxiliary": True},
 }
 """By the data set's name, the value of each option that such a run's recipe leaves out."""
@@ -31,7 +32,8 @@ def upgrade(section: dict[str, Any]) -> dict[str, Any]:
     """Return today's form of a `dataset` section that fsl 0.1 stored."""
     name = section["name"]
     renamed = next((each for each, known in FROZEN.items() if known == name), name)
-    return IMPLIED.get(name, {}) | section | {"name": renamed}
+    kind = "in_memory" if name.startswith("in_memory_") else name
+    return IMPLIED.get(kind, {}) | section | {"name": renamed}
 
 
 def frozen(name: str, find: Callable[[str, str], type]) -> type | None:

@@ -15,8 +15,13 @@ def upgrade_1_to_2(model: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def upgrade_2_to_3(model: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Spell out the options that format 2 left to their defaults."""
-    return model | {"architecture": complete_architecture(model["architecture"])}
+    """Spell out the options that format 2 left to their defaults.
+
+    Its `calibration` was the evaluation's bias, which no answer used. `scaling` takes that name.
+    """
+    kept = {key: value for key, value in model.items() if key != "scaling"}
+    architecture = complete_architecture(model["architecture"])
+    return kept | {"architecture": architecture, "calibration": model["scaling"]}
 
 
 def _find_plugins(run: Path) -> list[str]:

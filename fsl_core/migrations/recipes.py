@@ -24,11 +24,14 @@ METHODS: dict[str, Section] = {
     "whitened_views": {"covariance": 0.0, "boost": 1.0},
 }
 """With `STAGE`, the value of each option that fsl 0.1 left out of its files."""
+OPTIMIZERS = {"adam": "adamw", "adamw": "timm/adamw"}
+STEP_OPTIONS = {"decay": "factor", "decay_every": "every"}
+FLAGS = ("all_classes", "later_classes", "seen_from_shots")
 
 
 def upgrade_1_to_2(recipe: Section, folder: Path) -> Section:
-    """Spell out every option that format 1 left to its default."""
-    evaluate = {"evaluations": None, "dataset": None} | recipe["evaluate"]
+    """Spell out every option that format 1 left to its default, and rename what has moved."""
+    evaluate = {"dataset": None} | _respell_evaluate(recipe["evaluate"], {})
     if evaluate["dataset"]:
         evaluate["dataset"] = datasets.upgrade(evaluate["dataset"])
     return complete_architecture(recipe) | {
@@ -39,11 +42,28 @@ def upgrade_1_to_2(recipe: Section, folder: Path) -> Section:
 
 
 def respell(given: Section, stored: Section) -> Section:
-    """Translate what a user gives to go on with a run into the words of its migrated recipe."""
-    dataset, name = given.get("dataset"), stored["dataset"]["name"]
-    dataset = {"name": dataset} if isinstance(dataset, str) else dataset
+    """Translate the command that began a run of fsl 0.1, so that it also resumes the run.
+
+    Args:
+        given: What the command's recipe and overrides say, in old or new words.
+        stored: The sections of the run's migrated recipe that `given` is to go over.
+
+    Returns:
+        `given`, in today's words.
+    """
+    given = dict(given)
+    dataset, name = _as_choice(given.get("dataset")), stored["dataset"]["name"]
     if isinstance(dataset, dict) and dataset.get("name") == public_name(name):
-        given = given | {"dataset": dataset | {"name": name}}
+        given["dataset"] = {k: v for k, v in dataset.items() if k != "rules"} | {"name": name}
+    if isinstance(evaluate := given.get("evaluate"), dict) and evaluate.keys() & FLAGS:
+        given["evaluate"] = _respell_evaluate(evaluate, stored.get("evaluate", {}))
+    if isinstance(stages := given.get("stages"), dict):
+        given["stages"] = {
+            name: _respell_stage(stage, stored.get("stages", {}).get(name, {}))
+            if isinstance(stage, dict)
+            else stage
+            for name, stage in stages.items()
+        }
     return given
 
 
@@ -80,4 +100,36 @@ def find_implied(sections: Section) -> dict[str, Section]:
 
 def _complete_stage(stage: Section) -> Section:
     method = stage["method"] and METHODS.get(stage["method"]["name"], {}) | stage["method"]
-    return STAGE | stage | {"method": method}
+    optimizer = _as_choice(stage["optimizer"])
+    optimizer |= {"name": OPTIMIZERS.get(optimizer["name"], optimizer["name"])}
+    changed = {"method": method, "optimizer": optimizer, "compile": bool(stage["compile"])}
+    if stage["sampler"]["name"] == "mixed_episodes" and (select := stage["select"]):
+        changed["select"] = select | {"shots": select["shots"] or stage["sampler"]["shots"]}
+    return _respell_stage(STAGE | stage | changed, {})
+
+
+def _respell_stage(stage: Section, stored: Section) -> Section:
+    new = {key: value for key, value in stage.items() if key not in STEP_OPTIONS}
+    optimizer, kept = _as_choice(stage.get("optimizer")), stored.get("optimizer", {}).get("name")
+    name = optimizer.get("name") if isinstance(optimizer, dict) else None
+    if name == "adam" or (name, kept) == ("adamw", "timm/adamw"):
+        new["optimizer"] = optimizer | {"name": OPTIMIZERS[name]}
+    if isinstance(schedule := _as_choice(stage.get("schedule", stored.get("schedule"))), dict):
+        moved = {option: stage[key] for key, option in STEP_OPTIONS.items() if key in stage}
+        new["schedule"] = schedule | moved if schedule.get("name") == "step" else schedule
+    return new
+
+
+def _respell_evaluate(evaluate: Section, stored: Section) -> Section:
+    """Each flag added its evaluation to those that were listed, or else to `episodic`."""
+    listed = evaluate.get("evaluations") or stored.get("evaluations") or ["episodic"]
+    listed = [_as_choice(each) for each in (listed if isinstance(listed, list) else [listed])]
+    for flag in FLAGS:
+        if evaluate.get(flag) and all(each["name"] != flag for each in listed):
+            options = {"tasks": evaluate[flag]} if flag == "seen_from_shots" else {}
+            listed.append({"name": flag, **options})
+    return {k: v for k, v in evaluate.items() if k not in FLAGS} | {"evaluations": listed}
+
+
+def _as_choice(value: Any) -> Any:
+    return {"name": value} if isinstance(value, str) else value

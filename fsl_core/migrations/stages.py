@@ -5,21 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from fsl_core.files import digest
-from fsl_core.migrations.recipes import STAGE, Section, find_implied
+from fsl_core.migrations.recipes import OPTIMIZERS, STAGE, Section, find_implied
 
 FIRST_REVISION = "revision 1"
 
 
-def adopt_stage(inputs: dict[str, Any], stem: str, checkpoints: Path, finished: Path) -> Path:
+def find_stage(inputs: dict[str, Any], path: Path, checkpoints: Path) -> Path:
     """Find a stage's files, also where fsl 0.1 saved them.
 
     Args:
         inputs: All that goes into the stage, as the trainer hashes it.
-        stem: What today's files are called.
+        path: Where today's trainer saves it, in a folder that runs may share. Old keys say nothing
+            of a plugin's code, so there only stages of built-in components are taken.
         checkpoints: The run's own folder of stages. Its recipe has been found unchanged, so the
             stage's name is enough there, and its files are given today's.
-        finished: A folder that runs may share. Its old keys say nothing of a plugin's code, so
-            only stages of built-in components are taken.
 
     Returns:
         The file that has its weights, or that is to have them.
@@ -27,17 +26,26 @@ def adopt_stage(inputs: dict[str, Any], stem: str, checkpoints: Path, finished: 
     old = re.compile(
         re.escape(inputs["name"]) + r"-[0-9a-f]{16}(-step\d+\.pt|\.json|\.safetensors)"
     )
-    for path in sorted(checkpoints.glob("*")):
-        if match := old.fullmatch(path.name):
-            path.rename(path.with_name(stem + match[1]))
-    shared = finished / f"{inputs['name']}-{_compute_old_key(inputs)}.safetensors"
-    if set(inputs["code"].values()) == {FIRST_REVISION} and shared.exists():
-        return shared
-    return finished / f"{stem}.safetensors"
+    for file in sorted(checkpoints.glob("*")):
+        if match := old.fullmatch(file.name):
+            file.rename(file.with_name(path.stem + match[1]))
+    shared = path.with_stem(f"{inputs['name']}-{_compute_old_key(inputs)}")
+    is_built_in = set(inputs["code"].values()) == {FIRST_REVISION}
+    return shared if is_built_in and shared.exists() and not path.exists() else path
 
 
 def _compute_old_key(inputs: dict[str, Any]) -> str:
     stage, architecture = _without(inputs["stage"], STAGE), inputs["architecture"]
+    optimizer, schedule = stage["optimizer"], stage["schedule"]
+    names = {new: old for old, new in OPTIMIZERS.items()}
+    optimizer = optimizer | {"name": names.get(optimizer["name"], optimizer["name"])}
+    stage |= {
+        "optimizer": optimizer if len(optimizer) > 1 else optimizer["name"],
+        "schedule": schedule["name"],
+        "decay": schedule.get("factor", 0.5),
+        "decay_every": schedule.get("every", 2000),
+        "compile": stage["compile"] or None,
+    }
     implied, (seen, novel) = find_implied(architecture), inputs["classes"]
     validation = inputs["validation"] and [
         f"Protocol({', '.join(f'{k}={v!r}' for k, v in inputs['validation']['tasks'].items())})",

@@ -1,5 +1,6 @@
 """Stored images to features, in batches."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,6 +70,13 @@ class Encoder:
             except OSError as error:
                 go_without(error)
         return features
+
+    def make_look_up(self, images: Images) -> Callable[[Indices], Tensor]:
+        """Make a function from indices [n] to features [n,...], computed once if they can be."""
+        if not self.method.tags.cacheable:
+            return lambda index: self.encode(images.gather(index))
+        features = self.features(images)
+        return lambda index: features.index_select(0, self.runtime.tensor(index))
 
     def examples(self, train: Images) -> Examples:
         def encode(per_class: int | None) -> tuple[Tensor, Tensor]:

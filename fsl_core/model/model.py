@@ -30,8 +30,14 @@ from fsl_core.model.limits import AllocationLimit
 from fsl_core.model.photos import PathLike, Photos, list_photos, look_at
 from fsl_core.model.predict import OnError, Prediction, answers, embedded
 from fsl_core.model.scaling import NO_FAMILIARITY, Scaling
-from fsl_core.model.storage import Architecture as Architecture
-from fsl_core.model.storage import Description, find_model, read_gallery, read_tensors, write_model
+from fsl_core.model.storage import (
+    Architecture as Architecture,
+    Description,
+    find_model,
+    read_gallery,
+    read_tensors,
+    write_model,
+)
 from fsl_core.model.weights import snapshot
 from fsl_core.plugins.registry import Registry
 from fsl_core.runtime import Device, Runtime, isolated
@@ -52,8 +58,6 @@ class Model:
     """Unseen classes whose few shots it was trained on."""
     trained_shots: int | list[int] | None = None
     """The shot count of its last episodic stage, or the counts that it mixed."""
-    calibration: dict[str, float] = field(default_factory=dict)
-    """The bias that its evaluation subtracted from seen scores, by setting, such as `5w1s`."""
     scaling: Scaling = field(default_factory=Scaling)
     shots: dict[str, Tensor] = field(default_factory=dict, repr=False)
     """Features [k,...] of each few-shot class's images."""
@@ -84,6 +88,10 @@ class Model:
     def _classes(self) -> Classes:
         scores_seen = bool(self.method.tags.generalized)
         return Classes(self.seen_classes, self.novel_classes, self.shots, self.removed, scores_seen)
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.scaling != Scaling()
 
     @property
     def encoder(self) -> Encoder:
@@ -185,6 +193,10 @@ class Model:
             )
         return model
 
+    def uncalibrated(self) -> Self:
+        """Return the model that compares its method's scores as they come."""
+        return dataclasses.replace(self, scaling=Scaling())
+
     def without_gallery(self) -> Self:
         """For shipping: it predicts the same, but can't refit or name its training photos."""
         return dataclasses.replace(self, gallery=None)
@@ -233,7 +245,6 @@ class Model:
             seen_classes=self.seen_classes,
             novel_classes=self.novel_classes,
             trained_shots=self.trained_shots,
-            calibration=self.calibration,
             scaling=self.scaling,
             few_shot_classes=tuple(self.shots),
             removed=tuple(sorted(self.removed)),
@@ -269,7 +280,7 @@ class Model:
         Returns:
             The model, ready to predict.
         """
-        folder, runtime = find_model(Path(folder)), runtime or Runtime.choose(device)
+        folder, runtime = find_model(Path(folder)), runtime or Runtime.choose(device, alone=True)
         saved = Description.read(folder, registry, trust_code)
         weights, features = read_tensors(folder)
         features = {name: tensor.to(runtime.device) for name, tensor in features.items()}
@@ -294,7 +305,6 @@ class Model:
             saved.seen_classes,
             saved.novel_classes,
             saved.trained_shots,
-            saved.calibration,
             saved.scaling,
             shots,
             frozenset(saved.removed),

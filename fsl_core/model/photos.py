@@ -14,8 +14,7 @@ from torch import Tensor
 from fsl_core.console import note, progress, warn
 from fsl_core.data.dataset import small_classes
 from fsl_core.data.duplicates import signatures
-from fsl_core.data.given import Given, Pictures, named_images
-from fsl_core.data.given import PathLike as PathLike
+from fsl_core.data.given import Given, PathLike as PathLike, Pictures, named_images
 from fsl_core.data.names import ClassNames
 from fsl_core.data.split import Split
 from fsl_core.data.store import pixel_hashes

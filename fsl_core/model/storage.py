@@ -15,12 +15,14 @@ from fsl_core.methods.backbone import Backbone
 from fsl_core.methods.method import Method
 from fsl_core.methods.task import ClassCounts
 from fsl_core.migrations import current_format, upgrade, write_stored
+from fsl_core.migrations.plugins import upgrade_source
 from fsl_core.model.gallery import Gallery
 from fsl_core.model.handover import BACKBONE, load_fitting
 from fsl_core.model.limits import check_sizes
 from fsl_core.model.scaling import Scaling
 from fsl_core.model.weights import Weights, read_weights, save_weights
 from fsl_core.plugins.choice import Choice
+from fsl_core.plugins.code import identify_code
 from fsl_core.plugins.options import Options, absolute
 from fsl_core.plugins.registry import Registry, installed
 from fsl_core.plugins.sources import copy_plugins
@@ -61,8 +63,7 @@ class Architecture(Options):
             again = self.model_validate(self.plain())
         except ValidationError:
             return False
-        pairs = zip((self.backbone, self.method), (again.backbone, again.method), strict=True)
-        return all(a.component.__module__ == b.component.__module__ for a, b in pairs)
+        return identify_code(again) == identify_code(self)
 
 
 class Description(Options):
@@ -72,7 +73,6 @@ class Description(Options):
     seen_classes: tuple[str, ...]
     novel_classes: tuple[str, ...]
     trained_shots: int | list[int] | None
-    calibration: dict[str, float]
     scaling: Scaling
     few_shot_classes: tuple[str, ...]
     removed: tuple[str, ...]
@@ -93,7 +93,7 @@ class Description(Options):
         content = upgrade("model", content, path)
         files = _list_plugins(folder, content)
         if registry is None:
-            files = copy_if_trusted(files, trust_code)
+            files = copy_if_trusted(files, trust_code, upgrade_source)
         found = cls._valid(folder, content, registry or installed().with_files(files))
         check_sizes(found.architecture.plain(), path)
         lists = found.seen_classes, found.novel_classes, found.few_shot_classes
@@ -155,6 +155,8 @@ def write_model(
         save_weights(partial / "features.safetensors", stored)
         if gallery:
             tensors = {"features": gallery.features.cpu().contiguous(), "hashes": gallery.hashes}
+            if gallery.signatures is not None:
+                tensors["signatures"] = gallery.signatures.contiguous()
             save_weights(partial / "gallery.safetensors", tensors)
             about = {name: getattr(gallery, name) for name in _GalleryFile.model_fields}
             write_json(partial / "gallery.json", about, GALLERY_FORMAT)
@@ -182,6 +184,7 @@ def read_gallery(folder: Path, classes: Sequence[str], device: torch.device) -> 
     del content["format"]
     try:
         about = dict(_GalleryFile.model_validate(content))
+        about["signatures"] = tensors.get("signatures")
         gallery = Gallery(tensors["features"].to(device), hashes=tensors["hashes"], **about)
         if not len(gallery.features) == len(gallery.labels) == len(gallery.names):
             raise ValueError("it doesn't list as many photos as there are features")

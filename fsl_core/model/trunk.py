@@ -65,7 +65,7 @@ class Trunk:
         shape = (2, preprocess.side, preprocess.side, preprocess.channels)
         noise = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
         probe = preprocess.apply(runtime.tensor(noise))
-        cut = Cut.find(method, frozen, probe) if method.cacheable else None
+        cut = Cut.find(method, frozen, probe) if method.tags.cacheable else None
         return cls(cut, frozen, runtime, probe) if cut else None
 
     def features(

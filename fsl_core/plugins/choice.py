@@ -19,8 +19,6 @@ class Choice(Generic[C]):
         self.component, self.options = component, options
 
     def __eq__(self, other: object) -> bool:
-        if isinstance(other, str):
-            return self._written() == other
         return isinstance(other, Choice) and self.plain() == other.plain()
 
     def __repr__(self) -> str:
@@ -39,10 +37,6 @@ class Choice(Generic[C]):
     def plain(self) -> dict[str, Any]:
         return {"name": self.name, **self.options.plain()}
 
-    def _written(self) -> str | dict[str, Any]:
-        plain = self.plain()
-        return self.name if self.component.written_by_name and len(plain) == 1 else plain
-
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, _: Any) -> core_schema.CoreSchema:
         kind = get_args(source)[0].kind
@@ -53,7 +47,7 @@ class Choice(Generic[C]):
             return _choose(kind, value, info.context or installed())
 
         return core_schema.with_info_plain_validator_function(
-            validate, serialization=core_schema.plain_serializer_function_ser_schema(cls._written)
+            validate, serialization=core_schema.plain_serializer_function_ser_schema(cls.plain)
         )
 
     @classmethod

@@ -17,12 +17,6 @@ class Component:
     """The paper that its users should cite, for `fsl list`. A subclass doesn't inherit it there."""
     revision: ClassVar[int] = 1
     """Raised when a built-in's results change, so that stages trained before aren't used again."""
-    written_by_name: ClassVar[bool] = False
-    """Saved as its name alone while it has no options, as it was before it was a component."""
-    gives_way: ClassVar[bool] = False
-    """For a built-in that is newer than some plugins: one of theirs that has its name wins."""
-    stored_defaults: ClassVar[dict[str, Any]] = {}
-    """What an option was, for a stored run that is older than it."""
 
     class Options(base.Options):
         pass

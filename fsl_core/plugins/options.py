@@ -38,16 +38,6 @@ FilePath = Annotated[Path, AfterValidator(absolute)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
-def added(default: T, **limits: Any) -> T:
-    """The default of an option that is newer than stored runs, and means what they did.
-
-    While it has that value the option is left out of saved recipes and of stages' keys, so that
-    those runs still resume and share their stages.
-    """
-    field: T = Field(default, **limits)
-    return field
-
-
 class Options(BaseModel):
     """Subclass this, with a docstring under each field."""
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import pluggy
 
+from fsl_core import renamed
 from fsl_core.console import warn
 from fsl_core.errors import UserError, suggest
 from fsl_core.plugins import hooks
@@ -40,10 +41,6 @@ BUILT_IN, THIS_PROCESS = "fsl-core", "this process"
 class Entry:
     component: type[Any]
     provider: str
-
-    @property
-    def gives_way(self) -> bool:
-        return self.provider == BUILT_IN and bool(self.component.gives_way)
 
 
 class Registry:
@@ -79,7 +76,7 @@ class Registry:
         except TypeError as error:
             raise UserError(f"{error}.") from error
         for entry in self.entries(component.kind):
-            if entry.component.name == component.name and not entry.gives_way:
+            if entry.component.name == component.name:
                 if entry.provider != THIS_PROCESS:
                     raise UserError(
                         f'{entry.provider} already has a {component.kind} "{component.name}". '
@@ -90,8 +87,8 @@ class Registry:
         self._entries.append(Entry(component, THIS_PROCESS))
 
     def with_files(self, files: Iterable[Path]) -> "Registry":
-        """A registry that also has the plugins in some .py files."""
-        registry = Registry(self.plugins, self._entries)
+        """Return a registry that also has some .py files' plugins, whose names win over ours."""
+        registry = Registry(self.plugins)
         for file in files:
             if not file.is_file():
                 raise UserError(f"the plugin {file} doesn't exist.")
@@ -99,16 +96,16 @@ class Registry:
                 registry.add(import_file(file), file.name)
             except (Exception, SystemExit) as error:
                 raise UserError(f"the plugin {file} is broken: {_describe(error)}") from error
-        return registry
+        taken = {(each.component.kind, each.component.name) for each in registry._entries}
+        kept = [e for e in self._entries if (e.component.kind, e.component.name) not in taken]
+        return Registry(registry.plugins, [*kept, *registry._entries])
 
     def with_component(self, component: type[Component]) -> "Registry":
         """A registry that also has one of the project's own components that isn't installed."""
         return Registry(self.plugins, [*self._entries, Entry(component, BUILT_IN)])
 
     def entries(self, kind: str) -> list[Entry]:
-        found = [entry for entry in self._entries if entry.component.kind == kind]
-        firm = {entry.component.name for entry in found if not entry.gives_way}
-        return [entry for entry in found if not (entry.gives_way and entry.component.name in firm)]
+        return [entry for entry in self._entries if entry.component.kind == kind]
 
     def find(self, kind: str, name: str) -> type[Any]:
         entries = self.entries(kind)
@@ -118,6 +115,8 @@ class Registry:
             raise UserError(f'the {kind} "{name}" comes from {providers}. Rename or remove one.')
         if matches:
             return matches[0].component
+        if advice := renamed.COMPONENTS.get((kind, name)):
+            raise UserError(f'there is no {kind} "{name}". {advice}')
         for entry in entries:
             variant: type[Any] | None = entry.component.variant(name)
             if variant:
@@ -176,4 +175,7 @@ def _check_component(component: Any) -> None:
 
 
 def _describe(error: BaseException) -> str:
+    for name, advice in renamed.IMPORTS.items():
+        if isinstance(error, ImportError) and f"'{name}' from 'fsl_core" in str(error):
+            return f"`{name}` is gone. {advice}"
     return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"

@@ -10,7 +10,7 @@ import hashlib
 import json
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -22,7 +22,11 @@ from fsl_core.plugins.sources import source_files
 
 def remember(file: Path) -> None:
     """Trust a plugin file from now on."""
-    marker = _find_marker(_read_sources(file))
+    _remember(_read_sources(file))
+
+
+def _remember(sources: dict[str, bytes]) -> None:
+    marker = _find_marker(sources)
     try:
         if not marker.exists():
             marker.parent.mkdir(parents=True, exist_ok=True)
@@ -31,7 +35,9 @@ def remember(file: Path) -> None:
         warn(f"can't write {marker.parent}: {error.strerror}. This run will need --trust-code.")
 
 
-def copy_if_trusted(files: Sequence[Path], trust_code: bool) -> list[Path]:
+def copy_if_trusted(
+    files: Sequence[Path], trust_code: bool, migrate: Callable[[bytes], bytes]
+) -> list[Path]:
     """Check the plugin files of a stored folder, and copy them to where they can be imported.
 
     Only what was checked is copied, so nothing else in that folder, such as bytecode, can run.
@@ -39,6 +45,7 @@ def copy_if_trusted(files: Sequence[Path], trust_code: bool) -> list[Path]:
     Args:
         files: The plugin files that a model or a run names.
         trust_code: Accept those that this user has never run.
+        migrate: Brings a stored file's source up to date.
 
     Returns:
         The copy of each.
@@ -56,11 +63,9 @@ def copy_if_trusted(files: Sequence[Path], trust_code: bool) -> list[Path]:
         )
     homes: dict[Path, dict[str, bytes]] = {}
     for file, contents in sources.items():
-        homes.setdefault(file.parent, {}).update(contents)
-    copies = [_copy(frozenset(homes[file.parent].items())) / file.name for file in files]
-    for copy in copies:
-        remember(copy)
-    return copies
+        homes.setdefault(file.parent, {}).update({n: migrate(each) for n, each in contents.items()})
+        _remember(contents)
+    return [_copy(frozenset(homes[file.parent].items())) / file.name for file in files]
 
 
 def _read_sources(file: Path) -> dict[str, bytes]:

@@ -26,7 +26,7 @@ def with_defaults(values: dict[str, Any], registry: Registry) -> dict[str, Any]:
         if component := _component(kind, values.get(kind), registry):
             options = _options(component.Options, values[kind], registry)
             defaults = merge_sections(defaults, component.recipe_defaults(options))
-    if _has_own_photos(_component("dataset", values.get("dataset"), registry)):
+    if (dataset := _component("dataset", values.get("dataset"), registry)) and dataset.own_photos:
         defaults["preprocess"] = defaults["preprocess"] | OWN_PHOTOS
     if isinstance(given := values.get("preprocess"), dict) and given.get("channels") == 1:
         supplied = defaults["preprocess"]
@@ -41,11 +41,6 @@ def with_defaults(values: dict[str, Any], registry: Registry) -> dict[str, Any]:
             if isinstance(stage, dict)
         }
     return merge_sections(defaults, values)
-
-
-def _has_own_photos(dataset: Any) -> bool:
-    """Whether a data set holds whatever a user gives it, and so has no published preprocessing."""
-    return bool(dataset and getattr(dataset, "own_photos", dataset.reads_any_path))
 
 
 def _stage_defaults(

@@ -1,17 +1,17 @@
 """From files and overrides to a valid recipe, or to every mistake in it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import ValidationError, create_model
 
+from fsl_core import renamed
 from fsl_core.errors import UserError, suggest
-from fsl_core.evaluation.evaluation import Evaluation
 from fsl_core.methods.method import META, PRETRAIN
+from fsl_core.migrations.plugins import upgrade_source
 from fsl_core.migrations.recipes import list_frozen
-from fsl_core.model.model import Architecture
 from fsl_core.plugins.options import absolute
 from fsl_core.plugins.registry import installed
 from fsl_core.plugins.trust import copy_if_trusted
@@ -21,9 +21,10 @@ from fsl_core.recipe.objects import by_name
 from fsl_core.recipe.reading import Overrides, read_overrides, read_with_bases, with_bases
 from fsl_core.recipe.schema import Recipe
 from fsl_core.recipe.settings import Key, Settings, dotted
-from fsl_core.training.trainer import trainee
 
 RecipeSource = str | Path | Mapping[str, Any]
+NEEDED = ("dataset", "backbone", "method")
+"""The sections that have no default."""
 
 
 def load_recipe(
@@ -62,29 +63,27 @@ def read_recipe(recipe: Recipe | RecipeSource, overrides: Overrides = ()) -> Set
     return given
 
 
-def load_architecture(
-    method: Any, backbone: Any, preprocess: dict[str, Any], plain_pixels: bool
-) -> tuple[Architecture, dict[str, Any]]:
-    """Those three sections alone, and all of `preprocess` that was given or that they supply."""
-    values = by_name({"method": method, "backbone": backbone, "preprocess": preprocess})
-    values = {
-        key: each for key, each in with_defaults(values, installed()).items() if key in values
-    }
-    weakest = {"mean": 0, "std": 1} if plain_pixels else {}
-    try:
-        sections = values | {"preprocess": weakest | values["preprocess"]}
-        return Architecture.model_validate(sections), values["preprocess"]
-    except ValidationError as error:
-        raise UserError(*(explain_mistake(item)[1] for item in error.errors())) from None
+def load_sections(values: Mapping[str, Any], overrides: Overrides = ()) -> Recipe:
+    """Validate some sections of a recipe, for a command that needs no others.
+
+    Args:
+        values: The sections. `preprocess` is always among those that are returned.
+        overrides: Settings to change, which may bring further sections.
+
+    Returns:
+        A recipe in which only those sections may be read.
+    """
+    given = read_overrides(overrides).over(Settings({"preprocess": {}} | by_name(values)))
+    return validate(given, sections=given.values)
 
 
-def validate(given: Settings, trust_code: bool = False) -> Recipe:
+def validate(given: Settings, trust_code: bool = False, sections: Collection[str] = ()) -> Recipe:
     """Fill in the defaults and check every setting. This runs the recipe's plugin files."""
     plugins = given.values.get("plugins") or []
     names = [str(name) for name in (plugins if isinstance(plugins, list) else [plugins])]
     try:
         foreign = [name for name in names if name in given.foreign_plugins]
-        copies = copy_if_trusted([absolute(Path(name)) for name in foreign], trust_code)
+        copies = copy_if_trusted([absolute(Path(name)) for name in foreign], trust_code, upgrade_source)
         files = [dict(zip(foreign, copies, strict=True)).get(n, absolute(Path(n))) for n in names]
         registry = installed().with_files(files)
     except UserError as error:
@@ -92,10 +91,12 @@ def validate(given: Settings, trust_code: bool = False) -> Recipe:
     for dataset in list_frozen(given.values, registry):
         registry = registry.with_component(dataset)
     values = given.values | {"plugins": list(map(str, files))}
+    unused: dict[str, Any] = {n: (Any, None) for n in NEEDED if sections and n not in sections}
+    schema = create_model("Recipe", __base__=Recipe, **unused) if unused else Recipe
     try:
-        recipe = Recipe.model_validate(with_defaults(values, registry), context=registry)
+        recipe = schema.model_validate(with_defaults(values, registry), context=registry)
         recipe.remember_given(replace(given, values=values))
-        mistakes = list(_conflicts(recipe))
+        mistakes = [] if unused else list(_conflicts(recipe))
     except ValidationError as error:
         mistakes = [explain_mistake(item) for item in error.errors()]
     if problems := given.problems + [f"{given.origin(key)}: {text}" for key, text in mistakes]:
@@ -108,7 +109,8 @@ def explain_mistake(error: Any) -> tuple[Key, str]:
     name = dotted(key)
     if kind == "extra_forbidden":
         known = error["ctx"]["known"] + (["extends"] if len(key) == 1 else [])
-        return key, f"{name} is not an option. {suggest(key[-1], known, name[: -len(key[-1])])}"
+        advice = renamed.SETTINGS.get((key[0], key[-1])) or suggest(key[-1], known, name[: -len(key[-1])])
+        return key, f"{name} is not an option. {advice}"
     if kind == "missing":
         return key, f"{name} is missing."
     if kind == "unknown_name":
@@ -126,7 +128,7 @@ def explain_mistake(error: Any) -> tuple[Key, str]:
 def _conflicts(recipe: Recipe) -> Iterator[tuple[Key, str]]:
     """Settings that are each valid, but not together."""
     for name, stage in recipe.stages.items():
-        method = trainee(stage, recipe.method).component
+        method = stage.method_to_train(recipe.method).component
         # A method without meta-training skips that stage, so one recipe serves every method.
         if stage.objective not in (*method.stages, META) and stage.steps:
             hint = suggest(stage.objective, {PRETRAIN, *method.stages})
@@ -144,8 +146,8 @@ def _conflicts(recipe: Recipe) -> Iterator[tuple[Key, str]]:
             f"evaluate.metrics has {name} twice, but a result is known by its metric's name. "
             "Remove one, or make it a subclass with another `name`.",
         )
-    offers = (type(each).training_shots for each in recipe.evaluations())
-    if recipe.trains_on_novel and all(offer is Evaluation.training_shots for offer in offers):
+    evaluations = (choice.component for choice in recipe.evaluate.evaluations)
+    if recipe.trains_on_novel and not any(each.uses_fixed_shots for each in evaluations):
         yield (
             ("evaluate", "evaluations"),
             "a stage trains on novel shots, but none of these has any. Set its novel to false.",

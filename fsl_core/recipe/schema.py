@@ -12,6 +12,7 @@ from fsl_core.methods.backbone import Backbone
 from fsl_core.methods.method import Method
 from fsl_core.model.model import Architecture
 from fsl_core.plugins.choice import Choice, named
+from fsl_core.plugins.code import identify_code
 from fsl_core.plugins.component import Callback, Tracker
 from fsl_core.plugins.options import FilePath, Options, Several
 from fsl_core.plugins.registry import Registry, installed
@@ -84,6 +85,11 @@ class Recipe(Options):
         return any(stage.novel for stage in self.active_stages.values())
 
     @property
+    def model_count(self) -> int:
+        """How many models it trains: one, or one for each draw of the novel shots."""
+        return self.evaluate.draws if self.trains_on_novel else 1
+
+    @property
     def last_stage(self) -> Stage | None:
         return next(reversed(self.active_stages.values()), None)
 
@@ -93,7 +99,11 @@ class Recipe(Options):
         return max((stage.held_out for stage in self.active_stages.values()), default=0)
 
     def evaluations(self) -> list[Evaluation]:
-        return self.evaluate.build(self.registry())
+        return [choice.build(self.evaluate) for choice in self.evaluate.evaluations]
+
+    def identify_code(self) -> dict[str, str]:
+        """Say which code each component that bears on the results is."""
+        return identify_code(self.changed(tracker=None, callbacks=[]))
 
     def registry(self) -> Registry:
         return installed().with_files(self.plugins)

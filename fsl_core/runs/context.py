@@ -11,6 +11,7 @@ from fsl_core import distributed
 from fsl_core.console import note, warn
 from fsl_core.data.images import Data
 from fsl_core.data.leaks import duplicate_warnings, shared_class_warnings
+from fsl_core.episodes.fixed import fixed_shots
 from fsl_core.evaluation.results import Results
 from fsl_core.model.model import Model
 from fsl_core.plugins.registry import hook_manager
@@ -18,6 +19,7 @@ from fsl_core.recipe.schema import Recipe
 from fsl_core.runs.folder import check_usable, new_folder
 from fsl_core.runs.plan import Plan
 from fsl_core.runtime import Runtime
+from fsl_core.training.splits import TrainingData
 
 
 @dataclass
@@ -42,6 +44,15 @@ class Run:
     @property
     def runtime(self) -> Runtime:
         return self.data["train"].runtime
+
+    def draw_training_data(self, draw: int) -> TrainingData:
+        """Return what one of the recipe's models trains on."""
+        if not self.recipe.trains_on_novel:
+            return TrainingData(self.data)
+        settings = self.recipe.evaluate
+        unseen = self.tested[settings.split]
+        shots = fixed_shots(unseen, settings.shots[0], settings.seed, draw)
+        return TrainingData(self.data, unseen.take(shots.ravel()))
 
     def add_caveats(self, caveats: Iterable[str]) -> None:
         for caveat in caveats:
@@ -81,23 +92,23 @@ class Run:
 def decoded_run(plan: Plan) -> Run:
     """A run with its images decoded, and no folder yet."""
     data = Data(plan.splits, plan.recipe.preprocess, plan.runtime)
-    this = Run(Path(), plan.recipe, data, plan.smoke)
+    run = Run(Path(), plan.recipe, data, plan.smoke)
     if plan.recipe.evaluate.dataset:
         tested = Data(plan.tested, plan.recipe.preprocess, plan.runtime)
-        this.tested = tested.without_held_out(plan.recipe.held_out)
-    return this
+        run.tested = tested.without_held_out(plan.recipe.held_out)
+    return run
 
 
 def open_run(plan: Plan, out: Path | str | None, resume: bool, name: str | None = None) -> Run:
     """Decode the data, and only then make a folder, so that bad images leave none behind."""
     if out is not None and distributed.is_leader():
         check_usable(Path(out), resume)
-    this, stem = decoded_run(plan), name or str(plan.recipe.name)
-    this.folder = distributed.from_leader(lambda: new_folder(stem)) if out is None else Path(out)
+    run, stem = decoded_run(plan), name or str(plan.recipe.name)
+    run.folder = distributed.from_leader(lambda: new_folder(stem)) if out is None else Path(out)
     device = plan.runtime.describe()
-    note(f"{this.folder}: {plan.recipe.method.name} on {device['type']}, {device['precision']}")
-    this.add_caveats([*plan.caveats, *data_caveats(this.tested)])
-    return this
+    note(f"{run.folder}: {plan.recipe.method.name} on {device['type']}, {device['precision']}")
+    run.add_caveats([*plan.caveats, *data_caveats(run.tested)])
+    return run
 
 
 def data_caveats(data: Data) -> list[str]:

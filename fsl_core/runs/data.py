@@ -12,20 +12,18 @@ from fsl_core.errors import UserError
 from fsl_core.files import atomic, write_json
 from fsl_core.plugins.registry import installed
 from fsl_core.recipe.library import find_recipe
-from fsl_core.recipe.load import load_recipe
+from fsl_core.recipe.load import load_recipe, load_sections
 from fsl_core.recipe.schema import Recipe
-from fsl_core.runs.plan import check, plan_evaluation
+from fsl_core.runs.plan import Plan, check
 
 AUDIT_FORMAT = 1
 RECIPE_SUFFIXES = (".yaml", ".yml")
-BASE_RECIPE = "quickstart"
-"""For data given with no recipe. It leaves the preprocessing to the data set."""
 
 
 def prepare(source: str, overrides: Sequence[str] = ()) -> Data:
     """Decode the images into the stores that a run would build."""
     if dataset := _dataset_override(source):
-        plan = plan_evaluation(load_recipe(BASE_RECIPE, [dataset, *overrides]))
+        plan = Plan(load_sections({}, [dataset, *overrides]))
     else:
         plan = check(source, overrides)
     return Data(plan.splits, plan.recipe.preprocess, plan.runtime)
@@ -62,7 +60,7 @@ def audit(
 
 def _recipe(source: str, overrides: Sequence[str]) -> Recipe:
     if dataset := _dataset_override(source):
-        return load_recipe(BASE_RECIPE, [dataset, *overrides])
+        return load_sections({}, [dataset, *overrides])
     return load_recipe(source, overrides)
 
 

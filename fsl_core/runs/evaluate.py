@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from fsl_core import distributed
 from fsl_core.data.images import Data
 from fsl_core.errors import UserError, counted
 from fsl_core.methods.method import PRETRAIN
@@ -17,14 +16,13 @@ from fsl_core.plugins.options import flatten
 from fsl_core.recipe.load import load_recipe
 from fsl_core.recipe.reading import Overrides, read_overrides
 from fsl_core.recipe.schema import Recipe
-from fsl_core.reporting.reporter import Reporter
+from fsl_core.runs.calibrate import calibrate
 from fsl_core.runs.context import Run, open_run
-from fsl_core.runs.execute import save
-from fsl_core.runs.folder import FREE_TO_CHANGE, claimed, model_folder
-from fsl_core.runs.measure import measure, novel_shots
-from fsl_core.runs.plan import Plan, evaluation_problems, plan_evaluation
+from fsl_core.runs.execute import calibrate_and_save, finish
+from fsl_core.runs.folder import FREE_TO_CHANGE, lock, model_folder
+from fsl_core.runs.plan import Plan
 from fsl_core.runtime import isolated
-from fsl_core.training.assembly import HEAD, Handover, assemble, untrained_parts
+from fsl_core.training.assembly import HEAD, Handover, assemble, list_untrained_parts
 
 OPEN_TO_EVALUATION = ("evaluate", "dataset", "method", "plugins", *FREE_TO_CHANGE)
 FIXED_BY_NOVEL_SHOTS = ("evaluate.split", "evaluate.shots", "evaluate.seed", "evaluate.dataset")
@@ -57,35 +55,25 @@ def evaluate(
         raise UserError(f"{source} is not a trained run: it lacks recipe.yaml or model/.")
     stored = read_stored("run", source / "run.json")
     original = load_recipe(source / "recipe.yaml", trust_code=trust_code)
-    plan = plan_evaluation(_recipe(original, overrides))
-    plan.smoke, recipe = stored["smoke"], plan.recipe
+    plan = Plan(recipe := _override(original, overrides), stored["smoke"])
     models = [
         Model.load(model_folder(source, draw), plan.runtime, recipe.registry())
-        for draw in range(recipe.evaluate.draws if recipe.trains_on_novel else 1)
+        for draw in range(recipe.model_count)
     ]
-    if problems := evaluation_problems(plan) + _model_problems(plan, models[0]):
+    if problems := plan.check_evaluation() + _find_model_problems(plan, models[0]):
         raise UserError(*problems)
-    this = open_run(plan, out, False, f"{recipe.name}-eval")
-    if this.data["train"].fingerprint != stored["data"]["train"]:
-        _refuse_training_images(this, original, stored["data"]["train"])
-    reporter = Reporter(this.tested, recipe.evaluate.split)
-    with (
-        claimed(this.folder, recipe, this.facts(), False),
-        this.listened_to([reporter, *listeners]),
-    ):
-        if recipe.method == models[0].architecture.method:
-            this.results = measure(this, models)
-            if distributed.is_leader():
-                this.results.save(this.folder)
-        else:
-            this.add_caveats([f"The backbone is that of a {models[0].method.name} run."])
-            models = [_with_new_method(this, model, draw) for draw, model in enumerate(models)]
-            save(this, models, measure(this, models))
-        reporter.write(this.folder, models[0])
-    return this
+    run = open_run(plan, out, False, f"{recipe.name}-eval")
+    if run.data["train"].fingerprint != stored["data"]["train"]:
+        _refuse_training_images(run, original, stored["data"]["train"])
+    if recipe.method != models[0].architecture.method:
+        run.add_caveats([f"The backbone is that of a {models[0].method.name} run."])
+    with lock(run.folder, recipe, run.facts(), False):
+        finish(run, (_adopt(run, model, draw) for draw, model in enumerate(models)), listeners)
+    return run
 
 
-def _recipe(original: Recipe, overrides: Overrides) -> Recipe:
+def _override(original: Recipe, overrides: Overrides) -> Recipe:
+    """Change a trained run's recipe, and refuse what only training could change."""
     base, trained = original.plain(), original.method
     if "method" in read_overrides(overrides).values:
         # The stages go on naming the method that they trained, so the saved recipe stays true.
@@ -116,14 +104,14 @@ def _recipe(original: Recipe, overrides: Overrides) -> Recipe:
     return recipe
 
 
-def _refuse_training_images(this: Run, original: Recipe, fingerprint: str) -> None:
+def _refuse_training_images(run: Run, original: Recipe, fingerprint: str) -> None:
     """Other settings of the data may deal the run's training images into the tested splits."""
     try:
-        own = Data(original.dataset.build().splits(), original.preprocess, this.runtime)
+        own = Data(original.dataset.build().splits(), original.preprocess, run.runtime)
     except UserError:
         own = None
     if own is None or own["train"].fingerprint != fingerprint:
-        this.add_caveats(["The run's training images are gone, so this data may hold some."])
+        run.add_caveats(["The run's training images are gone, so this data may hold some."])
         return
     tested_before = np.concatenate([own[name].hashes for name in own if name != "train"])
     trained = np.setdiff1d(own["train"].hashes, tested_before)
@@ -135,7 +123,7 @@ def _refuse_training_images(this: Run, original: Recipe, fingerprint: str) -> No
             )
 
 
-def _model_problems(plan: Plan, model: Model) -> list[str]:
+def _find_model_problems(plan: Plan, model: Model) -> list[str]:
     problems, method = [], plan.recipe.method
     tests_seen = method.component.tags.generalized and plan.splits.seen_test
     if tests_seen and model.seen_classes != plan.splits.train.classes:
@@ -145,7 +133,7 @@ def _model_problems(plan: Plan, model: Model) -> list[str]:
         )
     if method != model.architecture.method:
         architecture = model.architecture.changed(method=method)
-        if parts := untrained_parts(architecture, model.method.counts):
+        if parts := list_untrained_parts(architecture, model.method.counts):
             problems.append(
                 f"method: {method.name} needs training for its {', '.join(parts)}, so it can't go "
                 "on a finished run. Use `fsl run`."
@@ -159,12 +147,13 @@ def _model_problems(plan: Plan, model: Model) -> list[str]:
     return problems
 
 
-def _with_new_method(this: Run, model: Model, draw: int) -> Model:
-    """The backbone carries over, and the seen classes' weights if those are the same classes."""
-    train, stage = this.data["train"], this.recipe.last_stage
-    kept = (BACKBONE, *[HEAD] * (model.seen_classes == train.classes))
+def _adopt(run: Run, model: Model, draw: int) -> Model:
+    """Another method gets the backbone, and the seen classes' weights if those are the same."""
+    recipe, same_classes = run.recipe, model.seen_classes == run.data["train"].classes
+    if recipe.method == model.architecture.method:
+        return calibrate(run, model, draw) if same_classes and not model.is_calibrated else model
+    kept = (BACKBONE, HEAD) if same_classes else BACKBONE
     weights = {name: each for name, each in snapshot(model.method).items() if name.startswith(kept)}
-    architecture = model.architecture.changed(method=this.recipe.method)
-    return assemble(
-        architecture, Handover(weights), train, novel_shots(this, draw), stage, this.recipe.seed
-    )
+    architecture, data = model.architecture.changed(method=recipe.method), run.draw_training_data(draw)
+    model = assemble(architecture, Handover(weights), data, recipe.last_stage, recipe.seed)
+    return calibrate_and_save(run, model, draw)

@@ -1,7 +1,7 @@
 """Training and evaluating: what `fsl run` does."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,12 +18,14 @@ from fsl_core.recipe.reading import Overrides, is_stored
 from fsl_core.recipe.schema import Recipe
 from fsl_core.reporting.records import CURVES_FORMAT
 from fsl_core.reporting.reporter import Reporter
+from fsl_core.runs.calibrate import calibrate
 from fsl_core.runs.context import Run, open_run
-from fsl_core.runs.folder import claimed, model_folder, resumed_recipe
-from fsl_core.runs.measure import calibrated, measure, novel_shots
-from fsl_core.runs.plan import check, plan_run
+from fsl_core.runs.folder import load_resumed, lock, model_folder
+from fsl_core.runs.measure import measure
+from fsl_core.runs.plan import Plan, check, plan_run
 from fsl_core.runtime import isolated
-from fsl_core.training.trainer import Trainer, starting_weights
+from fsl_core.training.assembly import load_starting_weights
+from fsl_core.training.trainer import Trainer
 
 
 @isolated()
@@ -52,79 +54,79 @@ def run(
 
     Returns:
         The finished run, with its `folder`, `model` and `results`.
+
+    Example:
+        >>> done = run("quickstart", ["tracker=none"], smoke=True)
+        >>> "test/5w1s/hm" in done.results.metrics
+        True
     """
     if resume and out is None:
         raise UserError("--resume needs --out, with the folder of the run to go on with.")
     if resume and out and is_stored(stored := Path(out, "recipe.yaml")) and stored.exists():
-        recipe = resumed_recipe(read_recipe(recipe, overrides), Path(out), trust_code)
+        recipe = load_resumed(read_recipe(recipe, overrides), Path(out), trust_code)
         plan = plan_run(recipe, smoke, resumed=True)
     else:
         plan = check(recipe, overrides, smoke=smoke, trust_code=trust_code)
-    plan.runtime.seed(plan.recipe.seed)
-    start = starting_weights(plan.recipe.architecture, len(plan.splits.train.classes))
-    this = open_run(plan, out, resume)
-    facts = this.facts() | {"backbone weights": digest_tensors(start)}
-    with claimed(this.folder, this.recipe, facts, resume):
-        if distributed.from_leader((this.folder / "results.json").exists):
-            return _finished(this)
-        reporter = Reporter(this.tested, this.recipe.evaluate.split)
-        with this.listened_to([reporter, *listeners]):
-            models = _train(this, start, shared_stages)
-            results = measure(this, models)
-            save(this, models, results)
-            reporter.write(this.folder, models[0])
-    return this
+    return execute(plan, out, resume, shared_stages, listeners)
 
 
-def _train(this: Run, start: Weights, shared_stages: Path | None) -> list[Model]:
-    """One model, or one for each draw of the shots that it is trained on.
+@isolated()
+def execute(
+    plan: Plan,
+    out: Path | str | None,
+    resume: bool,
+    shared_stages: Path | None,
+    listeners: Iterable[object] = (),
+) -> Run:
+    """Carry a plan out: train, calibrate, evaluate, save and report. `run` has the arguments."""
+    recipe = plan.recipe
+    plan.runtime.seed(recipe.seed)
+    start = load_starting_weights(recipe.architecture, len(plan.splits.train.classes))
+    run = open_run(plan, out, resume)
+    with lock(run.folder, recipe, run.facts() | {"backbone weights": digest_tensors(start)}, resume):
+        if distributed.from_leader((run.folder / "results.json").exists):
+            return _reopen(run)
+        finish(run, _train(run, start, shared_stages), listeners)
+    return run
 
-    Each is saved at once, so that `fsl eval` has it even if this evaluation fails.
-    """
-    recipe, checkpoints, models = this.recipe, this.folder / "checkpoints", []
+
+def finish(run: Run, models: Iterable[Model], listeners: Iterable[object]) -> None:
+    """Evaluate, save the results and report. `models` are made while the listeners listen."""
+    reporter = Reporter(run.tested, run.recipe.evaluate.split)
+    with run.listened_to([reporter, *listeners]):
+        made = list(models)
+        run.results = measure(run, made)
+        if distributed.is_leader():
+            run.results.save(run.folder)
+        reporter.write(run.folder, made[0])
+
+
+def calibrate_and_save(run: Run, model: Model, draw: int) -> Model:
+    """Give a model its calibration and its folder, which it keeps even if the evaluation fails."""
+    model = replace(calibrate(run, model, draw), plugins=tuple(run.recipe.plugins))
+    if distributed.is_leader():
+        shutil.rmtree(model_folder(run.folder, draw), ignore_errors=True)
+        model.save(model_folder(run.folder, draw))
+    return model
+
+
+def _train(run: Run, start: Weights, shared_stages: Path | None) -> Iterator[Model]:
+    recipe, checkpoints = run.recipe, run.folder / "checkpoints"
     trainer = Trainer(
         recipe.architecture,
-        recipe.stages,
+        recipe.active_stages,
         recipe.evaluate,
-        this.data,
         recipe.seed,
         checkpoints=checkpoints,
         finished=shared_stages or checkpoints,
         checkpoint_seconds=recipe.checkpoint_seconds,
-        emit=this.emit,
+        emit=run.emit,
     )
-    for draw in range(recipe.evaluate.draws if recipe.trains_on_novel else 1):
-        models.append(trainer.train(start, draw, novel_shots(this, draw)))
+    for draw in range(recipe.model_count):
+        model = trainer.train(start, run.draw_training_data(draw), draw)
         if distributed.is_leader():
-            write_json(this.folder / "curves.json", {"stages": trainer.curves}, CURVES_FORMAT)
-        _save_model(this, models[draw], draw)
-    return models
-
-
-def save(this: Run, models: list[Model], results: Results) -> None:
-    """The models, calibrated for `fsl add`, and then the results, which mark the run finished."""
-    for draw, model in enumerate(models):
-        model = _calibrated(this, model, draw)
-        _save_model(this, model, draw)
-        this.model = this.model if draw else replace(model, plugins=tuple(this.recipe.plugins))
-    this.results = results
-    if distributed.is_leader():
-        results.save(this.folder)
-
-
-def _calibrated(this: Run, model: Model, draw: int) -> Model:
-    note("calibrating the model for `fsl add`")  # with thousands of classes, this can take minutes
-    try:
-        return calibrated(this, model, draw)
-    except Exception as error:  # a plugin may fail on uneven tasks, which mustn't cost the results
-        warn(f"the model is not calibrated for `fsl add`: {type(error).__name__}: {error}")
-        return model
-
-
-def _save_model(this: Run, model: Model, draw: int) -> None:
-    if distributed.is_leader():
-        shutil.rmtree(model_folder(this.folder, draw), ignore_errors=True)
-        replace(model, plugins=tuple(this.recipe.plugins)).save(model_folder(this.folder, draw))
+            write_json(run.folder / "curves.json", {"stages": trainer.curves}, CURVES_FORMAT)
+        yield calibrate_and_save(run, model, draw)
 
 
 def record(recipe: Recipe, folder: Path) -> None:
@@ -137,13 +139,13 @@ def record(recipe: Recipe, folder: Path) -> None:
         warn(f"{folder} wasn't recorded: {cause} `fsl log {folder}` records it later.")
 
 
-def _finished(this: Run) -> Run:
-    note(f"{this.folder} is already finished.")
+def _reopen(run: Run) -> Run:
+    note(f"{run.folder} is already finished.")
     if distributed.is_leader():
-        this.model = Model.load(this.folder, this.runtime, this.recipe.registry())
-        this.results = Results.load(this.folder)
+        run.model = Model.load(run.folder, run.runtime, run.recipe.registry())
+        run.results = Results.load(run.folder)
         # It may have been killed between its results and these.
-        if not (this.folder / "report.html").exists():
-            Reporter(this.tested, this.recipe.evaluate.split).write_page(this.folder)
-        record(this.recipe, this.folder)
-    return this
+        if not (run.folder / "report.html").exists():
+            Reporter(run.tested, run.recipe.evaluate.split).write_page(run.folder)
+        record(run.recipe, run.folder)
+    return run

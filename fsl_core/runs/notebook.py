@@ -10,18 +10,17 @@ from fsl_core.data.dataset import Splits
 from fsl_core.errors import UserError
 from fsl_core.evaluation.results import Results
 from fsl_core.methods.task import ClassCounts
-from fsl_core.model.model import Architecture, Model
+from fsl_core.model.model import Model
 from fsl_core.model.weights import snapshot
-from fsl_core.recipe.load import load_architecture, load_recipe
+from fsl_core.recipe.load import load_recipe, load_sections
+from fsl_core.runs.calibrate import calibrate
 from fsl_core.runs.context import data_caveats, decoded_run
 from fsl_core.runs.measure import measure
-from fsl_core.runs.plan import Plan, evaluation_problems, plan_evaluation
+from fsl_core.runs.plan import Plan
 from fsl_core.runtime import Device, Runtime, isolated
-from fsl_core.training.assembly import HEAD, Handover, assemble
-from fsl_core.training.trainer import starting_weights
+from fsl_core.training.assembly import HEAD, Handover, assemble, load_starting_weights
+from fsl_core.training.splits import TrainingData
 
-SIZES = (84, 224, 32, 28, *range(8, 257))
-"""Tried in turn, for a module whose input size isn't given."""
 UNTRAINED = "No stage has trained this model: it has only the weights that its backbone came with."
 
 
@@ -41,14 +40,14 @@ def build(
     `method` and `backbone` are as in a recipe, or classes. `backbone` may be any `nn.Module` too.
     A timm name with a tag, such as `resnet18.a1_in1k`, is pretrained.
     """
-    if isinstance(backbone, str) and "." in backbone:
-        backbone = {"name": backbone, "pretrained": True}
-    runtime, is_module = Runtime.choose(device), isinstance(backbone, nn.Module)
-    architecture, given = load_architecture(method, backbone, preprocess, plain_pixels=is_module)
-    if is_module and "size" not in given:
-        architecture = _at_a_size_it_takes(architecture)
+    runtime, supplied = Runtime.choose(device), {}
+    if isinstance(backbone, nn.Module):  # which says nothing of its input
+        supplied = {"mean": 0, "std": 1}
+    recipe = load_sections({"method": method, "backbone": backbone, "preprocess": supplied | preprocess})
+    architecture = recipe.architecture
+    given = architecture.preprocess.model_dump(exclude_unset=True, exclude=set(supplied) - set(preprocess))
     runtime.seed(0)
-    network = architecture.build(ClassCounts(0), starting_weights(architecture, None), own=False)
+    network = architecture.build(ClassCounts(0), load_starting_weights(architecture, None), own=False)
     return BuiltModel(architecture, runtime.place(network).eval(), runtime, (), preprocess=given)
 
 
@@ -65,15 +64,17 @@ def benchmark(model: Model, data: Any, **settings: Any) -> Results:
     plan = _plan(model, data, settings)
     if not is_built and model.seen_classes != plan.splits.train.classes:
         plan.splits = replace(plan.splits, seen_val=None, seen_test=None)
-    if problems := evaluation_problems(plan):
+    if problems := plan.check_evaluation():
         raise UserError(*problems)
-    this = decoded_run(plan)
-    this.add_caveats([*plan.caveats, *data_caveats(this.tested), *[UNTRAINED] * is_built])
+    run = decoded_run(plan)
+    run.add_caveats([*plan.caveats, *data_caveats(run.tested), *[UNTRAINED] * is_built])
     if is_built:
         weights = {name: each for name, each in snapshot(model.method).items() if name != HEAD}
-        start, train = Handover(weights, model.method.name), this.data["train"]
-        model = assemble(plan.recipe.architecture, start, train, None, None, 0)
-    return measure(this, [replace(model)])
+        start, data = Handover(weights, model.method.name), TrainingData(run.data)
+        model = assemble(plan.recipe.architecture, start, data, None, 0)
+        if model.method.tags.generalized and "seen_val" in this.data:
+            model = calibrate(run, model, 0)
+    return measure(run, [model])
 
 
 def _plan(model: Model, data: Any, settings: dict[str, Any]) -> Plan:
@@ -92,21 +93,9 @@ def _plan(model: Model, data: Any, settings: dict[str, Any]) -> Plan:
             "tracker": "none",
         }
     )
-    splits = None
+    plan = Plan(recipe)
+    plan.runtime = model.runtime
     if isinstance(data, Mapping) and data.keys() == {"test"}:
         test = recipe.dataset.build().unchecked()["test"]
-        splits = Splits(test.with_classes([]), None, test)
-    return plan_evaluation(recipe, runtime=model.runtime, splits=splits)
-
-
-def _at_a_size_it_takes(architecture: Architecture) -> Architecture:
-    backbone, refusals = architecture.backbone.build(architecture.preprocess), []
-    for size in SIZES:
-        backbone.preprocess = architecture.preprocess.changed(size=size)
-        try:
-            backbone.output_shape(backbone.forward)
-        except UserError as error:
-            refusals.append(error.__cause__ or error)
-        else:
-            return architecture.changed(preprocess=backbone.preprocess)
-    raise UserError(f"the backbone fails on images: {refusals[0]} Give `size` and `channels`.")
+        plan.splits = Splits(test.with_classes([]), None, test)
+    return plan

@@ -9,7 +9,6 @@ from fsl_core.data.leaks import leaks
 from fsl_core.errors import counted
 from fsl_core.migrations.recipes import public_name
 from fsl_core.model.model import Model
-from fsl_core.plugins.code import identify_code
 from fsl_core.privacy import shareable
 from fsl_core.runs.context import Run
 from fsl_core.version import VERSION
@@ -50,7 +49,7 @@ def provenance(run: Run, model: Model, seconds: float) -> dict[str, Any]:
             "fsl-core": VERSION,
             **{p: _version(p) for p in PACKAGES},
         },
-        "code": identify_code(recipe.changed(tracker=None, callbacks=[])),
+        "code": recipe.identify_code(),
         "device": model.runtime.describe(),
         "seconds": round(seconds, 1),
         "name": shareable(recipe.name),
@@ -64,7 +63,6 @@ def provenance(run: Run, model: Model, seconds: float) -> dict[str, Any]:
         "transductive": model.method.tags.transductive,
         "data": {"name": name, **_about(run.tested if other else run.data)},
         "protocol": shareable(recipe.evaluate.plain()),
-        "calibration": model.calibration,
         "caveats": shareable(run.caveats),
     }
 

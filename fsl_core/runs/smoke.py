@@ -44,13 +44,12 @@ def shrink(recipe: Recipe) -> tuple[Recipe, list[str]]:
         **protocol,
         tasks=min(evaluate.tasks, TASKS),
         calibration_tasks=min(evaluate.calibration_tasks, TASKS),
-        seen_from_shots=min(evaluate.seen_from_shots, TASKS),
         draws=min(evaluate.draws, DRAWS),
     )
     limit, chosen = max(shots) + evaluate.queries, evaluate.evaluations
     evaluate = evaluate.changed(
         dataset=evaluate.dataset and evaluate.dataset.changed(limit=limit),
-        evaluations=chosen and [e.changed(**e.component.smoke_options(e.options)) for e in chosen],
+        evaluations=[e.changed(**e.component.smoke_options(e.options)) for e in chosen],
     )
     recipe = _with_dataset(recipe, limit=limit)
     splits = recipe.dataset.build().splits()
@@ -64,14 +63,11 @@ def _with_dataset(recipe: Recipe, **options: object) -> Recipe:
 
 def _shrink(stage: Stage, splits: Splits, most_shots: int) -> Stage:
     sampler, select = stage.sampler, stage.select
-    split = splits.train
     if stage.held_out and splits.seen_val:
-        stage = stage.changed(held_out=min(stage.held_out, int(splits.seen_val.counts.min()) - 1))
-        if stage.held_out < LEAST_HELD_OUT:
-            stage = stage.changed(held_out=0)
-        split = splits.seen_val if stage.held_out else split
-    for most in filter(None, (stage.held_out, stage.per_class)):
-        split = split.take(rank_in_class(split.labels) < most)
+        held_out = min(stage.held_out, int(splits.seen_val.counts.min()) - 1)
+        stage = stage.changed(held_out=held_out if held_out >= LEAST_HELD_OUT else 0)
+    split = splits.named().get(stage.split, splits.train)
+    split = split.take(rank_in_class(split.labels) < (stage.images_per_class or len(split)))
     sampler = sampler.changed(**sampler.component.smoke_options(sampler.options, split))
     if select:
         shots = min(stage.validation_shots, most_shots)

@@ -5,19 +5,20 @@ import os
 import signal
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from fsl_core.allocator import keep_freed_memory
 from fsl_core.console import note, stderr
 from fsl_core.data.parallel import follow_parent
 from fsl_core.errors import RunError, UserError
 from fsl_core.recipe.load import validate
-from fsl_core.recipe.schema import Recipe
 from fsl_core.recipe.settings import Settings
-from fsl_core.runs.execute import run
+from fsl_core.runs.execute import execute
+from fsl_core.runs.plan import Plan
 
 PROCESS_DIED = "a process of the sweep died, perhaps for want of memory. Try fewer --jobs."
 
@@ -27,21 +28,16 @@ Outcome = tuple[Path, str | None]
 
 @dataclass(frozen=True)
 class Job:
-    recipe: Recipe
+    """One planned run of a sweep."""
+
+    plan: Plan
     folder: Path
     stages: Path
-    smoke: bool
 
     def attempt(self) -> str | None:
-        """The cause of its failure, if any."""
+        """Carry the run out, and return the cause of its failure, if any."""
         try:
-            run(
-                self.recipe,
-                out=self.folder,
-                resume=True,
-                smoke=self.smoke,
-                shared_stages=self.stages,
-            )
+            execute(replace(self.plan), self.folder, True, self.stages)  # the copy holds the data
         except (UserError, RunError) as error:
             return str(error)
         except Exception as error:
@@ -50,7 +46,8 @@ class Job:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The recipe travels as plain values, since a plugin file's classes can't be pickled."""
-        return _job_from_plain, (self.recipe.plain(), self.folder, self.stages, self.smoke)
+        plan = self.plan.recipe.plain(), self.plan.smoke, self.plan.caveats
+        return _job_from_plain, (*plan, self.folder, self.stages)
 
 
 def attempt_all(work: Sequence[Job], processes: int) -> Iterator[Outcome]:
@@ -92,10 +89,13 @@ def _attempt_or_exit(job: Job) -> str | None:
 
 def _start_worker(threads: int) -> None:
     follow_parent()
+    keep_freed_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its tracker is told
     torch.set_num_threads(threads)
     stderr.quiet = True  # several processes' bars would overwrite each other
 
 
-def _job_from_plain(recipe: dict[str, Any], folder: Path, stages: Path, smoke: bool) -> Job:
-    return Job(validate(Settings(recipe)), folder, stages, smoke)
+def _job_from_plain(
+    recipe: dict[str, Any], smoke: bool, caveats: list[str], folder: Path, stages: Path
+) -> Job:
+    return Job(Plan(validate(Settings(recipe)), smoke, caveats), folder, stages)

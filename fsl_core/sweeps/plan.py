@@ -4,7 +4,8 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +13,26 @@ from fsl_core.console import progress
 from fsl_core.errors import UserError, suggest
 from fsl_core.files import digest
 from fsl_core.privacy import shareable
-from fsl_core.recipe.load import load_recipe
+from fsl_core.recipe.load import read_recipe, validate
 from fsl_core.recipe.reading import Overrides, read_overrides
 from fsl_core.recipe.schema import Recipe
 from fsl_core.recipe.settings import Settings
-from fsl_core.runs.plan import check
+from fsl_core.runs.folder import is_of_other_release, load_resumed
+from fsl_core.runs.plan import Plan, plan_run
 from fsl_core.sweeps.grid import Point, as_text, expand, list_values
 from fsl_core.sweeps.schema import Sweep, find_sweep, read_sweep_file, validate_sweep
 
 MAX_FOLDER_LENGTH = 80
+DATA = ("dataset", "backbone", "preprocess")
+"""The sections that decide which pixels a run sees."""
 
 
 @dataclass(frozen=True)
 class PlannedRun:
     folder: str
     """Its name in the sweep's folder."""
-    recipe: Recipe
-    """Named by its label."""
-    resolved: Recipe
-    """As its recipe.yaml will have it."""
+    plan: Plan
+    """Its recipe is named by its row's label."""
 
 
 def plan_sweep(
@@ -41,7 +43,7 @@ def plan_sweep(
     seeds: Sequence[int] = (),
     only: Sequence[str] = (),
     smoke: bool = False,
-    folders: Mapping[str, str] = {},
+    stored: Sequence[tuple[str, Path]] = (),
 ) -> tuple[str, list[PlannedRun]]:
     """Plan and check a sweep's runs.
 
@@ -52,7 +54,7 @@ def plan_sweep(
         seeds: In place of the file's seeds.
         only: The variants to run. By default, all.
         smoke: Whether each run is cut to a few steps and tasks.
-        folders: For a sweep that is resumed, each stored row's folder without `-seedN`, by label.
+        stored: For a sweep that is resumed, each stored run's label and folder.
 
     Returns:
         The sweep's name, and its runs seed by seed, so that an early stop leaves a whole table.
@@ -64,10 +66,11 @@ def plan_sweep(
     settings = as_text(overrides)
     sets_seed = "seed" in read_overrides(settings).values
     listed = given.seeds or ([] if sets_seed else sweep.seeds)
+    folders = {label: folder.name.rpartition("-seed")[0] for label, folder in stored}
     points = _label_points(
         list(expand(sweep, path, given.grid, settings, len(listed) or 1)), folders
     )
-    recipes = _checked(points, smoke)
+    recipes = _plan_rows(points, smoke, {label: f for label, f in stored if is_of_other_release(f)})
     problems = list(_find_equal_rows(points, recipes, ignore_seed=bool(listed)))
     if not (problems or smoke):  # a smoke run caps steps and tasks, whatever the grid says
         problems = list(_find_idle_axes(points, recipes))
@@ -75,10 +78,10 @@ def plan_sweep(
         raise UserError(*problems)
     folders, runs = _name_folders(list(points), folders), []
     for seed in dict.fromkeys(listed) or [None]:
-        for label, (recipe, resolved) in recipes.items():
+        for label, (recipe, plan) in recipes.items():
             own = {"name": label, "seed": recipe.seed if seed is None else seed}
             folder = f"{folders[label]}-seed{own['seed']}"
-            runs.append(PlannedRun(folder, recipe.changed(**own), resolved.changed(**own)))
+            runs.append(PlannedRun(folder, replace(plan, recipe=plan.recipe.changed(**own))))
     return sweep.name, runs
 
 
@@ -145,14 +148,33 @@ def _label_points(points: list[Point], stored: Mapping[str, str]) -> dict[str, P
     return dict(zip(labels, points, strict=True))
 
 
-def _checked(points: dict[str, Point], smoke: bool) -> dict[str, tuple[Recipe, Recipe]]:
-    """By label, each recipe as written and as resolved; or each problem, once."""
+def _plan_rows(
+    points: dict[str, Point], smoke: bool, older: dict[str, Path]
+) -> dict[str, tuple[Recipe, Plan]]:
+    """Give each row's recipe and plan by its label, or raise each problem once.
+
+    `older` has a run of each row that another release began. Such a row keeps its recipe, and a
+    new row that asks for the same data gets it as that release's defaults gave it.
+    """
+
+    @cache
+    def read(label: str) -> Settings:
+        return read_recipe(points[label].file, points[label].overrides)
+
+    def plan(label: str) -> tuple[Recipe, Plan]:
+        for other in sorted(older.keys() & points, key=label.__ne__):
+            if all(read(other).values.get(key) == read(label).values.get(key) for key in DATA):
+                sections = () if other == label else DATA
+                recipe = load_resumed(read(label), older[other], sections=sections)
+                return recipe, plan_run(recipe, smoke, resumed=True)
+        return (recipe := validate(read(label))), plan_run(recipe, smoke)
+
     recipes, problems = {}, defaultdict(list)
     with progress("checking the sweep", len(points)) as advance:
-        for label, point in points.items():
+        for label in points:
             try:
-                recipe = load_recipe(point.file, point.overrides)
-                recipes[label] = recipe, check(recipe, smoke=smoke).recipe
+                recipe, planned = plan(label)
+                recipes[label] = recipe, replace(planned)  # without its listing of the data
             except UserError as error:
                 for problem in error.problems:
                     problems[problem].append(f'"{label}"')
@@ -168,7 +190,7 @@ def _checked(points: dict[str, Point], smoke: bool) -> dict[str, tuple[Recipe, R
 
 
 def _find_equal_rows(
-    points: dict[str, Point], recipes: dict[str, tuple[Recipe, Recipe]], ignore_seed: bool
+    points: dict[str, Point], recipes: dict[str, tuple[Recipe, Plan]], ignore_seed: bool
 ) -> Iterator[str]:
     """Describe rows whose labels promise different settings, but which have the same recipe."""
     alike = defaultdict(list)
@@ -185,12 +207,12 @@ def _find_equal_rows(
 
 
 def _find_idle_axes(
-    points: dict[str, Point], recipes: dict[str, tuple[Recipe, Recipe]]
+    points: dict[str, Point], recipes: dict[str, tuple[Recipe, Plan]]
 ) -> Iterator[str]:
     """Describe each axis that changes no run at all, as one over a skipped stage's options."""
     outcomes: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for label, point in points.items():
-        resolved = recipes[label][1]
+        resolved = recipes[label][1].recipe
         outcome = digest(resolved.changed(name="", stages=resolved.active_stages).plain())
         for axis in point.places:
             elsewhere = digest(point.variant, point.places | {axis: None})

@@ -7,11 +7,10 @@ from fsl_core.console import note
 from fsl_core.errors import UserError
 from fsl_core.plugins.component import Tracker
 from fsl_core.plugins.registry import installed
-from fsl_core.recipe.load import load_recipe
+from fsl_core.recipe.load import load_sections
 from fsl_core.recipe.reading import Overrides, read_settings_file
 from fsl_core.recipe.schema import Recipe
 from fsl_core.reporting.records import read_sweep, run_folders
-from fsl_core.runs.data import BASE_RECIPE
 
 DEFAULT_TRACKER: dict[str, Any] = Recipe.model_fields["tracker"].default
 
@@ -31,7 +30,7 @@ def log(folder: Path | str, overrides: Overrides = ()) -> None:
     usable = any(each.name == name and each.records_folders() for each in trackers)
     # No other setting of the run is read, so none of its plugin files is run.
     tracker = stored if usable else DEFAULT_TRACKER
-    choice = load_recipe({"extends": BASE_RECIPE, "tracker": tracker}, overrides).tracker
+    choice = load_sections({"tracker": tracker}, overrides).tracker
     if not choice.component.records_folders():
         raise UserError(f"the tracker {choice.name} can't record a run afterwards. Name another.")
     for each in [*runs, Path(folder)] if read_sweep(Path(folder)) else runs:

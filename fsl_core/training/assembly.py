@@ -1,19 +1,21 @@
-"""A method from weights by name, which is all that passes between stages."""
+"""Making a method, and at last a model, from the weights that training has left."""
 
 import copy
 from dataclasses import dataclass
 
 import torch
 
-from fsl_core.data.images import Images
-from fsl_core.methods.method import Method
+from fsl_core.console import warn
+from fsl_core.evaluation.probes import check_features
 from fsl_core.methods.ops import class_means, unit
 from fsl_core.methods.task import ClassCounts
+from fsl_core.model.checkpoint import load_checkpoint
 from fsl_core.model.encoder import Encoder
+from fsl_core.model.handover import BACKBONE
 from fsl_core.model.model import Architecture, Model
-from fsl_core.model.trunk import Trunk
-from fsl_core.model.weights import Weights
-from fsl_core.training.freezing import frozen_trunk
+from fsl_core.model.weights import Weights, snapshot
+from fsl_core.training.freezing import make_encoder
+from fsl_core.training.splits import TrainingData
 from fsl_core.training.stage import Stage
 
 HEAD = "head.weight"
@@ -29,49 +31,62 @@ class Handover:
     """The name of the method that left them. None for a backbone as it was loaded."""
 
 
-def counts_of(train: Images, novel: Images | None) -> ClassCounts:
-    return ClassCounts(len(train.classes), len(novel.classes) if novel else 0)
+def load_starting_weights(architecture: Architecture, n_seen: int | None) -> Weights:
+    """Return the backbone as initialised or loaded, with its checkpoint's head if that fits."""
+    backbone = architecture.backbone.build(architecture.preprocess)
+    path, head = backbone.options.weights, None
+    if path:
+        head = load_checkpoint(backbone.network(), path, backbone.adapted)
+    else:
+        backbone.load_pretrained()
+    check_features(backbone)
+    weights = {BACKBONE + name: tensor for name, tensor in snapshot(backbone).items()}
+    if head is None or n_seen is None:
+        return weights
+    if head.shape != (n_seen, backbone.dim):
+        warn(f"the head in {path} is for {len(head)} classes, not {n_seen}, so it is left out.")
+        return weights
+    return weights | {HEAD: head}
 
 
-def with_weights(
+def load_method(
     architecture: Architecture,
     start: Handover,
-    train: Images,
-    counts: ClassCounts,
+    data: TrainingData,
     stage: Stage | None,
     needs_head: bool = True,
-) -> tuple[Method, Trunk | None]:
-    """A method with the weights that it is handed, and its trunk in `stage`."""
-    method = architecture.build(counts, start.weights, start.method == architecture.method.name)
-    train.runtime.place(method).eval()
-    trunk = frozen_trunk(stage, method, train.runtime)
+) -> Encoder:
+    """Build a method with the weights that it is handed, and return its encoder for `stage`."""
+    train, is_own = data.data["train"], start.method == architecture.method.name
+    method = architecture.build(data.counts, start.weights, is_own)
+    encoder = make_encoder(stage, train.runtime.place(method).eval(), train.runtime)
     if needs_head and len(train) and HEAD in method.state_dict() and HEAD not in start.weights:
         # No stage or checkpoint gave it one, and class means are a far better start than noise.
-        examples = Encoder(method, train.runtime, True, trunk).examples(train)(IMAGES_FOR_HEAD)
-        method.state_dict()[HEAD].copy_(unit(class_means(*examples, counts.seen)))
-    return method, trunk
+        examples = encoder.examples(train)(IMAGES_FOR_HEAD)
+        method.state_dict()[HEAD].copy_(unit(class_means(*examples, data.counts.seen)))
+    return encoder
 
 
 def assemble(
     architecture: Architecture,
     start: Handover,
-    train: Images,
-    novel: Images | None,
+    data: TrainingData,
     last_stage: Stage | None,
     seed: int,
 ) -> Model:
     """Make the model that follows training: a loaded method, prepared on the training images."""
-    train.runtime.seed(seed)
-    method, trunk = with_weights(architecture, start, train, counts_of(train, novel), last_stage)
-    if len(train):
-        encoder = Encoder(method, train.runtime, True, trunk)
+    known, n_seen = data.list_known(), data.counts.seen
+    known.runtime.seed(seed)
+    encoder = load_method(architecture, start, data, last_stage)
+    if len(known):
         with torch.no_grad():
-            method.prepare(encoder.examples(train.joined(novel) if novel else train))
-    return Model(architecture, method, train.runtime, train.classes, novel.classes if novel else ())
+            encoder.method.prepare(encoder.examples(known))
+    seen, novel = known.classes[:n_seen], known.classes[n_seen:]
+    return Model(architecture, encoder.method, known.runtime, seen, novel)
 
 
-def untrained_parts(architecture: Architecture, counts: ClassCounts) -> list[str]:
-    """The method's own parts that start at random, and so mean nothing without training."""
+def list_untrained_parts(architecture: Architecture, counts: ClassCounts) -> list[str]:
+    """List the method's own parts that start at random, and so mean nothing without training."""
     backbone = architecture.backbone.build(architecture.preprocess)
     first, second = (architecture.method.build(copy.deepcopy(backbone), counts) for _ in range(2))
     pairs = zip(first.named_parameters(), second.parameters(), strict=True)

@@ -2,27 +2,36 @@
 
 from fsl_core.methods.method import Method
 from fsl_core.model.cut import before_last_blocks, is_within
+from fsl_core.model.encoder import Encoder
 from fsl_core.model.trunk import Trunk
 from fsl_core.runtime import Runtime
 from fsl_core.training.stage import Stage
 
 
-def frozen_parts(stage: Stage, method: Method) -> list[str]:
+def list_frozen_parts(stage: Stage, method: Method) -> list[str]:
+    """List the modules and parameters of a method that a stage doesn't train."""
     early = before_last_blocks(method, stage.last_blocks) if stage.last_blocks else []
     return [*stage.freeze, *early]
 
 
-def frozen_trunk(stage: Stage | None, method: Method, runtime: Runtime) -> Trunk | None:
-    """The first layers whose output is cached in `stage`, and after it if it is the last."""
-    if stage is None:
-        return None
-    # A GPU runs them faster than a disk gives their output back.
-    if not (stage.views or not runtime.on_gpu if stage.cache is None else stage.cache):
-        return None
+def make_encoder(stage: Stage | None, method: Method, runtime: Runtime) -> Encoder:
+    """Make a method's source of features in a stage, or after it if it is the last.
+
+    It starts from the cached output of the frozen first layers, where the stage caches those.
+    """
+    parts = _list_cached_parts(stage, method, runtime) if stage else []
+    trunk = Trunk.of(method, parts, runtime) if parts else None
+    return Encoder(method, runtime, cache=True, trunk=trunk)
+
+
+def _list_cached_parts(stage: Stage, method: Method, runtime: Runtime) -> list[str]:
+    caches = stage.cache
+    if caches is None:  # a GPU runs the layers faster than a disk gives their output back
+        caches = bool(stage.views) or not runtime.on_gpu
+    if not caches:
+        return []
     if stage.last_blocks:
-        parts = before_last_blocks(method, stage.last_blocks)
-    elif "backbone" in stage.freeze and not stage.views:
-        return None  # its features are cached instead
-    else:
-        parts = [part for part in stage.freeze if is_within(part, "backbone")]
-    return Trunk.of(method, parts, runtime) if parts else None
+        return before_last_blocks(method, stage.last_blocks)
+    if "backbone" in stage.freeze and not stage.views:
+        return []  # its features are cached instead
+    return [part for part in stage.freeze if is_within(part, "backbone")]

@@ -4,6 +4,7 @@ import math
 import time
 import zlib
 from collections import defaultdict
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -16,12 +17,10 @@ from fsl_core.console import progress
 from fsl_core.data.images import Images
 from fsl_core.episodes.sampler import PADDING, Draw, check_draw
 from fsl_core.errors import RunError, UserError
-from fsl_core.methods.method import Method
-from fsl_core.model.trunk import Trunk
+from fsl_core.model.encoder import Encoder
 from fsl_core.model.weights import Weights, snapshot
 from fsl_core.plugins.hooks import Emit
 from fsl_core.training.checkpoints import Checkpoints
-from fsl_core.training.compiling import LEAST_IMAGES_TO_REPAY, compiled, warn_of_failure
 from fsl_core.training.interrupts import deferred_interrupts
 from fsl_core.training.selection import Validator
 from fsl_core.training.stage import Stage
@@ -29,12 +28,9 @@ from fsl_core.training.step import TrainingStep
 
 REPORTS = 100
 """How many times in a stage the loss is read, which makes the host wait for the device."""
-MOST_STEPS_UNREPORTED = 100
+MAX_STEPS_UNREPORTED = 100
 CHECKED_DRAWS = 20
-LIGHTER_RECIPES = (
-    "This is on a CPU. The recipes castle_omniglot, castle_cifar_fs and castle_conv4_mini are "
-    "sized for one, and castle_last_block_mini trains part of a checkpoint."
-)
+ON_A_CPU = "This is on a CPU. The README names recipes that are sized for one."
 
 Curve = list[dict[str, float]]
 """Figures reported during a stage, each with its `step`."""
@@ -58,28 +54,25 @@ class StageLoop:
         self,
         name: str,
         stage: Stage,
-        method: Method,
+        encoder: Encoder,
         images: Images,
         seed: int,
         validator: Validator | None,
         emit: Emit,
-        trunk: Trunk | None = None,
     ) -> None:
-        self.name, self.stage, self.method, self.images = name, stage, method, images
-        self.validator, self.emit, self.trunk = validator, emit, trunk
+        self.name, self.stage, self.method, self.images = name, stage, encoder.method, images
+        self.validator, self.emit = validator, emit
+        # Only with a frozen backbone do one validation's features serve the next.
+        self._encoder = replace(encoder, cache="backbone" in stage.freeze)
         self.seed = [seed, zlib.crc32(name.encode())]
         self.sampler = stage.sampler.build(images.labels, self.seed)
         self.sampler.may_repeat, self._checked = stage.novel, 0
         self._named: dict[str, list[Tensor]] = defaultdict(list)
-        step, self._untried = TrainingStep(method, stage, images, trunk), None
-        self._step = step
-        compiles = self._repays_compiling() if stage.compile is None else stage.compile
-        if compiles and not step.trunk:
-            step.encode, self._untried = compiled(method.encode), step
+        self._step = step = TrainingStep(encoder, stage, images)
         self.loss: torch.nn.Module = step
         if distributed.size() > 1:  # a stage may leave some of its method's parameters unused
             self.loss = DistributedDataParallel(step, find_unused_parameters=True)
-        trained = {name: p for name, p in method.named_parameters() if p.requires_grad}
+        trained = {name: p for name, p in self.method.named_parameters() if p.requires_grad}
         self.parameters = list(trained.values())
         self.optimizer = stage.build_optimizer(trained.items())
         self.progress = Progress()
@@ -88,9 +81,9 @@ class StageLoop:
         """Train from the newest checkpoint, if any, and return the weights to keep."""
         self._restore(checkpoints)
         steps, select = self.stage.steps, self.stage.select
-        report_every = min(math.ceil(steps / REPORTS), MOST_STEPS_UNREPORTED)
+        report_every = min(math.ceil(steps / REPORTS), MAX_STEPS_UNREPORTED)
         saved_at, losses, stop = time.monotonic(), [], False
-        advice = "" if self.images.runtime.on_gpu else LIGHTER_RECIPES
+        advice = "" if self.images.runtime.on_gpu else ON_A_CPU
         self.loss.train()
         with (
             deferred_interrupts() as signals,
@@ -118,16 +111,16 @@ class StageLoop:
     def step(self) -> Tensor:
         """One optimiser step. Returns the loss, still on the device."""
         stage, step, losses = self.stage, self.progress.step, []
-        if self._untried:
-            self._try_compiled(self._untried)
         for group in self.optimizer.param_groups:
             group["lr"] = stage.learning_rate(step) * group["lr_scale"]
         self.optimizer.zero_grad()
         for part in range(step * stage.accumulate, (step + 1) * stage.accumulate):
             draw = part * distributed.size() + distributed.rank()
             self.images.runtime.seed(*self.seed, draw)
-            loss = self.loss(self._draw(draw)) / stage.accumulate
-            loss.backward()
+            is_last = (part + 1) % stage.accumulate == 0  # only then do processes add up gradients
+            with nullcontext() if is_last else getattr(self.loss, "no_sync", nullcontext)():
+                loss = self.loss(self._draw(draw)) / stage.accumulate
+                loss.backward()
             losses.append(loss.detach())
             for name, value in self._step.named_losses.items():
                 self._named[name].append(value)
@@ -151,23 +144,6 @@ class StageLoop:
             return replace(draw, query=generator.permuted(draw.query, axis=1))
         return draw
 
-    def _try_compiled(self, step: TrainingStep) -> None:
-        """The backward pass is compiled only when it first runs, so try a step and undo it."""
-        self._untried, before, draw = None, snapshot(self.method), self._draw(0)
-        try:
-            step(draw).backward()
-        except Exception as error:  # if compiling isn't the cause, the plain step fails as well
-            warn_of_failure(error)
-            step.encode = self.method.encode
-        self.method.load_state_dict(before)
-
-    def _repays_compiling(self) -> bool:
-        if not self.images.runtime.on_cuda:
-            return False
-        draw = self._draw(0)
-        images = self.stage.steps * self.stage.accumulate * (draw.support.size + draw.query.size)
-        return images >= LEAST_IMAGES_TO_REPAY
-
     def _require_finite(self, *tensors: Tensor) -> None:
         if not torch.stack([tensor.isfinite().all() for tensor in tensors]).all():
             raise RunError(
@@ -187,7 +163,7 @@ class StageLoop:
         assert self.validator is not None
         self._require_finite(*self.parameters)
         distributed.share_buffers(self.method)
-        value, metric = self.validator.measure(self.method, self.trunk), self.validator.metric
+        value, metric = self.validator.measure(self._encoder), self.validator.metric
         self._report(**{f"val_{metric.name}": value})
         value = value if metric.higher_is_better else -value
         if value >= self.progress.best_value:

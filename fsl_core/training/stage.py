@@ -11,17 +11,18 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from fsl_core.data.augment import Augment, Augmentation, Distortion
 from fsl_core.episodes.sampler import Sampler
 from fsl_core.evaluation.metric import Metric
-from fsl_core.methods.method import Method
+from fsl_core.methods.method import PRETRAIN, Method
+from fsl_core.methods.pretraining import Pretraining
 from fsl_core.model.cut import is_within
 from fsl_core.plugins.choice import Choice, named
 from fsl_core.plugins.component import Component
-from fsl_core.plugins.options import Fraction, Options, Several
+from fsl_core.plugins.options import Options, Several
 
 
 class Optimizer(Component, ABC):
     """Makes a stage's torch optimiser."""
 
-    kind, written_by_name = "optimizer", True
+    kind = "optimizer"
 
     @abstractmethod
     def build(self, groups: list[dict[str, Any]], stage: "Stage") -> torch.optim.Optimizer:
@@ -31,7 +32,7 @@ class Optimizer(Component, ABC):
 class Schedule(Component, ABC):
     """How a stage's learning rate changes."""
 
-    kind, written_by_name = "schedule", True
+    kind = "schedule"
 
     @abstractmethod
     def factor(self, step: int, stage: "Stage") -> float:
@@ -83,31 +84,44 @@ class Stage(Options):
     novel: bool = False
     """Add fixed shots of the unseen classes to the training set, as GCR does."""
     optimizer: Choice[Optimizer] = named("sgd")
-    """`sgd`; `adam`, which is AdamW; `muon`; or any of timm's, such as `lamb`."""
+    """`sgd`, `adamw`, `muon`, or any of timm's, such as `lamb`."""
     lr: PositiveFloat = 0.01
     """The learning rate."""
     lr_scale: dict[str, PositiveFloat] = {}
     """Factors on the learning rate by part, such as `{backbone: 0.1}`."""
     momentum: float = Field(0.9, ge=0, lt=1)
-    """SGD's or Muon's momentum, or Adam's β₁."""
+    """SGD's or Muon's momentum, or AdamW's β₁."""
     weight_decay: NonNegativeFloat = 5e-4
     """Applies to every trained parameter."""
     clip: PositiveFloat | None = None
     """The largest norm of the gradient."""
     schedule: Choice[Schedule] = named("cosine")
-    """`cosine` decay to 0; `step`, by `decay` every `decay_every` steps; or `constant`."""
-    decay: Fraction = 0.5
-    """The factor of the `step` schedule."""
-    decay_every: PositiveInt = 2000
-    """The period of the `step` schedule."""
+    """`cosine` decay to 0; `step`; or `constant`."""
     warmup: NonNegativeInt = 0
     """Steps over which the learning rate first rises."""
     accumulate: PositiveInt = 1
     """Draws whose gradients are averaged in each step, for batches too large for memory."""
-    compile: bool | None = None
-    """Compile the backbone. By default, on a GPU in a stage that is long enough to repay it."""
+    compile: bool = False
+    """Run the backbone through `torch.compile`, which takes a minute or so to start."""
     select: Select | None = None
     """Validation during the stage. Without it the last weights are kept."""
+
+    @property
+    def split(self) -> str:
+        """The split of the seen classes that it trains on."""
+        return "seen_val" if self.held_out else "train"
+
+    @property
+    def images_per_class(self) -> int | None:
+        """How many of that split's first images of each class it uses. None means all."""
+        return min(filter(None, (self.held_out, self.per_class)), default=None)
+
+    def method_to_train(self, method: Choice[Method]) -> Choice[Method]:
+        """Return the method that it trains, in a recipe whose method is `method`."""
+        method = self.method or method
+        if self.objective != PRETRAIN or PRETRAIN in method.component.stages:
+            return method
+        return Choice(Pretraining, Pretraining.Options())
 
     @property
     def shot_counts(self) -> list[int]:

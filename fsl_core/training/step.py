@@ -8,59 +8,49 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fsl_core.console import warn
+from fsl_core.console import note, warn
 from fsl_core.data.images import Images
 from fsl_core.data.preprocess import to_unit
 from fsl_core.data.split import Indices
 from fsl_core.episodes.sampler import PADDING, Draw
 from fsl_core.errors import UserError
-from fsl_core.methods.method import Method
 from fsl_core.methods.task import Batch, Support
 from fsl_core.model.cut import is_among
 from fsl_core.model.encoder import Encoder
-from fsl_core.model.trunk import PLAIN, Trunk
-from fsl_core.training.freezing import frozen_parts
+from fsl_core.model.trunk import PLAIN
+from fsl_core.training.freezing import list_frozen_parts
 from fsl_core.training.stage import Stage
 
 
 class TrainingStep(nn.Module):
     """A method with the stage's parts frozen. Calling it on a `Draw` gives the loss."""
 
-    def __init__(
-        self, method: Method, stage: Stage, images: Images, trunk: Trunk | None = None
-    ) -> None:
+    def __init__(self, encoder: Encoder, stage: Stage, images: Images) -> None:
         super().__init__()
-        self.method, self.stage, self.images, self.runtime = method, stage, images, images.runtime
-        self._frozen = frozen_parts(stage, method)
-        self.distortion = stage.distortion()
+        self.method, self.stage, self.images = encoder.method, stage, images
+        self.runtime, self.distortion = images.runtime, stage.distortion()
+        self._frozen = list_frozen_parts(stage, self.method)
         self.named_losses: dict[str, Tensor] = {}
         """Those of the last call."""
-        self.trunk = trunk if stage.views or not self.distortion else None
-        if not self.trunk and (stage.views or stage.cache):
-            warn(
-                "nothing is cached, so every step runs the whole backbone. That takes frozen first "
-                "layers, which the method runs once an image, and `views` if it augments."
-            )
-        for name, parameter in method.named_parameters():
-            if self._is_frozen(name):
+        for name, parameter in self.method.named_parameters():
+            if is_among(name, self._frozen):
                 parameter.requires_grad_(False)
-        self.encode: Callable[[Tensor], Tensor] = method.encode
-        self._features: Tensor | None = None
-        if self._features_are_fixed():
-            self._features = Encoder(method, self.runtime, cache=True, trunk=trunk).features(images)
+        self.encode: Callable[[Tensor], Tensor] = self.method.encode
+        self._find_features = self._choose_source(encoder)
 
     def train(self, mode: bool = True) -> "TrainingStep":
         """Frozen parts stay in evaluation mode, so that their batch norm is frozen too."""
         super().train(mode)
         for name, module in self.method.named_modules():
-            if self._is_frozen(name):
-                module.eval()
+            # cuDNN can't take a gradient through a recurrent layer in evaluation mode.
+            if is_among(name, self._frozen):
+                module.training = isinstance(module, nn.RNNBase) and not module.dropout and mode
         return self
 
     def forward(self, draw: Draw) -> Tensor:
         views = _Views(self, draw)
         labels = self.runtime.tensor(self.images.labels[views.index])
-        shots, query = views.parted(self._encode(views, labels))
+        shots, query = views.parted(self._find_features(views))
         classes = self.runtime.tensor(draw.classes)
         if views.kept.all():
             support = Support.of(shots, classes)
@@ -83,15 +73,27 @@ class TrainingStep(nn.Module):
         total: Tensor = sum(others, first)
         return total
 
-    def _encode(self, views: "_Views", labels: Tensor) -> Tensor:
-        """Supports and queries go through the backbone together, in one batch."""
-        if self._features is not None:
-            return self._features[self.runtime.tensor(views.index)]
-        if self.trunk:
-            return self.trunk.features(
-                self.images, views.index, self._views(labels), self.distortion
+    def _choose_source(self, encoder: Encoder) -> Callable[["_Views"], Tensor]:
+        """Choose the cheapest way from a draw's images to their features, for the whole stage."""
+        stage, images = self.stage, self.images
+        trunk = encoder.trunk if stage.views or not self.distortion else None
+        if not trunk and (stage.views or stage.cache):
+            warn(
+                "nothing is cached, so every step runs the whole backbone. That takes frozen first "
+                "layers, which the method runs once an image, and `views` if it augments."
             )
-        return views.encode(views.images)
+        if self._features_are_fixed():
+            features = encoder.features(images)
+            return lambda views: features[self.runtime.tensor(views.index)]
+        if trunk:
+            return lambda views: trunk.features(
+                images, views.index, self._draw_views(views.index), self.distortion
+            )
+        if stage.compile:
+            note("compiling the backbone")
+            torch.compiler.reset()  # or earlier stages would count against torch's limit of shapes
+            self.encode = torch.compile(self.encode)
+        return lambda views: views.encode(views.images)
 
     def view(self, index: Indices) -> Tensor:
         """[B,C,H,W]: images as the backbone takes them, distorted anew."""
@@ -104,21 +106,19 @@ class TrainingStep(nn.Module):
             images = torch.where(allowed.view(-1, 1, 1, 1), images, preprocess.centre(stored))
         return preprocess.normalise(images)
 
-    def _views(self, labels: Tensor) -> Indices | None:
+    def _draw_views(self, index: Indices) -> Indices | None:
         """[B]: which of its cached views each image is seen in."""
         if not self.distortion:
             return None
+        labels = self.runtime.tensor(self.images.labels[index])
         views = 1 + torch.randint(self.stage.views, labels.shape)
         if (allowed := self.method.may_augment(labels)) is not None:
             views = views.where(allowed.cpu(), PLAIN)
         return views.numpy()
 
-    def _is_frozen(self, name: str) -> bool:
-        return is_among(name, self._frozen)
-
     def _features_are_fixed(self) -> bool:
         """Whether each image has one feature for the whole stage, which is then computed once."""
-        if self.distortion or not (self.method.cacheable and self._is_frozen("backbone")):
+        if self.distortion or not (self.method.tags.cacheable and is_among("backbone", self._frozen)):
             return False
         return not self.method.eval().encode(self.method.backbone.blank_image()).requires_grad
 

@@ -4,7 +4,7 @@ stages:
   meta:
     steps: 400
     last_blocks: 1
-    optimizer: adam
+    optimizer: adamw
     lr: 1e-3
     schedule: cosine
     sampler: {ways: 20, queries: 5}

@@ -12,9 +12,7 @@ stages:
     novel: true
     steps: 9000
     lr: 1e-3
-    schedule: step
-    decay: 0.1
-    decay_every: 3000
+    schedule: {name: step, factor: 0.1, every: 3000}
     sampler: {ways: 20, shots: 5, queries: 5}
     augment: *distort
-evaluate: {shots: 5, queries: 5, tasks: 600, metrics: u_to_u, all_classes: true, draws: 5}
+evaluate: {shots: 5, queries: 5, tasks: 600, metrics: u_to_u, evaluations: [episodic, all_classes], draws: 5}

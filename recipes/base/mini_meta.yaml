@@ -4,8 +4,6 @@ stages:
   meta:
     steps: 4000
     lr: 1e-4
-    schedule: step
-    decay: 0.5
-    decay_every: 2000
+    schedule: {name: step, factor: 0.5, every: 2000}
     sampler: {ways: 5, shots: [1, 5], queries: 15}
     select: {every: 250}

@@ -13,4 +13,4 @@ stages:
     lr: 0.01
     sampler: {ways: 60, queries: 3}
     augment: *distort
-evaluate: {ways: [5, 20], shots: 1, tasks: 1000, metrics: u_to_u, all_classes: true, draws: 3}
+evaluate: {ways: [5, 20], shots: 1, tasks: 1000, metrics: u_to_u, evaluations: [episodic, all_classes], draws: 3}

@@ -7,7 +7,7 @@ stages:
     lr: 0.1
     augment: &distort {rotate: 10, shear: 0.15, zoom: 0.12, shift: 0.06}
   meta:
-    optimizer: adam
+    optimizer: adamw
     lr: 1e-3
     sampler: {shots: [1, 5]}
     augment: *distort

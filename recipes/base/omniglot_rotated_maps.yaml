@@ -2,4 +2,4 @@
 extends: omniglot_rotated_pretrained.yaml
 backbone: {pools: 3}
 stages:
-  pretrain: {optimizer: adam, lr: 5e-3}  # Muon's step on so wide a head is slow on a CPU
+  pretrain: {optimizer: adamw, lr: 5e-3}  # Muon's step on so wide a head is slow on a CPU

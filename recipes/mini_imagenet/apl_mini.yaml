@@ -4,7 +4,7 @@ method: {name: apl, width: 512}
 stages:
   meta:
     steps: 20000
-    optimizer: adam
+    optimizer: adamw
     lr: 1e-4
     clip: 1
     sampler: {queries: 6}  # so that a class's last image follows 5 known ones

@@ -12,7 +12,7 @@ stages:
     freeze: [backbone, head]
     last_blocks: 1  # nothing of it trains, but its input is cached for castle_last_block_mini too
     steps: 300
-    optimizer: adam
+    optimizer: adamw
     lr: 1e-4
     lr_scale: {balance: 100}
     weight_decay: 0

@@ -2,4 +2,4 @@
 extends: base/mini_joint.yaml
 method: {name: gcr, reduction: sum}
 stages:
-  hallucinator: {steps: 2000, optimizer: adam, lr: 1e-4}
+  hallucinator: {steps: 2000, optimizer: adamw, lr: 1e-4}

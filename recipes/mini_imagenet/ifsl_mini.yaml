@@ -2,4 +2,4 @@
 extends: base/mini_meta.yaml
 method: {name: ifsl}
 stages:
-  meta: {optimizer: adam, lr: 1e-3, sampler: {queries: 5}}
+  meta: {optimizer: adamw, lr: 1e-3, sampler: {queries: 5}}

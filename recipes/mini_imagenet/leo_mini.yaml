@@ -6,7 +6,7 @@ stages:
     steps: 3000
     freeze: backbone
     per_class: 100
-    optimizer: adam
+    optimizer: adamw
     lr: 3e-4
     weight_decay: 0
     clip: 0.1

@@ -6,7 +6,7 @@ stages:
   pretrain: {steps: 2500, lr: 0.1}  # not in the paper: it gives batch norm its statistics
   meta:
     steps: 60000
-    optimizer: adam
+    optimizer: adamw
     lr: 1e-3
     weight_decay: 0
     schedule: constant

@@ -4,7 +4,7 @@ method: {name: matchingnet}
 stages:
   meta:
     steps: 60000
-    optimizer: adam
+    optimizer: adamw
     lr: 1e-3
     sampler: {ways: 5, shots: [1, 5], queries: 15}
     select: {}

@@ -7,9 +7,7 @@ stages:
   meta:
     steps: 60000
     lr: 0.1
-    schedule: step
-    decay: 0.06
-    decay_every: 20000
+    schedule: {name: step, factor: 0.06, every: 20000}
     sampler: {tasks: 8, ways: 5, shots: [1, 5, 15], queries: 6}  # the paper has 15 alone
     augment: {pad: 8, flip: true, jitter: 0.4}
     select: {every: 1000, shots: 5}

@@ -4,10 +4,9 @@ method: {name: mmn}
 stages:
   meta:
     steps: 100000
-    optimizer: adam
+    optimizer: adamw
     lr: 1e-3
     weight_decay: 0
-    schedule: step
-    decay_every: 20000
+    schedule: {name: step, every: 20000}
     sampler: {tasks: 16}
     select: {every: 2000}

@@ -3,4 +3,4 @@ extends: base/mini_joint.yaml
 backbone: {pools: 2}
 method: {name: relationnet, seen_images: null}
 stages:
-  meta: {optimizer: adam}
+  meta: {optimizer: adamw}

@@ -5,10 +5,9 @@ method: {name: relationnet}
 stages:
   meta:
     steps: 500000
-    optimizer: adam
+    optimizer: adamw
     lr: 1e-3
     weight_decay: 0
-    schedule: step
-    decay_every: 100000
+    schedule: {name: step, every: 100000}
     sampler: {ways: 5, shots: [1, 5], queries: 15}
     select: {every: 5000, metric: u_to_u}

@@ -4,7 +4,7 @@ method: {name: maml, inner_steps: 3, test_steps: 10, inner_lr: 0.001}
 stages:
   meta:
     steps: 200
-    optimizer: adam
+    optimizer: adamw
     lr: 1e-4
     sampler: {tasks: 2, shots: 1}
     select: {every: 100, tasks: 100}

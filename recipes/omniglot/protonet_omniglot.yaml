@@ -5,7 +5,7 @@ method: {name: protonet, temperature: 1, seen_images: 5}
 stages:
   meta:
     steps: 3000
-    optimizer: adam
+    optimizer: adamw
     lr: 3e-3
     sampler: {ways: 60, shots: [1, 5], queries: 3}
     augment: {rotate: 8, shear: 0.1, zoom: 0.1, shift: 0.05}

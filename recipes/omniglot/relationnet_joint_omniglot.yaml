@@ -5,4 +5,4 @@ extends: relationnet_omniglot.yaml
 dataset: {holdout: [2, 3]}
 stages:
   meta: {novel: true, sampler: {shots: 1}, select: null}
-evaluate: {shots: 1, all_classes: true}
+evaluate: {shots: 1, evaluations: [episodic, all_classes]}

@@ -1,5 +1,5 @@
 # CASTLE's Figure A9, synthesized against many-shot classifiers:  fsl sweep castle_figure_a9
-overrides: {evaluate.ways: 5, evaluate.seen_from_shots: 100}
+overrides: {evaluate.ways: 5, evaluate.evaluations: [episodic, {name: seen_from_shots, tasks: 100}]}
 variants:
   - {name: castle, recipe: castle_mini}
   - name: castle_few_shot_loss

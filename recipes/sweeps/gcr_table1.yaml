@@ -1,5 +1,5 @@
 # GCR's Table 1, few-shot accuracy on Omniglot:  fsl sweep gcr_table1
-overrides: {evaluate.metrics: u_to_u, evaluate.all_classes: false}
+overrides: {evaluate.metrics: u_to_u, evaluate.evaluations: episodic}
 variants:
   - {name: protonet, recipe: protonet_omniglot}
   - name: gcr

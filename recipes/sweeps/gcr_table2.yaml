@@ -1,5 +1,5 @@
 # GCR's Table 2, few-shot accuracy on miniImageNet with Conv-4:  fsl sweep gcr_table2
-overrides: {evaluate.all_classes: false}
+overrides: {evaluate.evaluations: episodic}
 variants:
   - {name: gcr, recipe: gcr_mini}
   - name: gcr_1_shot

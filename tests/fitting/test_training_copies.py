@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fsl_core import UserError, assess, fit
+from fsl_core import Model, UserError, assess, fit
 from fsl_core.reporting.assessment import summary, write_assessment
 
 TINY = {"backbone": "conv4", "size": 32}
@@ -40,6 +40,11 @@ def test_copies_change_no_figure(model):
     assert (found.images, found.copies, clean.copies, found.caveat) == (8, 4, 0, "")
     assert found.accuracy == clean.accuracy and found.classes == clean.classes
     assert "Left out: 4 photos" in summary(found)[-1]
+
+
+def test_a_saved_model_finds_resized_copies(model):
+    model.save("saved")
+    assert assess(Model.load("saved"), MIXED).copies == 4
 
 
 def test_the_page_shows_the_photos_that_were_mistaken(model, tmp_path):

@@ -25,7 +25,7 @@ def test_a_run_takes_new_classes(name, tiny_recipe, tmp_path, fsl):
     trained = run(tiny_recipe, [f"method={name}", *QUICK], out="run").model
     assert trained.scaling.caveat == ""
     new = write_classes(tmp_path / "new", {"one": 1, "two": 2, "seven": 7})
-    if trained.method.is_generalized():
+    if trained.method.tags.generalized:
         before = (*trained.seen_classes, *trained.novel_classes)
         assert {each.label for each in trained.predict(new)} <= set(before)
         added = fsl("add", "run", new, "--out", "added")
@@ -41,7 +41,7 @@ def test_a_run_takes_new_classes(name, tiny_recipe, tmp_path, fsl):
     )
     assert Model.load("more").classes == ("one", "seven", "two", "x")
 
-    replace = not trained.method.is_generalized()
+    replace = not trained.method.tags.generalized
     unsaved = list(trained.add_classes(new, replace=replace).predict(new))
     printed = fsl("predict", "replaced" if replace else "added", new, "--json").out
     saved = [json.loads(line) for line in printed.splitlines()]

@@ -65,7 +65,7 @@ def test_the_pretence_catches_what_cuda_would(gpu):
 def test_every_method_trains_is_tested_and_takes_classes(gpu, succeeds, tiny_recipe, photos, case):
     succeeds("run", tiny_recipe, *BRIEF, *CASES[case], "--out", "run")
     assert Results.load("run").provenance["device"]["type"] == "cuda"
-    replace = [] if Model.load("run").method.is_generalized() else ["--replace"]
+    replace = [] if Model.load("run").method.tags.generalized else ["--replace"]
     succeeds("add", "run", photos / "val", "--out", "larger", *replace)
     assert len(succeeds("predict", "larger", photos / "val/class08", "--json").splitlines()) == 12
 

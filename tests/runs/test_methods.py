@@ -25,7 +25,7 @@ GCR = ["method=gcr", "evaluate.all_classes=true", "evaluate.metrics=u_to_u"]
 def test_one_override_swaps_the_method(tiny_recipe, method):
     metrics = run(tiny_recipe, [f"method={method.name}", *BRIEF]).results.metrics
     assert "test/3w1s/u_to_u" in metrics
-    assert ("test/3w1s/hm" in metrics) == method.is_generalized()
+    assert ("test/3w1s/hm" in metrics) == method.tags.generalized
     ours = ("whitened_views", "cosine_pretraining", "moment_pretraining")
     stem = "best" if method.name in ours else method.name
     assert {f"{stem}_omniglot", f"{stem}_mini"} <= set(builtin_recipes())

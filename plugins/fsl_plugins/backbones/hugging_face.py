@@ -26,7 +26,7 @@ UNSTATED = 1e9
 class HuggingFace(Backbone):
     """A Hugging Face vision model: give its name, such as `facebook/dinov2-base`, or its folder."""
 
-    name, gives_way = "hugging_face", True
+    name = "hugging_face"
 
     class Options(Backbone.Options):
         pretrained: bool = True

@@ -38,7 +38,7 @@ def resnet20(pretrained: bool = False, **arguments: Any) -> nn.Module:
 class ResNet20(TimmBackbone):
     """A stem and three stages of three blocks, for 32-pixel images: 64 features."""
 
-    name, gives_way = "resnet20", True
+    name = "resnet20"
 
     class Options(Backbone.Options):
         last_relu: bool = True

@@ -24,7 +24,7 @@ USUAL_SEEN_IMAGES = 20
 class ImageFolder(Dataset):
     """Your own images: class folders or a CSV manifest, with or without a split."""
 
-    name, reads_any_path = "image_folder", True
+    name, reads_any_path, own_photos = "image_folder", True, True
     reader: ClassVar = Reader
 
     class Options(Dataset.Options):

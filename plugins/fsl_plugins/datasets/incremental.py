@@ -28,7 +28,6 @@ DRAWN_CAVEAT = (
 class Incremental(Dataset):
     """Many images of the first classes, a few of each later one, and the official test images."""
 
-    gives_way = True
     base: ClassVar[int]
     ways: ClassVar[int]
 

@@ -1,6 +1,5 @@
 from fsl_core import Component, hookimpl
 from fsl_plugins.evaluations.all_classes import AllClasses, LaterClasses
-from fsl_plugins.evaluations.dirichlet import Dirichlet
 from fsl_plugins.evaluations.episodic import Episodic
 from fsl_plugins.evaluations.open_set import OpenSet
 from fsl_plugins.evaluations.seen_from_shots import SeenFromShots
@@ -9,4 +8,4 @@ from fsl_plugins.evaluations.sessions import Sessions
 
 @hookimpl
 def fsl_components() -> list[type[Component]]:
-    return [Episodic, AllClasses, LaterClasses, SeenFromShots, Sessions, OpenSet, Dirichlet]
+    return [Episodic, AllClasses, LaterClasses, SeenFromShots, Sessions, OpenSet]

@@ -7,22 +7,15 @@ import numpy as np
 
 from fsl_core import Bench, Draw, Measurement, Method, Splits
 from fsl_core.data import Images, Indices, rank_in_class
-from fsl_plugins.evaluations.fixed_shots import (
-    WithFixedShots,
-    fixed_shots,
-    seen_class_problems,
-    trained_labels,
-)
+from fsl_core import Evaluation, fixed_shots
+from fsl_plugins.evaluations.common import seen_class_problems, trained_labels
 
 
-class AllClasses(WithFixedShots):
+class AllClasses(Evaluation):
     """Every test image against all seen and unseen classes at once, with fixed shots."""
 
-    name, label, uses_draws = "all_classes", "all", True
-
-    @classmethod
-    def implied(cls, settings: Any) -> dict[str, Any] | None:
-        return {} if getattr(settings, cls.name, False) else None
+    name, label = "all_classes", "all"
+    uses_draws = uses_fixed_shots = True
 
     def run(self, bench: Bench) -> Iterator[Measurement]:
         split = self.settings.split
@@ -69,7 +62,7 @@ class LaterClasses(AllClasses):
 
     def problems(self, method: type[Method], splits: Splits) -> list[str]:
         if self.settings.split == "val":
-            return ["evaluate.later_classes: the validation classes can't be novel and later too."]
+            return ["later_classes: the validation classes can't be novel and later too."]
         if splits.val is None:
             return ["the data has no validation classes, which the evaluate section asks for."]
         return super().problems(method, splits) + self.settings.task_problems(splits.val, 2)

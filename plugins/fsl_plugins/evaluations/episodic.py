@@ -6,19 +6,16 @@ from typing import Any
 
 from fsl_core import Bench, Measurement, Method, Protocol, Splits
 from fsl_plugins.evaluations.calibration import choose_bias
-from fsl_plugins.evaluations.fixed_shots import WithFixedShots, fixed_shots, trained_labels
+from fsl_core import Evaluation, fixed_shots
+from fsl_plugins.evaluations.common import seen_class_problems, trained_labels
 
 CALIBRATION_STREAM = 1_000_000
 
 
-class Episodic(WithFixedShots):
+class Episodic(Evaluation):
     """Random N-way K-shot tasks, beside the seen classes where there are some, and calibrated."""
 
-    name = "episodic"
-
-    @classmethod
-    def implied(cls, settings: Any) -> dict[str, Any] | None:
-        return None if settings.evaluations else {}
+    name, uses_fixed_shots = "episodic", True
 
     def run(self, bench: Bench) -> Iterator[Measurement]:
         split, trained = self.settings.split, bench.method.counts.novel > 0
@@ -78,6 +75,4 @@ class Episodic(WithFixedShots):
             return None
         ways = min(protocol.ways, len(bench.data["val"].classes))
         on_val = replace(protocol, split="val", ways=ways, tasks=tasks, stream=CALIBRATION_STREAM)
-        bias = choose_bias(bench.score(bench.episodes(on_val, True), "val", "seen_val"))
-        bench.model.calibration[protocol.setting] = bias
-        return bias
+        return choose_bias(bench.score(bench.episodes(on_val, True), "val", "seen_val"))

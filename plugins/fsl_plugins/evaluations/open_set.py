@@ -13,7 +13,7 @@ from fsl_core import Bench, Draw, Evaluation, Measurement, Method, Scored, Split
 class OpenSet(Evaluation):
     """Tasks with further classes that give queries but no shots: accuracy, and AUROC."""
 
-    name, gives_way = "open_set", True
+    name = "open_set"
 
     class Options(Evaluation.Options):
         unknown: PositiveInt = 5

@@ -9,7 +9,8 @@ from pydantic import PositiveInt
 
 from fsl_core import Bench, Draw, Evaluation, Measurement, Method, Splits
 from fsl_core.data import small_classes
-from fsl_plugins.evaluations.fixed_shots import fixed_shots, seen_class_problems
+from fsl_core import Evaluation, fixed_shots
+from fsl_plugins.evaluations.common import seen_class_problems, trained_labels
 
 POOL = 100
 """The shots come from the first so many images of each class, which saves encoding the rest."""
@@ -25,10 +26,6 @@ class SeenFromShots(Evaluation):
         """Draws of the shots."""
 
     options: Options
-
-    @classmethod
-    def implied(cls, settings: Any) -> dict[str, Any] | None:
-        return {"tasks": settings.seen_from_shots} if settings.seen_from_shots else None
 
     @classmethod
     def smoke_options(cls, options: Options) -> dict[str, Any]:
@@ -53,7 +50,7 @@ class SeenFromShots(Evaluation):
             yield Measurement(split, {"classes": "seen", "shots": shots}, "from_shots", accuracies)
 
     def problems(self, method: type[Method], splits: Splits) -> list[str]:
-        advice = "evaluate.seen_from_shots takes the shots from them. Lower evaluate.shots."
+        advice = "seen_from_shots takes the shots from them. Lower evaluate.shots."
         too_small = small_classes(splits.train, max(self.settings.shots), advice)
         return seen_class_problems(self, method, splits) + too_small
 

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from fsl_core import Bench, Evaluation, Measurement, Method, Model, Splits, counted
 from fsl_core.data import Indices, rank_in_class, small_classes
-from fsl_plugins.evaluations.fixed_shots import fixed_shots, seen_class_problems
+from fsl_core import fixed_shots
+from fsl_plugins.evaluations.common import seen_class_problems
 
 Values = NDArray[np.float64]
 
@@ -17,7 +18,7 @@ Values = NDArray[np.float64]
 class Sessions(Evaluation):
     """Add `ways` classes at a time, as `fsl add` does, and test on all classes met so far."""
 
-    name, uses_draws, gives_way = "sessions", True, True
+    name, uses_draws = "sessions", True
 
     def run(self, bench: Bench) -> Iterator[Measurement]:
         split, shots = self.settings.split, self.settings.shots[0]
@@ -32,9 +33,9 @@ class Sessions(Evaluation):
         features = bench.features(pool.take(chosen)).split(shots)
         added, images = dict(zip(new.classes, features, strict=True)), base.joined(new)
         tested = bench.features(images), images.labels
-        yield from self._sessions(bench.model, added, *tested, calibrated=False)
+        yield from self._sessions(bench.model.uncalibrated(), added, *tested, calibrated=False)
         if self.settings.calibration_tasks and "seen_val" in bench.data:
-            yield from self._sessions(bench.calibrated(), added, *tested, calibrated=True)
+            yield from self._sessions(bench.model, added, *tested, calibrated=True)
 
     def problems(self, method: type[Method], splits: Splits) -> list[str]:
         settings, named = self.settings, splits.named()

@@ -1,8 +1,8 @@
 from fsl_core import Component, hookimpl
-from fsl_plugins.optimization.optimizers import Adam, Muon, Sgd, TimmOptimizer
+from fsl_plugins.optimization.optimizers import AdamW, Muon, Sgd, TimmOptimizer
 from fsl_plugins.optimization.schedules import Constant, Cosine, Step
 
 
 @hookimpl
 def fsl_components() -> list[type[Component]]:
-    return [Adam, Muon, Sgd, TimmOptimizer, Constant, Cosine, Step]
+    return [AdamW, Muon, Sgd, TimmOptimizer, Constant, Cosine, Step]

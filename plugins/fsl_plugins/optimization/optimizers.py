@@ -22,10 +22,10 @@ class Sgd(Optimizer):
         )
 
 
-class Adam(Optimizer):
+class AdamW(Optimizer):
     """AdamW, whose weight decay is decoupled. Plain Adam is `timm/adam`."""
 
-    name = "adam"
+    name = "adamw"
 
     def build(self, groups: Groups, stage: Stage) -> torch.optim.Optimizer:
         betas = (stage.momentum, 0.999)
@@ -55,7 +55,7 @@ class Muon(Optimizer):
 
 
 class TimmOptimizer(Optimizer):
-    """Any of timm's: give its name, such as `lamb`, or `timm/adam` where ours has that name."""
+    """Any of timm's: give its name, such as `lamb`, or else such as `timm/adam`."""
 
     name = "timm"
 

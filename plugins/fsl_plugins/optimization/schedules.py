@@ -2,6 +2,8 @@
 
 import math
 
+from pydantic import Field, PositiveInt
+
 from fsl_core import Schedule, Stage
 
 
@@ -15,12 +17,20 @@ class Cosine(Schedule):
 
 
 class Step(Schedule):
-    """Multiplies by the stage's `decay` every `decay_every` steps."""
+    """Multiplies by `factor` at regular intervals."""
 
     name = "step"
 
+    class Options(Schedule.Options):
+        factor: float = Field(0.5, ge=0, le=1)
+        """On the learning rate, each time."""
+        every: PositiveInt = 2000
+        """Steps from one time to the next."""
+
+    options: Options
+
     def factor(self, step: int, stage: Stage) -> float:
-        return stage.decay ** (step // stage.decay_every)
+        return self.options.factor ** (step // self.options.every)
 
 
 class Constant(Schedule):

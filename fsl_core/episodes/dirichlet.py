@@ -3,13 +3,15 @@
 import numpy as np
 from pydantic import PositiveFloat
 
-from fsl_core import Draw, Episodes
+from fsl_core.data.split import Split
+from fsl_core.episodes.episodes import Episodes
+from fsl_core.episodes.sampler import Draw
 
 
 class Dirichlet(Episodes):
     """Episodes with as many queries in all, shared among the classes by a Dirichlet draw."""
 
-    name, gives_way = "dirichlet", True
+    name = "dirichlet"
 
     class Options(Episodes.Options):
         concentration: PositiveFloat = 2.0

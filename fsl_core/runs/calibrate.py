@@ -5,16 +5,17 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from fsl_core.data.images import Data, Images
+from fsl_core.console import note, warn
+from fsl_core.data.images import Images
 from fsl_core.data.split import Indices, rank_in_class
-from fsl_core.evaluation.protocol import TaskSettings
 from fsl_core.fitting.fold import QUERIES, SHOTS, Fold, Labelled
 from fsl_core.fitting.scaling import fit_scaling
-from fsl_core.model.encoder import Encoder
 from fsl_core.model.held_out import HeldOut, choose_held_out
 from fsl_core.model.model import Model
+from fsl_core.runs.context import Run
+from fsl_core.training.freezing import make_encoder
 
-MOST_TASKS, MOST_UNCACHED_TASKS, MOST_CLASSES = 200, 10, 40
+MAX_TASKS, MAX_UNCACHED_TASKS, MAX_CLASSES = 200, 10, 40
 NO_VALIDATION_CLASSES = (
     "The run had no validation classes to spare, so the calibration of added classes is rough."
 )
@@ -24,18 +25,27 @@ NO_VALIDATION_IMAGES = (
 )
 
 
-def calibrate(
-    model: Model, encoder: Encoder, data: Data, settings: TaskSettings, novel: Images | None
-) -> Model:
-    """`model` with the `novel` shots it trained on, a scaling, and held-out features.
+def calibrate(run: Run, model: Model, draw: int) -> Model:
+    """Give a model its calibration, novel shots and held-out features, from no test query.
 
-    No test query is used.
+    A plugin may fail on tasks with uneven shots. That costs the calibration, and not the results.
     """
-    method = model.method
+    note("calibrating the model for `fsl add`")  # with thousands of classes, this can take minutes
+    try:
+        return _calibrate(run, model, run.draw_training_data(draw).novel_shots)
+    except Exception as error:
+        warn(f"the model is not calibrated for `fsl add`: {type(error).__name__}: {error}")
+        return model
+
+
+def _calibrate(run: Run, model: Model, novel: Images | None) -> Model:
+    method, data, settings = model.method, run.tested, run.recipe.evaluate
+    encoder = make_encoder(run.recipe.last_stage, method, model.runtime)
+    # Choosing an evaluation's bias will need all validation features, so they are cached whole.
+    is_reused = method.tags.cacheable and method.tags.generalized and settings.calibration_tasks
 
     def labelled(images: Images, index: Indices) -> Labelled:
-        # An evaluation that calibrated has left all validation features in the cache.
-        if model.calibration and images is not data["train"]:
+        if is_reused and "val" in data and not novel and images is not data["train"]:
             return Labelled(encoder.features(images), images.labels).take(index)
         return Labelled(encoder.features(images.take(index)), images.labels[index])
 
@@ -56,7 +66,7 @@ def calibrate(
         model = replace(model, probes=HeldOut(old.features, labels, handicap))
         caveats += [] if "seen_val" in data else [NO_VALIDATION_IMAGES]
 
-    most = MOST_TASKS if method.tags.cacheable else MOST_UNCACHED_TASKS
+    most = MAX_TASKS if method.tags.cacheable else MAX_UNCACHED_TASKS
     if not (tasks := min(settings.calibration_tasks, most)):
         return model
     pretend = "val" not in data or bool(model.novel_classes and settings.split == "val")
@@ -68,6 +78,6 @@ def calibrate(
 
 def _some_classes(images: Images) -> Indices:
     """Enough images to calibrate on."""
-    classes = np.random.default_rng(0).permutation(len(images.classes))[:MOST_CLASSES]
+    classes = np.random.default_rng(0).permutation(len(images.classes))[:MAX_CLASSES]
     early = rank_in_class(images.labels) < max(SHOTS) + QUERIES
     return np.flatnonzero(early & np.isin(images.labels, classes))
