@@ -31,7 +31,7 @@ docs: $(VENV)/.has-dev-tools
 	$(BIN)/mkdocs build --site-dir $(SITE)
 
 reference: $(VENV)/.has-fsl
-	$(BIN)/python -m fsl_core.reporting.reference docs/reference.md
+	$(BIN)/python docs/make_reference.py docs/reference.md
 
 results: $(VENV)/.has-fsl
 	$(BIN)/python benchmarks/results page

@@ -23,15 +23,15 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from fsl_core import ClassCounts, Model
+from fsl_core.classifier.effects import old_accuracy
+from fsl_core.classifier.fit import fit_features
+from fsl_core.classifier.setup import Setup
 from fsl_core.cli import main
+from fsl_core.components.registry import installed
+from fsl_core.evaluation.fold import Labelled
+from fsl_core.features.encoder import Encoder
 from fsl_core.files import cache_folder, digest
-from fsl_core.fitting.effects import old_accuracy
-from fsl_core.fitting.fit import fit_features
-from fsl_core.fitting.fold import Labelled
-from fsl_core.fitting.setup import Setup
-from fsl_core.model.encoder import Encoder
 from fsl_core.model.photos import embed, list_photos
-from fsl_core.plugins.registry import installed
 
 ROOT = Path(os.environ.get("FSL_DATA", "data"), "cifar-100")
 DESIGN_CLASSES, OLD, NEW, IMAGES, TEST_IMAGES = 15, 60, 5, 50, 40

@@ -15,7 +15,7 @@ from easyfsl import methods as peer
 from tuning import trained
 
 from fsl_core import Episodes, Method, Support
-from fsl_core.model.encoder import Encoder
+from fsl_core.features.encoder import Encoder
 
 CHUNK = 25
 """Tasks at once, which is about what the evaluator takes on a CPU."""

@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 
 from fsl_core import Model, Protocol, Results, Support, check
-from fsl_core.data.images import Data
+from fsl_core.data.decoded import Data
 from fsl_core.evaluation.scorer import Scorer
 from fsl_core.evaluation.tasks import draw_tasks
 from fsl_core.reporting.records import run_folders

@@ -29,17 +29,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
 from fsl_core import ClassCounts, Model, suspects
+from fsl_core.classifier.bursts import bursts
+from fsl_core.classifier.cross_validation import CrossValidation
+from fsl_core.classifier.fit import fit_features
+from fsl_core.classifier.setup import Setup
+from fsl_core.evaluation.fold import Labelled, seen_scores
+from fsl_core.features.encoder import Encoder
 from fsl_core.files import cache_folder
-from fsl_core.fitting.bursts import bursts
-from fsl_core.fitting.cross_validation import CrossValidation
-from fsl_core.fitting.fit import fit_features
-from fsl_core.fitting.fold import Labelled, seen_scores
-from fsl_core.fitting.setup import Setup
+from fsl_core.model.calibration import evidence, low_runner_up
 from fsl_core.model.corrections import fitted
-from fsl_core.model.encoder import Encoder
 from fsl_core.model.photos import embed, list_photos
-from fsl_core.model.scaling import evidence, low_runner_up
-from fsl_core.model.weights import read_weights, save_weights
+from fsl_core.weights import read_weights, save_weights
 
 ROOT = Path(os.environ.get("FSL_DATA", "data"))
 DINO, RESNET = "facebook/dinov2-small", "resnet18.a1_in1k"

@@ -40,7 +40,7 @@ PHOTO_BYTES = 110_000
 """About the mean size of ImageNet's files."""
 PREPARE = """
 import sys
-from fsl_core.runs.data import prepare
+from fsl_core.runs.preparation import prepare
 prepare("castle_tiered", sys.argv[1:])
 print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
 """

@@ -13,7 +13,7 @@ import torch
 from tuning import main, trained
 
 from fsl_core import ClassCounts, Examples, Support, load_recipe, ops
-from fsl_core.model.encoder import Encoder
+from fsl_core.features.encoder import Encoder
 
 SHOTS, DRAWS, NEW_SHARE = 5, 5, 0.4
 NEW_IMAGES = 125

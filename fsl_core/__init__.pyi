@@ -1,11 +1,24 @@
 """The public names, which `from fsl_core import ...` gives."""
 
 from . import ops as ops
+from .classifier.assessment import Assessment as Assessment, assess as assess
+from .classifier.effects import old_accuracy as old_accuracy, resemblances as resemblances
+from .classifier.estimator import FewShotClassifier as FewShotClassifier
+from .classifier.export.mlflow_model import export_mlflow as export_mlflow
+from .classifier.export.onnx_file import export_onnx as export_onnx
+from .classifier.fit import Fit as Fit, fit as fit
+from .classifier.suspects import suspects as suspects
+from .components.choice import Choice as Choice, named as named
+from .components.component import Callback as Callback, Component as Component, Tracker as Tracker
+from .components.hooks import hookimpl as hookimpl
+from .components.options import FilePath as FilePath, Options as Options, Several as Several
+from .components.registry import register as register
+from .components.scaffold import new_plugin as new_plugin
 from .console import note as note, warn as warn
 from .data.augment import Augmentation as Augmentation
 from .data.dataset import Dataset as Dataset, Splits as Splits
+from .data.io.sources import ImageSource as ImageSource
 from .data.preprocess import Preprocess as Preprocess
-from .data.sources import ImageSource as ImageSource
 from .data.split import Split as Split
 from .episodes.episodes import Episodes as Episodes
 from .episodes.fixed import fixed_shots as fixed_shots
@@ -19,20 +32,13 @@ from .evaluation.metric import Metric as Metric
 from .evaluation.protocol import Protocol as Protocol
 from .evaluation.results import Results as Results
 from .evaluation.scored import Scored as Scored
-from .export.mlflow_model import export_mlflow as export_mlflow
-from .export.onnx_file import export_onnx as export_onnx
 from .files import digest as digest, read_json as read_json, write_json as write_json
-from .fitting.assessment import Assessment as Assessment, assess as assess
-from .fitting.effects import old_accuracy as old_accuracy, resemblances as resemblances
-from .fitting.estimator import FewShotClassifier as FewShotClassifier
-from .fitting.fit import Fit as Fit, fit as fit
-from .fitting.suspects import suspects as suspects
-from .methods.backbone import Backbone as Backbone
-from .methods.method import Method as Method
-from .methods.pretraining import Pretraining as Pretraining
-from .methods.synthesizer import Synthesis as Synthesis, Synthesizer as Synthesizer
-from .methods.tags import Tags as Tags
-from .methods.task import (
+from .interfaces.backbone import Backbone as Backbone
+from .interfaces.method import Method as Method
+from .interfaces.pretraining import Pretraining as Pretraining
+from .interfaces.synthesizer import Synthesis as Synthesis, Synthesizer as Synthesizer
+from .interfaces.tags import Tags as Tags
+from .interfaces.task import (
     Batch as Batch,
     ClassCounts as ClassCounts,
     Examples as Examples,
@@ -41,12 +47,6 @@ from .methods.task import (
 from .model.model import Model as Model
 from .model.photos import Manifest as Manifest
 from .model.predict import Prediction as Prediction
-from .plugins.choice import Choice as Choice, named as named
-from .plugins.component import Callback as Callback, Component as Component, Tracker as Tracker
-from .plugins.hooks import hookimpl as hookimpl
-from .plugins.options import FilePath as FilePath, Options as Options, Several as Several
-from .plugins.registry import register as register
-from .plugins.scaffold import new_plugin as new_plugin
 from .privacy import shareable as shareable
 from .recipe.catalogue import catalogue as catalogue
 from .recipe.load import load_recipe as load_recipe
@@ -59,11 +59,11 @@ from .reporting.records import (
     run_folders as run_folders,
 )
 from .runs.context import Run as Run
-from .runs.data import audit as audit, prepare as prepare
 from .runs.evaluate import evaluate as evaluate
 from .runs.execute import run as run
 from .runs.notebook import benchmark as benchmark, build as build
 from .runs.plan import check as check
-from .sweeps.execute import SweepResult as SweepResult, sweep as sweep
-from .sweeps.tracking import log as log, ui as ui
+from .runs.preparation import audit as audit, prepare as prepare
+from .runs.sweeps.execute import SweepResult as SweepResult, sweep as sweep
+from .runs.tracking import log as log, ui as ui
 from .training.stage import Optimizer as Optimizer, Schedule as Schedule, Stage as Stage

@@ -29,7 +29,10 @@ SECONDS_TO_ESTIMATE = 5
 """Work is timed for so long, leaving out its first item, which pays for starting."""
 LONG_SECONDS, VERY_LONG_SECONDS = 600, 7200
 
-IS_FOLLOWER = os.environ.get("RANK", "0") != "0" and os.environ.keys() >= {"WORLD_SIZE", "MASTER_ADDR"}
+IS_FOLLOWER = os.environ.get("RANK", "0") != "0" and os.environ.keys() >= {
+    "WORLD_SIZE",
+    "MASTER_ADDR",
+}
 """Under `torchrun` the first process speaks for all, except for their own errors."""
 
 stderr = Console(

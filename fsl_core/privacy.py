@@ -14,7 +14,9 @@ ADDRESS = re.compile(
 )
 LOCAL_ADDRESS = re.compile(r"\b((?:sqlite|file):)/+(?:[^/\n\"']*/)*", re.I)
 FOLDERS = re.compile(_ROOT + r"(?:[^/\\\n\"',;]*[^\s/\\\"',;][/\\])+")
-EXAMPLES = re.compile(rf",? such as (?:{_ROOT}.*?(?=\. If |\.?$)|.*(?:{_PHOTO}|[/\\][^\s.,]+))", re.I)
+EXAMPLES = re.compile(
+    rf",? such as (?:{_ROOT}.*?(?=\. If |\.?$)|.*(?:{_PHOTO}|[/\\][^\s.,]+))", re.I
+)
 PHOTO = re.compile(rf"(?:{_ROOT}[^\n\"']*?|[^\s\"'=]+){_PHOTO}", re.I)
 
 

@@ -1,6 +1,5 @@
 """Where and how precisely the arithmetic is done."""
 
-import ctypes
 import os
 import platform
 import re

@@ -13,19 +13,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fsl_core.components.hooks import emit_nothing
 from fsl_core.data.images import Images
-from fsl_core.data.store import Store
-from fsl_core.methods.method import PRETRAIN, Method
-from fsl_core.methods.task import ClassCounts, Support
-from fsl_core.model.encoder import Encoder
+from fsl_core.data.io.store import Store
+from fsl_core.features.encoder import Encoder
+from fsl_core.interfaces.method import PRETRAIN, Method
+from fsl_core.interfaces.task import ClassCounts, Support
 from fsl_core.model.model import Model
-from fsl_core.model.weights import snapshot
-from fsl_core.plugins.hooks import emit_nothing
 from fsl_core.recipe.load import load_recipe
 from fsl_core.recipe.schema import Recipe
 from fsl_core.runtime import Runtime
 from fsl_core.training.loop import StageLoop
 from fsl_core.training.stage import Stage
+from fsl_core.weights import snapshot
 
 __all__ = ["MethodContract"]
 

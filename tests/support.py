@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image
 
 from fsl_core import Choice, ClassCounts, Preprocess
+from fsl_core.components.registry import installed
 from fsl_core.model.model import Architecture
-from fsl_core.plugins.registry import installed
 
 
 class Result(NamedTuple):

@@ -22,7 +22,7 @@ from fsl_core import (
     run,
 )
 from fsl_core.evaluation import scorer
-from fsl_core.model.encoder import Encoder
+from fsl_core.features.encoder import Encoder
 from support import write_classes
 
 PAGE = (Path(__file__).parents[1] / "docs/extending.md").read_text("utf-8")

@@ -7,11 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from fsl_core import Model, UserError
-from fsl_core.plugins.options import flatten
+from fsl_core.components.options import flatten
 from fsl_core.recipe.reading import read_with_bases
 from fsl_plugins.datasets.manifest import read_manifest
 from fsl_plugins.datasets.pickles import read_pickle

@@ -7,11 +7,11 @@ import re
 from pathlib import Path
 
 import pytest
+from fsl_core.reporting.reference import reference
 
 import fsl_core
 from fsl_core import Model, Results
-from fsl_core.reporting.reference import reference
-from fsl_core.sweeps.plan import plan_sweep
+from fsl_core.runs.sweeps.plan import plan_sweep
 
 ROOT = Path(__file__).parents[1]
 

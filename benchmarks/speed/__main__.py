@@ -37,7 +37,9 @@ def main() -> None:
             continue
         with tempfile.TemporaryDirectory() as folder:
             os.environ["FSL_CACHE"] = folder
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), keep_freed_memory) as pool:
+            with ProcessPoolExecutor(
+                1, multiprocessing.get_context("spawn"), keep_freed_memory
+            ) as pool:
                 result = pool.submit(row, Path(folder), arguments.scale).result()
         print(f"| {row.__doc__} | {result} |", flush=True)
 

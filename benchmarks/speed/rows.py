@@ -13,14 +13,14 @@ import torch
 from work import seconds, stored_images, write_folders
 
 from fsl_core import ClassCounts, Protocol, Recipe, Split, load_recipe
-from fsl_core.data.folders import class_folders
+from fsl_core.components.hooks import emit_nothing
 from fsl_core.data.images import Images
-from fsl_core.data.store import open_store
+from fsl_core.data.io.folders import class_folders
+from fsl_core.data.io.store import open_store
 from fsl_core.evaluation.bench import measure
 from fsl_core.evaluation.scorer import Scorer
 from fsl_core.evaluation.tasks import draw_tasks
-from fsl_core.model.encoder import Encoder
-from fsl_core.plugins.hooks import emit_nothing
+from fsl_core.features.encoder import Encoder
 from fsl_core.runtime import Runtime
 from fsl_core.training.freezing import make_encoder
 from fsl_core.training.loop import StageLoop

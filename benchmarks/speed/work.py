@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from fsl_core.data.images import Images
-from fsl_core.data.store import Store
+from fsl_core.data.io.store import Store
 from fsl_core.runtime import Runtime
 
 

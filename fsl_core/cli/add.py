@@ -56,8 +56,8 @@ def command(
         )
     lines = [] if replace else _describe(before, after)
     (after.without_gallery() if no_gallery else after).save(out)
-    if after.scaling.caveat:
-        warn(after.scaling.caveat)
+    if after.calibration.caveat:
+        warn(after.calibration.caveat)
     if len(after.classes) == 1:
         warn("the model has only one class, so use `fsl predict --reject` to turn others away.")
     common.say(*(f"Removed {name}" for name in remove or ()), *lines)
@@ -65,8 +65,8 @@ def command(
 
 
 def _describe(before: "Model", after: "Model") -> list[str]:
+    from fsl_core.classifier.effects import old_accuracy, resemblances
     from fsl_core.console import warn
-    from fsl_core.fitting.effects import old_accuracy, resemblances
     from fsl_core.model.gallery import NO_GALLERY
 
     lines, similar = [], resemblances(before, after)

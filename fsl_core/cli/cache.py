@@ -19,7 +19,7 @@ def show() -> None:
     """What the cache holds, and its limit."""
     from rich.table import Column, Table
 
-    from fsl_core.data import cache
+    from fsl_core.data.io import cache
     from fsl_core.files import cache_root
 
     _adopt_entries()
@@ -39,7 +39,7 @@ def prune(
     ] = 0,
 ) -> None:
     """Delete what fsl keeps in the cache, but for what running jobs use. Runs make it again."""
-    from fsl_core.data import cache
+    from fsl_core.data.io import cache
 
     _adopt_entries()
     say(f"Freed {cache.prune(int(keep * 1e9)) / 1e6:,.1f} MB.")
@@ -48,7 +48,7 @@ def prune(
 
 
 def _adopt_entries() -> None:
-    from fsl_core.data import ledger
+    from fsl_core.data.io import ledger
     from fsl_core.files import cache_root
     from fsl_core.migrations.cache import old_entries
 

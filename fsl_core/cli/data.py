@@ -8,8 +8,8 @@ from fsl_core.cli.common import OverridesArgument, print_table, say
 from fsl_core.errors import counted
 
 if TYPE_CHECKING:
-    from fsl_core.data.audit import Duplicate
     from fsl_core.data.images import Images
+    from fsl_core.data.quality.audit import Duplicate
 
 MOST_CLASSES_SHOWN, MOST_DUPLICATES_SHOWN = 30, 10
 
@@ -28,7 +28,7 @@ def prepare(source: SourceArgument, overrides: OverridesArgument = None) -> None
     """Decode the images on all cores, once, so that runs start at once."""
     from fsl_core.console import warn
     from fsl_core.files import cache_root
-    from fsl_core.runs import data as work
+    from fsl_core.runs import preparation as work
     from fsl_core.runs.context import data_caveats
 
     data = work.prepare(source, overrides or ())
@@ -51,8 +51,8 @@ def audit(
 ) -> None:
     """Count the classes, draw a contact sheet, and find exact and near duplicates."""
     from fsl_core.console import warn
-    from fsl_core.data.leaks import shared_class_warnings
-    from fsl_core.runs import data as work
+    from fsl_core.data.quality.leaks import shared_class_warnings
+    from fsl_core.runs import preparation as work
 
     found, folder = work.audit(source, overrides or (), out)
     for warning in shared_class_warnings(found.data):

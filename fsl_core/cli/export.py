@@ -26,8 +26,8 @@ def command(
     trust_code: TrustOption = False,
 ) -> None:
     """Write a model that runs without fsl or torch."""
-    from fsl_core.export.mlflow_model import export_mlflow
-    from fsl_core.export.onnx_file import export_onnx
+    from fsl_core.classifier.export.mlflow_model import export_mlflow
+    from fsl_core.classifier.export.onnx_file import export_onnx
     from fsl_core.model.model import Model
 
     if kind is Format.onnx:

@@ -8,7 +8,7 @@ from fsl_core.cli import common
 from fsl_core.cli.common import print_table, say
 
 if TYPE_CHECKING:
-    from fsl_core.fitting.fit import Fit
+    from fsl_core.classifier.fit import Fit
 
 
 def command(
@@ -52,8 +52,8 @@ def command(
     device: common.DeviceOption = "auto",
 ) -> None:
     """Make a classifier from labelled photos, with no recipe and no GPU."""
+    from fsl_core.classifier.fit import fit
     from fsl_core.console import warn
-    from fsl_core.fitting.fit import fit
     from fsl_core.model.gallery import MOST_PHOTOS
     from fsl_core.model.photos import Manifest
     from fsl_core.model.storage import refuse_existing
@@ -72,8 +72,8 @@ def command(
         device=device,
     )
     found.model.save(out)
-    if found.model.scaling.caveat:
-        warn(found.model.scaling.caveat)
+    if found.model.calibration.caveat:
+        warn(found.model.calibration.caveat)
     if as_json:
         print(json.dumps(_plain(found) | {"model": str(out)}, indent=2))
     else:

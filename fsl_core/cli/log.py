@@ -11,6 +11,6 @@ def command(
     overrides: OverridesArgument = None,
 ) -> None:
     """Record a finished run or sweep in MLflow, after tracking failed or was off."""
-    from fsl_core.sweeps.tracking import log
+    from fsl_core.runs.tracking import log
 
     log(run, overrides or ())

@@ -10,6 +10,6 @@ def plugin(
     name: Annotated[str, typer.Argument(metavar="NAME", help="Of the method, and the folder.")],
 ) -> None:
     """Write an installable package in ./NAME, with a method, a recipe and tests."""
-    from fsl_core.plugins.scaffold import new_plugin
+    from fsl_core.components.scaffold import new_plugin
 
     print((new_plugin(name) / "README.md").read_text("utf-8"), end="")

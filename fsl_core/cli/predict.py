@@ -58,8 +58,8 @@ def command(
     answers = loaded.predict(
         paths, top=top, threshold=threshold, reject=reject, explain=explain, on_error=report
     )
-    if loaded.scaling.caveat:
-        warn(loaded.scaling.caveat)
+    if loaded.calibration.caveat:
+        warn(loaded.calibration.caveat)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
     nearest, more = min(explain, len(loaded.gallery or ())), ["familiarity", "rejected"]

@@ -15,7 +15,7 @@ def command(
     trust_code: TrustOption = False,
 ) -> None:
     """List the training photos that are most likely mislabelled."""
-    from fsl_core.fitting.suspects import suspects
+    from fsl_core.classifier.suspects import suspects
     from fsl_core.model.model import Model
     from fsl_core.reporting.formats import Table
     from fsl_core.reporting.table import for_terminal

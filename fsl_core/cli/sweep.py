@@ -34,7 +34,7 @@ def command(
     smoke: SmokeOption = False,
 ) -> None:
     """Run a grid of methods, options and seeds, and compare them."""
-    from fsl_core.sweeps.execute import sweep
+    from fsl_core.runs.sweeps.execute import sweep
 
     axes: dict[str, list[Any]] = {}
     for axis in grid or ():

@@ -21,8 +21,8 @@ def command(
     trust_code: common.TrustOption = False,
 ) -> None:
     """Measure a model on labelled photos. Classes that it lacks count as unknowns."""
+    from fsl_core.classifier.assessment import assess
     from fsl_core.console import note
-    from fsl_core.fitting.assessment import assess
     from fsl_core.model.model import Model
     from fsl_core.model.photos import Manifest
     from fsl_core.model.storage import refuse_existing

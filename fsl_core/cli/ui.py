@@ -9,6 +9,6 @@ def command(
     tracker: Annotated[str | None, typer.Option(help="Another tracker than MLflow.")] = None,
 ) -> None:
     """Open MLflow's user interface on the store that runs are logged to."""
-    from fsl_core.sweeps.tracking import ui
+    from fsl_core.runs.tracking import ui
 
     ui(port, browser=browser, tracker=tracker)

@@ -10,11 +10,11 @@ from pydantic import Field, NonNegativeInt
 from torch import Tensor
 from torch.nn import functional as F
 
+from fsl_core.components.choice import Choice
+from fsl_core.components.component import Component
+from fsl_core.components.options import Fraction, Options
 from fsl_core.data.preprocess import Preprocess, channel_values
 from fsl_core.errors import UserError
-from fsl_core.plugins.choice import Choice
-from fsl_core.plugins.component import Component
-from fsl_core.plugins.options import Fraction, Options
 
 LUMA = (0.299, 0.587, 0.114)
 

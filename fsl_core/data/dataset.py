@@ -9,10 +9,10 @@ from typing import ClassVar
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
+from fsl_core.components.component import Component
+from fsl_core.components.options import FilePath
 from fsl_core.data.split import Split, rank_in_class
 from fsl_core.errors import UserError, counted
-from fsl_core.plugins.component import Component
-from fsl_core.plugins.options import FilePath
 
 MOST_CLASSES_NAMED = 8
 

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveFloat, field_validator, model_validator
 from torch import Tensor
 from torch.nn import functional as F
 
-from fsl_core.plugins.options import Options, Several
+from fsl_core.components.options import Options, Several
 
 OWN_PHOTOS = {"square": "stretch", "crop": 1.0, "to_srgb": True}
 """The defaults for a user's own photos, over a backbone's: a subject needn't be in the middle."""

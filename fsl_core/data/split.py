@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fsl_core.data.sources import Files, ImageSource, Rotated
+from fsl_core.data.io.sources import Files, ImageSource, Rotated
 
 Indices = NDArray[np.int64]
 

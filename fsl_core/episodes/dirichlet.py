@@ -3,7 +3,6 @@
 import numpy as np
 from pydantic import PositiveFloat
 
-from fsl_core.data.split import Split
 from fsl_core.episodes.episodes import Episodes
 from fsl_core.episodes.sampler import Draw
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from fsl_core.components.component import Component
 from fsl_core.data.split import Indices, Split
 from fsl_core.errors import UserError
-from fsl_core.plugins.component import Component
 
 PADDING = -1
 """In place of an image, where classes have uneven shots or test tasks uneven queries."""

@@ -10,8 +10,10 @@ import torch
 from torch import Tensor
 
 from fsl_core import distributed
+from fsl_core.components.hooks import Emit, emit_nothing
 from fsl_core.console import progress
-from fsl_core.data.images import Data, Images
+from fsl_core.data.decoded import Data
+from fsl_core.data.images import Images
 from fsl_core.data.split import Indices
 from fsl_core.episodes.sampler import Draw
 from fsl_core.errors import UserError, suggest
@@ -21,10 +23,9 @@ from fsl_core.evaluation.protocol import Protocol, TaskSettings
 from fsl_core.evaluation.scored import Scored
 from fsl_core.evaluation.scorer import Scorer
 from fsl_core.evaluation.tasks import draw_tasks
-from fsl_core.methods.method import Method
-from fsl_core.model.encoder import Encoder
+from fsl_core.features.encoder import Encoder
+from fsl_core.interfaces.method import Method
 from fsl_core.model.model import Model
-from fsl_core.plugins.hooks import Emit, emit_nothing
 from fsl_core.tensor_buffer import TensorBuffer
 
 

@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
+from fsl_core.components.choice import Choice
+from fsl_core.components.component import Component
+from fsl_core.components.options import Several
 from fsl_core.data.dataset import Dataset, Splits
 from fsl_core.evaluation.bench import Bench
 from fsl_core.evaluation.measurement import Measurement
 from fsl_core.evaluation.protocol import TaskSettings
-from fsl_core.methods.method import Method
-from fsl_core.plugins.choice import Choice
-from fsl_core.plugins.component import Component
-from fsl_core.plugins.options import Several
+from fsl_core.interfaces.method import Method
 
 
 class Evaluation(Component, ABC):

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from torch import Tensor
 
+from fsl_core.components.component import Component
 from fsl_core.evaluation.scored import Scored
-from fsl_core.plugins.component import Component
 
 
 class Metric(Component, ABC):

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from fsl_core.errors import UserError
-from fsl_core.methods.backbone import Backbone
-from fsl_core.methods.method import Method
-from fsl_core.methods.task import Support
+from fsl_core.interfaces.backbone import Backbone
+from fsl_core.interfaces.method import Method
+from fsl_core.interfaces.task import Support
 
 
 @torch.no_grad()

@@ -5,13 +5,13 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
+from fsl_core.components.choice import Choice, named
+from fsl_core.components.options import Options, Several
 from fsl_core.data.split import Split
 from fsl_core.episodes.episodes import Episodes
 from fsl_core.episodes.sampler import Sampler
 from fsl_core.errors import UserError
 from fsl_core.evaluation.metric import Metric
-from fsl_core.plugins.choice import Choice, named
-from fsl_core.plugins.options import Options, Several
 
 SplitName = Literal["val", "test"]
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from fsl_core import distributed
+from fsl_core.components.hooks import hookimpl
 from fsl_core.errors import UserError
 from fsl_core.evaluation.protocol import Protocol
 from fsl_core.evaluation.scored import Scored
 from fsl_core.files import atomic
 from fsl_core.model.storage import refuse_existing
-from fsl_core.plugins.hooks import hookimpl
 
 
 class ScoreFile:

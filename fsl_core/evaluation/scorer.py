@@ -18,9 +18,9 @@ from fsl_core.evaluation.probes import check_independence
 from fsl_core.evaluation.scored import UNKNOWN, Scored
 from fsl_core.evaluation.seen_scores import SeenScores, SeenTable, SharedSeenScores
 from fsl_core.evaluation.tasks import check_test_tasks, evenly_long, shuffle_order
-from fsl_core.methods.method import Method
-from fsl_core.methods.task import Support
-from fsl_core.model.encoder import Encoder
+from fsl_core.features.encoder import Encoder
+from fsl_core.interfaces.method import Method
+from fsl_core.interfaces.task import Support
 from fsl_core.runtime import Runtime
 
 CPU_CHUNK, GPU_CHUNK = 2**21, 2**27

@@ -5,7 +5,7 @@ from functools import cached_property
 from torch import Tensor
 
 from fsl_core.evaluation import reductions
-from fsl_core.methods.ops import ascending
+from fsl_core.ops import ascending
 
 
 class SeenScores:

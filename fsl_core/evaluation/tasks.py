@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fsl_core.components.choice import Choice
 from fsl_core.data.split import Indices
 from fsl_core.episodes.episodes import distinct
 from fsl_core.episodes.sampler import PADDING, Draw, Sampler, check_draw
 from fsl_core.errors import UserError
 from fsl_core.evaluation.protocol import Protocol
-from fsl_core.plugins.choice import Choice
 
 BLOCK = 500
 """Tasks are drawn this many at a time, so task t is the same however many are asked for."""

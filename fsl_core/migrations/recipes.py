@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from fsl_core.components.registry import Registry, installed
 from fsl_core.errors import UserError
 from fsl_core.migrations import backbones, datasets, preprocess
-from fsl_core.plugins.registry import Registry, installed
 
 Section = dict[str, Any]
 

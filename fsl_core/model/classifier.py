@@ -11,9 +11,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from fsl_core.console import warn
 from fsl_core.errors import RunError, UserError
-from fsl_core.methods.method import Method
-from fsl_core.methods.task import Support
-from fsl_core.model.scaling import Scaling, default_favour, evidence
+from fsl_core.interfaces.method import Method
+from fsl_core.interfaces.task import Support
+from fsl_core.model.calibration import Calibration, default_favour, evidence
 
 CHUNK = 2**25
 """Numbers at once, if a method pairs every query's features with every class's."""
@@ -53,7 +53,7 @@ class Classifier(nn.Module):
     """
 
     def __init__(
-        self, method: Method, classes: Classes, scaling: Scaling, favour: float | None
+        self, method: Method, classes: Classes, calibration: Calibration, favour: float | None
     ) -> None:
         super().__init__()
         if not classes.answered:
@@ -71,12 +71,14 @@ class Classifier(nn.Module):
         support = _support(method, classes)
         with torch.no_grad():
             self.state = self.method.adapt(support)
-        self.scale, self.bias = _scale_and_bias(classes, scaling, favour, support)
+        self.scale, self.bias = _scale_and_bias(classes, calibration, favour, support)
         # What each column's score would be for a seen class, which is what `known` is of.
-        self.as_seen = torch.stack(_beside_seen(classes, scaling, 1, support)) / scaling.seen
-        self.known, self.seen_scale = self.scale.new_tensor(scaling.known), scaling.seen
-        self.runner_up = scaling.runner_up
-        if len(self.classes) == 1 and scaling.known:
+        self.as_seen = (
+            torch.stack(_beside_seen(classes, calibration, 1, support)) / calibration.seen
+        )
+        self.known, self.seen_scale = self.scale.new_tensor(calibration.known), calibration.seen
+        self.runner_up = calibration.runner_up
+        if len(self.classes) == 1 and calibration.known:
             warn(
                 f'the only class is "{self.classes[0]}", so a probability is of that against '
                 "anything unfamiliar."
@@ -194,24 +196,24 @@ def _support(method: Method, classes: Classes) -> Support:
 
 
 def _scale_and_bias(
-    classes: Classes, scaling: Scaling, favour: float | None, support: Support
+    classes: Classes, calibration: Calibration, favour: float | None, support: Support
 ) -> tuple[Tensor, Tensor]:
     """Each [columns]."""
     if not classes.kept_seen:
-        return scaling.alone.at(support.mask[0].sum(1))
+        return calibration.alone.at(support.mask[0].sum(1))
     added = len(classes.added)
     favour = favour or default_favour(len(classes.answered) - added, added)
-    return _beside_seen(classes, scaling, favour, support)
+    return _beside_seen(classes, calibration, favour, support)
 
 
 def _beside_seen(
-    classes: Classes, scaling: Scaling, favour: float, support: Support
+    classes: Classes, calibration: Calibration, favour: float, support: Support
 ) -> tuple[Tensor, Tensor]:
     counts, trained = support.mask[0].sum(1), support.classes[0] >= 0
-    scale, bias = scaling.beside_seen.at(counts)
+    scale, bias = calibration.beside_seen.at(counts)
     if added := set(classes.added):
         bias += math.log(favour) * bias.new_tensor([name in added for name in classes.shots])
     # Training has already set its own novel classes against the seen ones.
-    scale, bias = scale.masked_fill(trained, scaling.seen), bias.masked_fill(trained, 0)
+    scale, bias = scale.masked_fill(trained, calibration.seen), bias.masked_fill(trained, 0)
     ones = scale.new_ones(len(classes.seen) if classes.kept_seen else 0)
-    return torch.cat([ones * scaling.seen, scale]), torch.cat([ones * 0, bias])
+    return torch.cat([ones * calibration.seen, scale]), torch.cat([ones * 0, bias])

@@ -3,14 +3,14 @@
 import numpy as np
 import torch
 
+from fsl_core.components.choice import Choice
 from fsl_core.console import note
 from fsl_core.data.split import Indices, rank_in_class
 from fsl_core.errors import counted
-from fsl_core.methods.backbone import Backbone
-from fsl_core.methods.method import Method
-from fsl_core.methods.task import ClassCounts
+from fsl_core.interfaces.backbone import Backbone
+from fsl_core.interfaces.method import Method
+from fsl_core.interfaces.task import ClassCounts
 from fsl_core.model.gallery import Gallery
-from fsl_core.plugins.choice import Choice
 from fsl_core.runtime import Runtime
 
 

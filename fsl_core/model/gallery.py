@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fsl_core import ops
 from fsl_core.data.split import Indices, rank_in_class
-from fsl_core.methods import ops
 
 MOST_PHOTOS = 20_000
 NO_GALLERY = (

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from fsl_core.errors import counted
-from fsl_core.methods.method import Method
-from fsl_core.model.cut import modes
+from fsl_core.features.cut import modes
+from fsl_core.interfaces.method import Method
 
 BACKBONE = "backbone."
 

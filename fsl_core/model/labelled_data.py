@@ -6,7 +6,7 @@ from typing import Any
 
 from torch.utils.data import Dataset, IterableDataset, Subset
 
-from fsl_core.data.given import Picture
+from fsl_core.data.io.pictures import Picture
 from fsl_core.errors import UserError
 
 FORMS = (

@@ -8,7 +8,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from fsl_core.errors import UserError
-from fsl_core.model.weights import Weights
+from fsl_core.weights import Weights
 
 MAX_SIZE = 2**24
 """Of any whole number among its options, but for a seed."""

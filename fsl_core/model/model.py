@@ -13,23 +13,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fsl_core.components.registry import Registry
 from fsl_core.console import note, warn
-from fsl_core.data.copies import Copies
-from fsl_core.data.given import Pictures
-from fsl_core.data.names import ClassNames
-from fsl_core.data.survey import crop_warnings
+from fsl_core.data.class_names import ClassNames
+from fsl_core.data.io.pictures import Pictures
+from fsl_core.data.quality.copies import Copies
+from fsl_core.data.quality.survey import crop_warnings
 from fsl_core.errors import UserError, counted, suggest
-from fsl_core.methods.method import Method
-from fsl_core.methods.task import ClassCounts
+from fsl_core.features.encoder import Encoder
+from fsl_core.interfaces.method import Method
+from fsl_core.interfaces.task import ClassCounts
+from fsl_core.model.calibration import NO_FAMILIARITY, Calibration
 from fsl_core.model.classifier import Classes, Classifier
 from fsl_core.model.corrections import fitted, merged
-from fsl_core.model.encoder import Encoder
 from fsl_core.model.gallery import NO_GALLERY, Gallery
 from fsl_core.model.held_out import HeldOut
 from fsl_core.model.limits import AllocationLimit
 from fsl_core.model.photos import PathLike, Photos, list_photos, look_at
 from fsl_core.model.predict import OnError, Prediction, answers, embedded
-from fsl_core.model.scaling import NO_FAMILIARITY, Scaling
 from fsl_core.model.storage import (
     Architecture as Architecture,
     Description,
@@ -38,9 +39,8 @@ from fsl_core.model.storage import (
     read_tensors,
     write_model,
 )
-from fsl_core.model.weights import snapshot
-from fsl_core.plugins.registry import Registry
 from fsl_core.runtime import Device, Runtime, isolated
+from fsl_core.weights import snapshot
 
 SAME_IMAGE = 1e-4
 """Features this close, relative to their length, differ by rounding alone."""
@@ -58,7 +58,7 @@ class Model:
     """Unseen classes whose few shots it was trained on."""
     trained_shots: int | list[int] | None = None
     """The shot count of its last episodic stage, or the counts that it mixed."""
-    scaling: Scaling = field(default_factory=Scaling)
+    calibration: Calibration = field(default_factory=Calibration)
     shots: dict[str, Tensor] = field(default_factory=dict, repr=False)
     """Features [k,...] of each few-shot class's images."""
     removed: frozenset[str] = frozenset()
@@ -91,7 +91,7 @@ class Model:
 
     @property
     def is_calibrated(self) -> bool:
-        return self.scaling != Scaling()
+        return self.calibration != Calibration()
 
     @property
     def encoder(self) -> Encoder:
@@ -100,7 +100,7 @@ class Model:
 
     @cached_property
     def classifier(self) -> Classifier:
-        return Classifier(self.method, self._classes, self.scaling, self.favour)
+        return Classifier(self.method, self._classes, self.calibration, self.favour)
 
     def predict(
         self,
@@ -122,7 +122,7 @@ class Model:
             raise UserError("top must be at least 1, and threshold between 0 and 1.")
         if explain < 0 or not 0 <= reject < 1:
             raise UserError("explain can't be negative, and reject is a share, such as 0.05.")
-        if reject and not self.scaling.known:
+        if reject and not self.calibration.known:
             raise UserError(NO_FAMILIARITY)
         if explain and not self.gallery:
             raise UserError(NO_GALLERY)
@@ -195,7 +195,7 @@ class Model:
 
     def uncalibrated(self) -> Self:
         """Return the model that compares its method's scores as they come."""
-        return dataclasses.replace(self, scaling=Scaling())
+        return dataclasses.replace(self, calibration=Calibration())
 
     def without_gallery(self) -> Self:
         """For shipping: it predicts the same, but can't refit or name its training photos."""
@@ -245,7 +245,7 @@ class Model:
             seen_classes=self.seen_classes,
             novel_classes=self.novel_classes,
             trained_shots=self.trained_shots,
-            scaling=self.scaling,
+            calibration=self.calibration,
             few_shot_classes=tuple(self.shots),
             removed=tuple(sorted(self.removed)),
             favour=self.favour,
@@ -305,7 +305,7 @@ class Model:
             saved.seen_classes,
             saved.novel_classes,
             saved.trained_shots,
-            saved.scaling,
+            saved.calibration,
             shots,
             frozenset(saved.removed),
             saved.favour,

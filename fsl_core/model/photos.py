@@ -11,19 +11,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fsl_core.components.registry import installed
 from fsl_core.console import note, progress, warn
+from fsl_core.data.class_names import ClassNames
 from fsl_core.data.dataset import small_classes
-from fsl_core.data.duplicates import signatures
-from fsl_core.data.given import Given, PathLike as PathLike, Pictures, named_images
-from fsl_core.data.names import ClassNames
+from fsl_core.data.io.pictures import Given, PathLike as PathLike, Pictures, named_images
+from fsl_core.data.io.store import pixel_hashes
+from fsl_core.data.quality.duplicates import signatures
+from fsl_core.data.quality.survey import blank_warnings, is_blank
 from fsl_core.data.split import Split
-from fsl_core.data.store import pixel_hashes
-from fsl_core.data.survey import blank_warnings, is_blank
 from fsl_core.errors import UserError, counted
-from fsl_core.model.encoder import Encoder
+from fsl_core.features.encoder import Encoder
 from fsl_core.model.gallery import Gallery
 from fsl_core.model.labelled_data import group_by_class, is_labelled
-from fsl_core.plugins.registry import installed
 from fsl_core.tensor_buffer import TensorBuffer
 
 WHOLE = "all"

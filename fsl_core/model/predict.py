@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsl_core.data.decode import Pixels, decode
-from fsl_core.data.given import Named, Pictures, named_images
-from fsl_core.data.parallel import parallel_map, worker_count
-from fsl_core.data.survey import is_blank
+from fsl_core.data.io.decode import Pixels, decode
+from fsl_core.data.io.parallel import parallel_map, worker_count
+from fsl_core.data.io.pictures import Named, Pictures, named_images
+from fsl_core.data.quality.survey import is_blank
 from fsl_core.errors import UserError
+from fsl_core.features.encoder import Encoder
 from fsl_core.model.classifier import Classifier
-from fsl_core.model.encoder import Encoder
 from fsl_core.model.gallery import Neighbour
 from fsl_core.model.photos import warn_of_blanks
 

@@ -8,25 +8,25 @@ from typing import Any, Self
 import torch
 from pydantic import PositiveFloat, PositiveInt, ValidationError
 
+from fsl_core.components.choice import Choice
+from fsl_core.components.code import identify_code
+from fsl_core.components.options import Options, absolute
+from fsl_core.components.registry import Registry, installed
+from fsl_core.components.sources import copy_plugins
+from fsl_core.components.trust import copy_if_trusted
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.errors import UserError
 from fsl_core.files import atomic, read_json, write_json
-from fsl_core.methods.backbone import Backbone
-from fsl_core.methods.method import Method
-from fsl_core.methods.task import ClassCounts
+from fsl_core.interfaces.backbone import Backbone
+from fsl_core.interfaces.method import Method
+from fsl_core.interfaces.task import ClassCounts
 from fsl_core.migrations import current_format, upgrade, write_stored
 from fsl_core.migrations.plugins import upgrade_source
+from fsl_core.model.calibration import Calibration
 from fsl_core.model.gallery import Gallery
 from fsl_core.model.handover import BACKBONE, load_fitting
 from fsl_core.model.limits import check_sizes
-from fsl_core.model.scaling import Scaling
-from fsl_core.model.weights import Weights, read_weights, save_weights
-from fsl_core.plugins.choice import Choice
-from fsl_core.plugins.code import identify_code
-from fsl_core.plugins.options import Options, absolute
-from fsl_core.plugins.registry import Registry, installed
-from fsl_core.plugins.sources import copy_plugins
-from fsl_core.plugins.trust import copy_if_trusted
+from fsl_core.weights import Weights, read_weights, save_weights
 
 GALLERY_FORMAT = 1
 
@@ -73,7 +73,7 @@ class Description(Options):
     seen_classes: tuple[str, ...]
     novel_classes: tuple[str, ...]
     trained_shots: int | list[int] | None
-    scaling: Scaling
+    calibration: Calibration
     few_shot_classes: tuple[str, ...]
     removed: tuple[str, ...]
     favour: PositiveFloat | None

@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from fsl_core.components.options import Options
+from fsl_core.components.registry import KINDS, installed
 from fsl_core.errors import UserError, suggest
-from fsl_core.plugins.options import Options
-from fsl_core.plugins.registry import KINDS, installed
 from fsl_core.recipe.library import BUILTIN, builtin_recipes
 
 

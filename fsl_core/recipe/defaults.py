@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from fsl_core.components.options import Options
+from fsl_core.components.registry import Registry
 from fsl_core.data.preprocess import OWN_PHOTOS
 from fsl_core.errors import UserError
-from fsl_core.methods.method import META, PRETRAIN, Method
-from fsl_core.methods.pretraining import Pretraining
-from fsl_core.plugins.options import Options
-from fsl_core.plugins.registry import Registry
+from fsl_core.interfaces.method import META, PRETRAIN, Method
+from fsl_core.interfaces.pretraining import Pretraining
 from fsl_core.recipe.settings import merge_sections
 
 SUPPLIERS = ("dataset", "backbone", "method")

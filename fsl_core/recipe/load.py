@@ -8,13 +8,13 @@ from typing import Any
 from pydantic import ValidationError, create_model
 
 from fsl_core import renamed
+from fsl_core.components.options import absolute
+from fsl_core.components.registry import installed
+from fsl_core.components.trust import copy_if_trusted
 from fsl_core.errors import UserError, suggest
-from fsl_core.methods.method import META, PRETRAIN
+from fsl_core.interfaces.method import META, PRETRAIN
 from fsl_core.migrations.plugins import upgrade_source
 from fsl_core.migrations.recipes import list_frozen
-from fsl_core.plugins.options import absolute
-from fsl_core.plugins.registry import installed
-from fsl_core.plugins.trust import copy_if_trusted
 from fsl_core.recipe.defaults import with_defaults
 from fsl_core.recipe.library import find_recipe
 from fsl_core.recipe.objects import by_name
@@ -83,7 +83,9 @@ def validate(given: Settings, trust_code: bool = False, sections: Collection[str
     names = [str(name) for name in (plugins if isinstance(plugins, list) else [plugins])]
     try:
         foreign = [name for name in names if name in given.foreign_plugins]
-        copies = copy_if_trusted([absolute(Path(name)) for name in foreign], trust_code, upgrade_source)
+        copies = copy_if_trusted(
+            [absolute(Path(name)) for name in foreign], trust_code, upgrade_source
+        )
         files = [dict(zip(foreign, copies, strict=True)).get(n, absolute(Path(n))) for n in names]
         registry = installed().with_files(files)
     except UserError as error:
@@ -109,7 +111,9 @@ def explain_mistake(error: Any) -> tuple[Key, str]:
     name = dotted(key)
     if kind == "extra_forbidden":
         known = error["ctx"]["known"] + (["extends"] if len(key) == 1 else [])
-        advice = renamed.SETTINGS.get((key[0], key[-1])) or suggest(key[-1], known, name[: -len(key[-1])])
+        advice = renamed.SETTINGS.get((key[0], key[-1])) or suggest(
+            key[-1], known, name[: -len(key[-1])]
+        )
         return key, f"{name} is not an option. {advice}"
     if kind == "missing":
         return key, f"{name} is missing."

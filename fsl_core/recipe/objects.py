@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from fsl_core.plugins.component import Component
-from fsl_core.plugins.registry import installed, register
+from fsl_core.components.component import Component
+from fsl_core.components.registry import installed, register
 
 WRAPPED = ("backbone", "dataset")
 """Settings that may be given as an object, such as a torch module or data set."""

@@ -5,17 +5,17 @@ from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PrivateAttr
 
+from fsl_core.components.choice import Choice, named
+from fsl_core.components.code import identify_code
+from fsl_core.components.component import Callback, Tracker
+from fsl_core.components.options import FilePath, Options, Several
+from fsl_core.components.registry import Registry, installed
 from fsl_core.data.dataset import Dataset
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.evaluation.evaluation import Evaluate, Evaluation
-from fsl_core.methods.backbone import Backbone
-from fsl_core.methods.method import Method
+from fsl_core.interfaces.backbone import Backbone
+from fsl_core.interfaces.method import Method
 from fsl_core.model.model import Architecture
-from fsl_core.plugins.choice import Choice, named
-from fsl_core.plugins.code import identify_code
-from fsl_core.plugins.component import Callback, Tracker
-from fsl_core.plugins.options import FilePath, Options, Several
-from fsl_core.plugins.registry import Registry, installed
 from fsl_core.recipe.settings import Settings
 from fsl_core.recipe.yaml_text import dump
 from fsl_core.runtime import Device, Precision

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
-from fsl_core.methods.method import PRETRAIN
+from fsl_core.interfaces.method import PRETRAIN
 
 Key = tuple[str | int, ...]
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from fsl_core.data.decode import decode
+from fsl_core.classifier.assessment import Answers, Assessment
+from fsl_core.data.io.decode import decode
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.errors import counted
 from fsl_core.files import atomic, write_json, write_text
-from fsl_core.fitting.assessment import Answers, Assessment
 from fsl_core.model.storage import refuse_existing
 from fsl_core.reporting.formats import Table, template
 

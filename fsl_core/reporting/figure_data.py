@@ -11,16 +11,17 @@ from PIL import Image
 from torch import Tensor
 
 from fsl_core import distributed
-from fsl_core.data.images import Data, Images
+from fsl_core.data.decoded import Data
+from fsl_core.data.images import Images
 from fsl_core.data.split import Indices, rank_in_class
 from fsl_core.evaluation.margins import Margins
 from fsl_core.evaluation.protocol import Protocol
 from fsl_core.evaluation.scored import Scored
-from fsl_core.methods.ops import unit
-from fsl_core.methods.pretraining import Pretraining
-from fsl_core.methods.task import ClassCounts
-from fsl_core.model.encoder import Encoder
+from fsl_core.features.encoder import Encoder
+from fsl_core.interfaces.pretraining import Pretraining
+from fsl_core.interfaces.task import ClassCounts
 from fsl_core.model.model import Model
+from fsl_core.ops import unit
 
 MOST_TASKS, CURVE_POINTS = 500, 60
 PAIRS, EXAMPLES, THUMBNAIL = 6, 3, 64

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from fsl_core.plugins.options import flatten
+from fsl_core.components.options import flatten
 from fsl_core.reporting.records import MARKS, Record
 from fsl_core.reporting.rows import Row
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from fsl_core.components.options import flatten
 from fsl_core.evaluation.results import Results
 from fsl_core.files import read_json
-from fsl_core.plugins.options import flatten
 from fsl_core.privacy import shareable
 from fsl_core.recipe.reading import read_settings_file
 

@@ -8,8 +8,8 @@ import torch
 from fsl_core.console import note, warn
 from fsl_core.data.images import Images
 from fsl_core.data.split import Indices, rank_in_class
-from fsl_core.fitting.fold import QUERIES, SHOTS, Fold, Labelled
-from fsl_core.fitting.scaling import fit_scaling
+from fsl_core.evaluation.calibrate import fit_calibration
+from fsl_core.evaluation.fold import QUERIES, SHOTS, Fold, Labelled
 from fsl_core.model.held_out import HeldOut, choose_held_out
 from fsl_core.model.model import Model
 from fsl_core.runs.context import Run
@@ -73,7 +73,7 @@ def _calibrate(run: Run, model: Model, novel: Images | None) -> Model:
     caveats += [NO_VALIDATION_CLASSES] if pretend and old else []
     source = data["val"] if not pretend else seen if seen.counts.min() > 1 else data["train"]
     fold = Fold(method, labelled(source, _some_classes(source)), old, pretend)
-    return replace(model, scaling=fit_scaling([fold], tasks, " ".join(caveats)))
+    return replace(model, calibration=fit_calibration([fold], tasks, " ".join(caveats)))
 
 
 def _some_classes(images: Images) -> Indices:

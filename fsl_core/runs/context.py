@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from fsl_core import distributed
+from fsl_core.components.registry import hook_manager
 from fsl_core.console import note, warn
-from fsl_core.data.images import Data
-from fsl_core.data.leaks import duplicate_warnings, shared_class_warnings
+from fsl_core.data.decoded import Data
+from fsl_core.data.quality.leaks import duplicate_warnings, shared_class_warnings
 from fsl_core.episodes.fixed import fixed_shots
 from fsl_core.evaluation.results import Results
 from fsl_core.model.model import Model
-from fsl_core.plugins.registry import hook_manager
 from fsl_core.recipe.schema import Recipe
 from fsl_core.runs.folder import check_usable, new_folder
 from fsl_core.runs.plan import Plan

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from fsl_core.data.images import Data
+from fsl_core.components.options import flatten
+from fsl_core.data.decoded import Data
 from fsl_core.errors import UserError, counted
-from fsl_core.methods.method import PRETRAIN
+from fsl_core.interfaces.method import PRETRAIN
 from fsl_core.migrations import read_stored
 from fsl_core.model.handover import BACKBONE, find_lost_tensors
 from fsl_core.model.model import Model
-from fsl_core.model.weights import snapshot
-from fsl_core.plugins.options import flatten
 from fsl_core.recipe.load import load_recipe
 from fsl_core.recipe.reading import Overrides, read_overrides
 from fsl_core.recipe.schema import Recipe
@@ -23,6 +22,7 @@ from fsl_core.runs.folder import FREE_TO_CHANGE, lock, model_folder
 from fsl_core.runs.plan import Plan
 from fsl_core.runtime import isolated
 from fsl_core.training.assembly import HEAD, Handover, assemble, list_untrained_parts
+from fsl_core.weights import snapshot
 
 OPEN_TO_EVALUATION = ("evaluate", "dataset", "method", "plugins", *FREE_TO_CHANGE)
 FIXED_BY_NOVEL_SHOTS = ("evaluate.split", "evaluate.shots", "evaluate.seed", "evaluate.dataset")
@@ -115,7 +115,7 @@ def _refuse_training_images(run: Run, original: Recipe, fingerprint: str) -> Non
         return
     tested_before = np.concatenate([own[name].hashes for name in own if name != "train"])
     trained = np.setdiff1d(own["train"].hashes, tested_before)
-    for name, images in this.tested.items():
+    for name, images in run.tested.items():
         if name != "train" and (count := int(np.isin(images.hashes, trained).sum())):
             raise UserError(
                 f"the split {name} now has {counted(count, 'image')} that the run trained on. "
@@ -154,6 +154,9 @@ def _adopt(run: Run, model: Model, draw: int) -> Model:
         return calibrate(run, model, draw) if same_classes and not model.is_calibrated else model
     kept = (BACKBONE, HEAD) if same_classes else BACKBONE
     weights = {name: each for name, each in snapshot(model.method).items() if name.startswith(kept)}
-    architecture, data = model.architecture.changed(method=recipe.method), run.draw_training_data(draw)
+    architecture, data = (
+        model.architecture.changed(method=recipe.method),
+        run.draw_training_data(draw),
+    )
     model = assemble(architecture, Handover(weights), data, recipe.last_stage, recipe.seed)
     return calibrate_and_save(run, model, draw)

@@ -11,21 +11,21 @@ from fsl_core.errors import UserError
 from fsl_core.evaluation.results import Results
 from fsl_core.files import write_json
 from fsl_core.model.model import Model
-from fsl_core.model.weights import Weights, digest_tensors
 from fsl_core.privacy import without_credentials
 from fsl_core.recipe.load import RecipeSource, read_recipe
 from fsl_core.recipe.reading import Overrides, is_stored
 from fsl_core.recipe.schema import Recipe
 from fsl_core.reporting.records import CURVES_FORMAT
-from fsl_core.reporting.reporter import Reporter
 from fsl_core.runs.calibrate import calibrate
 from fsl_core.runs.context import Run, open_run
 from fsl_core.runs.folder import load_resumed, lock, model_folder
 from fsl_core.runs.measure import measure
 from fsl_core.runs.plan import Plan, check, plan_run
+from fsl_core.runs.reporter import Reporter
 from fsl_core.runtime import isolated
 from fsl_core.training.assembly import load_starting_weights
 from fsl_core.training.trainer import Trainer
+from fsl_core.weights import Weights, digest_tensors
 
 
 @isolated()
@@ -83,7 +83,9 @@ def execute(
     plan.runtime.seed(recipe.seed)
     start = load_starting_weights(recipe.architecture, len(plan.splits.train.classes))
     run = open_run(plan, out, resume)
-    with lock(run.folder, recipe, run.facts() | {"backbone weights": digest_tensors(start)}, resume):
+    with lock(
+        run.folder, recipe, run.facts() | {"backbone weights": digest_tensors(start)}, resume
+    ):
         if distributed.from_leader((run.folder / "results.json").exists):
             return _reopen(run)
         finish(run, _train(run, start, shared_stages), listeners)

@@ -12,12 +12,12 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from fsl_core import distributed
+from fsl_core.components.options import flatten
+from fsl_core.components.sources import copy_plugins
 from fsl_core.errors import UserError
 from fsl_core.files import is_leftover, write_text
 from fsl_core.migrations import current_format, read_stored, write_stored
 from fsl_core.migrations.recipes import public_name, respell
-from fsl_core.plugins.options import flatten
-from fsl_core.plugins.sources import copy_plugins
 from fsl_core.privacy import without_credentials
 from fsl_core.recipe.load import validate
 from fsl_core.recipe.reading import read_settings_file
@@ -50,7 +50,9 @@ def check_usable(folder: Path, resume: bool, kind: str = "run") -> None:
     if not (folder / f"{kind}.json").exists():
         raise UserError(f"{folder} is not empty. Give --out a new folder.")
     if not resume:
-        raise UserError(f"{folder} already holds a {kind}. Add --resume, or give --out a new folder.")
+        raise UserError(
+            f"{folder} already holds a {kind}. Add --resume, or give --out a new folder."
+        )
 
 
 def model_folder(run_folder: Path, draw: int) -> Path:
@@ -151,7 +153,9 @@ def list_changes(folder: Path, recipe: Recipe, facts: dict[str, Any]) -> list[st
     ]
     if not changes:  # an option that its plugin has gained since, or a key of a mapping
         given = flatten(recipe.as_given().own_values)
-        changes = [f"{k} wasn't set, and is now {now[k]}." for k in given if k in now.keys() - before]
+        changes = [
+            f"{k} wasn't set, and is now {now[k]}." for k in given if k in now.keys() - before
+        ]
     if (folder / "results.json").exists():
         code = read_stored("results", folder / "results.json")["provenance"]["code"]
         changes += [

@@ -9,9 +9,8 @@ from torch import nn
 from fsl_core.data.dataset import Splits
 from fsl_core.errors import UserError
 from fsl_core.evaluation.results import Results
-from fsl_core.methods.task import ClassCounts
+from fsl_core.interfaces.task import ClassCounts
 from fsl_core.model.model import Model
-from fsl_core.model.weights import snapshot
 from fsl_core.recipe.load import load_recipe, load_sections
 from fsl_core.runs.calibrate import calibrate
 from fsl_core.runs.context import data_caveats, decoded_run
@@ -20,6 +19,7 @@ from fsl_core.runs.plan import Plan
 from fsl_core.runtime import Device, Runtime, isolated
 from fsl_core.training.assembly import HEAD, Handover, assemble, load_starting_weights
 from fsl_core.training.splits import TrainingData
+from fsl_core.weights import snapshot
 
 UNTRAINED = "No stage has trained this model: it has only the weights that its backbone came with."
 
@@ -43,11 +43,17 @@ def build(
     runtime, supplied = Runtime.choose(device), {}
     if isinstance(backbone, nn.Module):  # which says nothing of its input
         supplied = {"mean": 0, "std": 1}
-    recipe = load_sections({"method": method, "backbone": backbone, "preprocess": supplied | preprocess})
+    recipe = load_sections(
+        {"method": method, "backbone": backbone, "preprocess": supplied | preprocess}
+    )
     architecture = recipe.architecture
-    given = architecture.preprocess.model_dump(exclude_unset=True, exclude=set(supplied) - set(preprocess))
+    given = architecture.preprocess.model_dump(
+        exclude_unset=True, exclude=set(supplied) - set(preprocess)
+    )
     runtime.seed(0)
-    network = architecture.build(ClassCounts(0), load_starting_weights(architecture, None), own=False)
+    network = architecture.build(
+        ClassCounts(0), load_starting_weights(architecture, None), own=False
+    )
     return BuiltModel(architecture, runtime.place(network).eval(), runtime, (), preprocess=given)
 
 
@@ -72,7 +78,7 @@ def benchmark(model: Model, data: Any, **settings: Any) -> Results:
         weights = {name: each for name, each in snapshot(model.method).items() if name != HEAD}
         start, data = Handover(weights, model.method.name), TrainingData(run.data)
         model = assemble(plan.recipe.architecture, start, data, None, 0)
-        if model.method.tags.generalized and "seen_val" in this.data:
+        if model.method.tags.generalized and "seen_val" in run.data:
             model = calibrate(run, model, 0)
     return measure(run, [model])
 

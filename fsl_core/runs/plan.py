@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
+from fsl_core.components.choice import Choice
 from fsl_core.data.dataset import Dataset, Splits
-from fsl_core.data.resolution import with_room_for_crops
-from fsl_core.data.survey import crop_warnings, value_range
+from fsl_core.data.quality.resolution import with_room_for_crops
+from fsl_core.data.quality.survey import crop_warnings, value_range
 from fsl_core.errors import UserError, counted
-from fsl_core.methods.method import PRETRAIN
-from fsl_core.plugins.choice import Choice
+from fsl_core.interfaces.method import PRETRAIN
 from fsl_core.recipe.load import RecipeSource, read_recipe, validate
 from fsl_core.recipe.reading import Overrides
 from fsl_core.recipe.schema import Recipe
@@ -92,9 +92,13 @@ def plan_run(recipe: Recipe, smoke: bool, resumed: bool = False) -> Plan:
         plan.recipe = recipe = _complete_preprocess(plan)
     if recipe.trains_on_novel and len(shots := recipe.evaluate.shots) > 1:
         plan.recipe = recipe = recipe.changed(evaluate=recipe.evaluate.changed(shots=shots[:1]))
-        plan.caveats.append(f"Only {counted(shots[0], 'shot')} can be tested, as those are trained on.")
+        plan.caveats.append(
+            f"Only {counted(shots[0], 'shot')} can be tested, as those are trained on."
+        )
     plan.caveats += _list_training_caveats(recipe)
-    if problems := plan.check_evaluation() + find_training_problems(recipe, plan.splits, plan.tested):
+    if problems := plan.check_evaluation() + find_training_problems(
+        recipe, plan.splits, plan.tested
+    ):
         raise UserError(*dict.fromkeys(problems))
     return plan
 
@@ -110,7 +114,9 @@ def _complete_stage(name: str, stage: Stage, plan: Plan) -> Stage:
     if not (stage.steps and stage.select):
         return stage
     if plan.splits.val is None:
-        plan.caveats.append(f"Stage {name} keeps its last weights: there are no validation classes.")
+        plan.caveats.append(
+            f"Stage {name} keeps its last weights: there are no validation classes."
+        )
         return stage.changed(select=None)
     if stage.select.metric:
         return stage
@@ -144,7 +150,9 @@ def _list_training_caveats(recipe: Recipe) -> Iterator[str]:
 
 
 def _list_data_caveats(recipe: Recipe) -> Iterator[str]:
-    datasets: list[type[Dataset]] = [e.component for e in (recipe.dataset, recipe.evaluate.dataset) if e]
+    datasets: list[type[Dataset]] = [
+        e.component for e in (recipe.dataset, recipe.evaluate.dataset) if e
+    ]
     yield from dict.fromkeys(dataset.caveat for dataset in datasets if dataset.caveat)
     backbone, tested = recipe.backbone, datasets[-1]
     pretrained = backbone.component.is_pretrained(backbone.options)

@@ -11,11 +11,11 @@ from fsl_core.data.dataset import Splits, small_classes
 from fsl_core.data.split import rank_in_class
 from fsl_core.errors import UserError, suggest
 from fsl_core.evaluation.probes import check_features
-from fsl_core.methods.method import Method
-from fsl_core.methods.task import ClassCounts
-from fsl_core.model.checkpoint import load_checkpoint
-from fsl_core.model.cut import is_among, is_within
+from fsl_core.features.cut import is_among, is_within
+from fsl_core.interfaces.method import Method
+from fsl_core.interfaces.task import ClassCounts
 from fsl_core.model.handover import BACKBONE, find_lost_tensors
+from fsl_core.model.published_weights import load_checkpoint
 from fsl_core.recipe.schema import Recipe
 from fsl_core.training.freezing import list_frozen_parts
 from fsl_core.training.stage import Stage
@@ -41,7 +41,9 @@ def find_training_problems(recipe: Recipe, splits: Splits, tested: Splits) -> li
         if path := backbone.options.weights:
             load_checkpoint(backbone.network(), path, backbone.adapted)
         distinct = {repr(choice): choice for choice in choices}
-        methods = {key: each.build(copy.deepcopy(backbone), counts) for key, each in distinct.items()}
+        methods = {
+            key: each.build(copy.deepcopy(backbone), counts) for key, each in distinct.items()
+        }
         for method in methods.values():
             check_features(method)
     except UserError as error:

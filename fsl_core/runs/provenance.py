@@ -4,8 +4,8 @@ import platform
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from fsl_core.data.images import Data
-from fsl_core.data.leaks import leaks
+from fsl_core.data.decoded import Data
+from fsl_core.data.quality.leaks import leaks
 from fsl_core.errors import counted
 from fsl_core.migrations.recipes import public_name
 from fsl_core.model.model import Model

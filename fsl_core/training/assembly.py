@@ -7,16 +7,16 @@ import torch
 
 from fsl_core.console import warn
 from fsl_core.evaluation.probes import check_features
-from fsl_core.methods.ops import class_means, unit
-from fsl_core.methods.task import ClassCounts
-from fsl_core.model.checkpoint import load_checkpoint
-from fsl_core.model.encoder import Encoder
+from fsl_core.features.encoder import Encoder
+from fsl_core.interfaces.task import ClassCounts
 from fsl_core.model.handover import BACKBONE
 from fsl_core.model.model import Architecture, Model
-from fsl_core.model.weights import Weights, snapshot
+from fsl_core.model.published_weights import load_checkpoint
+from fsl_core.ops import class_means, unit
 from fsl_core.training.freezing import make_encoder
 from fsl_core.training.splits import TrainingData
 from fsl_core.training.stage import Stage
+from fsl_core.weights import Weights, snapshot
 
 HEAD = "head.weight"
 IMAGES_FOR_HEAD = 50

@@ -1,9 +1,9 @@
 """What a stage keeps fixed, and what of that need be run only once."""
 
-from fsl_core.methods.method import Method
-from fsl_core.model.cut import before_last_blocks, is_within
-from fsl_core.model.encoder import Encoder
-from fsl_core.model.trunk import Trunk
+from fsl_core.features.cut import before_last_blocks, is_within
+from fsl_core.features.encoder import Encoder
+from fsl_core.features.trunk import Trunk
+from fsl_core.interfaces.method import Method
 from fsl_core.runtime import Runtime
 from fsl_core.training.stage import Stage
 

@@ -13,18 +13,18 @@ from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
 from fsl_core import distributed
+from fsl_core.components.hooks import Emit
 from fsl_core.console import progress
 from fsl_core.data.images import Images
 from fsl_core.episodes.sampler import PADDING, Draw, check_draw
 from fsl_core.errors import RunError, UserError
-from fsl_core.model.encoder import Encoder
-from fsl_core.model.weights import Weights, snapshot
-from fsl_core.plugins.hooks import Emit
+from fsl_core.features.encoder import Encoder
 from fsl_core.training.checkpoints import Checkpoints
 from fsl_core.training.interrupts import deferred_interrupts
 from fsl_core.training.selection import Validator
 from fsl_core.training.stage import Stage
 from fsl_core.training.step import TrainingStep
+from fsl_core.weights import Weights, snapshot
 
 REPORTS = 100
 """How many times in a stage the loss is read, which makes the host wait for the device."""

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 
-from fsl_core.data.images import Data, Images
+from fsl_core.components.choice import Choice
+from fsl_core.data.decoded import Data
+from fsl_core.data.images import Images
 from fsl_core.episodes.sampler import Sampler
 from fsl_core.evaluation.bench import measure
 from fsl_core.evaluation.metric import Metric
 from fsl_core.evaluation.protocol import VALIDATION_STREAM, Protocol, TaskSettings
 from fsl_core.evaluation.scorer import Scorer
 from fsl_core.evaluation.tasks import draw_tasks
-from fsl_core.model.encoder import Encoder
-from fsl_core.plugins.choice import Choice
+from fsl_core.features.encoder import Encoder
 from fsl_core.training.stage import Stage
 
 

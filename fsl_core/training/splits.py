@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from fsl_core.data.images import Data, Images
-from fsl_core.methods.task import ClassCounts
+from fsl_core.data.decoded import Data
+from fsl_core.data.images import Images
+from fsl_core.interfaces.task import ClassCounts
 from fsl_core.training.stage import Stage
 
 

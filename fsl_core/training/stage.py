@@ -8,15 +8,15 @@ from typing import Any
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from fsl_core.components.choice import Choice, named
+from fsl_core.components.component import Component
+from fsl_core.components.options import Options, Several
 from fsl_core.data.augment import Augment, Augmentation, Distortion
 from fsl_core.episodes.sampler import Sampler
 from fsl_core.evaluation.metric import Metric
-from fsl_core.methods.method import PRETRAIN, Method
-from fsl_core.methods.pretraining import Pretraining
-from fsl_core.model.cut import is_within
-from fsl_core.plugins.choice import Choice, named
-from fsl_core.plugins.component import Component
-from fsl_core.plugins.options import Options, Several
+from fsl_core.features.cut import is_within
+from fsl_core.interfaces.method import PRETRAIN, Method
+from fsl_core.interfaces.pretraining import Pretraining
 
 
 class Optimizer(Component, ABC):

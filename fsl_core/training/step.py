@@ -14,10 +14,10 @@ from fsl_core.data.preprocess import to_unit
 from fsl_core.data.split import Indices
 from fsl_core.episodes.sampler import PADDING, Draw
 from fsl_core.errors import UserError
-from fsl_core.methods.task import Batch, Support
-from fsl_core.model.cut import is_among
-from fsl_core.model.encoder import Encoder
-from fsl_core.model.trunk import PLAIN
+from fsl_core.features.cut import is_among
+from fsl_core.features.encoder import Encoder
+from fsl_core.features.trunk import PLAIN
+from fsl_core.interfaces.task import Batch, Support
 from fsl_core.training.freezing import list_frozen_parts
 from fsl_core.training.stage import Stage
 
@@ -118,7 +118,9 @@ class TrainingStep(nn.Module):
 
     def _features_are_fixed(self) -> bool:
         """Whether each image has one feature for the whole stage, which is then computed once."""
-        if self.distortion or not (self.method.tags.cacheable and is_among("backbone", self._frozen)):
+        if self.distortion or not (
+            self.method.tags.cacheable and is_among("backbone", self._frozen)
+        ):
             return False
         return not self.method.eval().encode(self.method.backbone.blank_image()).requires_grad
 

@@ -9,23 +9,23 @@ import torch
 from filelock import FileLock
 
 from fsl_core import distributed
+from fsl_core.components.code import identify_code
+from fsl_core.components.hooks import Emit, emit_nothing
 from fsl_core.console import note, warn
 from fsl_core.errors import UserError, counted
 from fsl_core.evaluation.protocol import TaskSettings
 from fsl_core.files import digest, read_json, write_json
-from fsl_core.methods.method import PRETRAIN
-from fsl_core.methods.pretraining import Pretraining
+from fsl_core.interfaces.method import PRETRAIN
+from fsl_core.interfaces.pretraining import Pretraining
 from fsl_core.migrations.stages import find_stage
 from fsl_core.model.model import Architecture, Model
-from fsl_core.model.weights import Weights, digest_tensors, read_weights, save_weights
-from fsl_core.plugins.code import identify_code
-from fsl_core.plugins.hooks import Emit, emit_nothing
 from fsl_core.training.assembly import Handover, assemble, load_method
 from fsl_core.training.checkpoints import Checkpoints
 from fsl_core.training.loop import Curve, StageLoop
 from fsl_core.training.selection import Validator
 from fsl_core.training.splits import TrainingData
 from fsl_core.training.stage import Stage
+from fsl_core.weights import Weights, digest_tensors, read_weights, save_weights
 
 STAGE_FORMAT = 1
 
@@ -73,7 +73,9 @@ class Trainer:
         validator: Validator | None,
     ) -> Handover:
         """Return the weights after a stage, which is trained unless they are already saved."""
-        architecture = self.architecture.changed(method=stage.method_to_train(self.architecture.method))
+        architecture = self.architecture.changed(
+            method=stage.method_to_train(self.architecture.method)
+        )
         inputs = self._list_inputs(stage, architecture, start, data, validator) | {"name": name}
         stem, images = f"{name}-k{digest(inputs)}", data.select(stage)
         path = self.finished / f"{stem}.safetensors"

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from fsl_core import UserError
-from fsl_core.data import archives
-from fsl_core.data.archives import unpacked
+from fsl_core.data.io import archives
+from fsl_core.data.io.archives import unpacked
 
 
 def pack(name, files):

@@ -8,9 +8,9 @@ import torch
 from PIL import Image
 
 from fsl_core import Preprocess, run
-from fsl_core.data.audit import Audit
-from fsl_core.data.duplicates import exact_groups, near_pairs, signatures
-from fsl_core.data.leaks import leaks
+from fsl_core.data.quality.audit import Audit
+from fsl_core.data.quality.duplicates import exact_groups, near_pairs, signatures
+from fsl_core.data.quality.leaks import leaks
 from fsl_core.model.photos import read_photos
 from support import write_classes
 

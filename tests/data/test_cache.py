@@ -10,10 +10,10 @@ import pytest
 import torch
 
 from fsl_core import run
-from fsl_core.data import cache, ledger
-from fsl_core.data.archives import unpacked
-from fsl_core.model.trunk import repeatable_kernels
-from fsl_core.model.weights import save_weights
+from fsl_core.data.io import cache, ledger
+from fsl_core.data.io.archives import unpacked
+from fsl_core.features.trunk import repeatable_kernels
+from fsl_core.weights import save_weights
 
 UNTRAINED = ["stages.pretrain.steps=0", "stages.meta={steps: 2, last_blocks: 1}"]
 
@@ -161,7 +161,7 @@ def test_half_an_archive_is_unpacked_again(archive, root, has_ledger):
 JOB = """
 import sys
 from pathlib import Path
-from fsl_core.data.archives import unpacked
+from fsl_core.data.io.archives import unpacked
 print(unpacked(Path(sys.argv[1])), flush=True)
 sys.stdin.read()
 """

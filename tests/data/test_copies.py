@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from fsl_core import Preprocess, UserError, fit, run
-from fsl_core.data.images import Data
+from fsl_core.data.decoded import Data
 from fsl_core.runtime import Runtime
 from shapes import FLAGS, SHAPES, TINY, draw, save, write_shapes
 from support import choose, class_images

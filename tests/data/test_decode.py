@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from fsl_core import Preprocess, Split, UserError, evaluate, run
-from fsl_core.data.decode import decode
-from fsl_core.data.folders import class_folders, image_files
-from fsl_core.data.resolution import with_room_for_crops
+from fsl_core.data.io.decode import decode
+from fsl_core.data.io.folders import class_folders, image_files
+from fsl_core.data.quality.resolution import with_room_for_crops
 
 SMALL = Preprocess(size=8)
 RED = Image.new("RGB", (20, 30), (255, 0, 0))
@@ -61,7 +61,7 @@ def test_heic_is_read():
 
 
 def test_heic_without_its_reader_names_the_extra(monkeypatch):
-    monkeypatch.setattr("fsl_core.data.opening._list_formats", lambda: [])
+    monkeypatch.setattr("fsl_core.data.io.opening._list_formats", lambda: [])
     Path("phone.heic").write_bytes(b"\0\0\0\x18ftypheic" + bytes(99))
     assert "`heic` extra" in refusal("phone.heic")
 

@@ -11,9 +11,10 @@ import tifffile
 from PIL import Image
 
 from fsl_core import Model, Preprocess, Split, UserError, evaluate, fit, load_recipe, run
-from fsl_core.data import class_folders, folders
-from fsl_core.data.decode import decode
-from fsl_core.data.survey import value_range
+from fsl_core.data import class_folders
+from fsl_core.data.io import folders
+from fsl_core.data.io.decode import decode
+from fsl_core.data.quality.survey import value_range
 from shapes import FLAGS, SHAPES, TINY, dicom, draw, exif, save, write_shapes
 
 WHOLE = Preprocess(size=64, channels=1, value_range="full")

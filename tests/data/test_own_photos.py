@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fsl_core import fit, load_recipe
-from fsl_core.fitting.setup import Setup
+from fsl_core.classifier.setup import Setup
 from shapes import TINY, save, write_shapes
 
 CROPS = {"name": "resnet18.a1_in1k", "pretrained": True}
@@ -31,7 +31,7 @@ def test_a_benchmark_keeps_its_crop():
 
 def test_fit_overrules_a_backbones_crop(monkeypatch):
     monkeypatch.setattr(
-        "fsl_core.fitting.setup._load_backbone", lambda a: a.backbone.build(a.preprocess)
+        "fsl_core.classifier.setup._load_backbone", lambda a: a.backbone.build(a.preprocess)
     )
     found = Setup.of(CROPS["name"], 32).architecture.preprocess
     assert (found.square, found.crop, found.to_srgb) == ("stretch", 1, True)

@@ -13,9 +13,9 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from fsl_core import Preprocess, UserError
-from fsl_core.data.decode import decode
-from fsl_core.data.dicom import is_dicom
-from fsl_core.data.pixels import dimensions
+from fsl_core.data.io.decode import decode
+from fsl_core.data.io.dicom import is_dicom
+from fsl_core.data.io.pixels import dimensions
 from profiles import swapped_profile
 from shapes import draw, save
 
@@ -101,7 +101,7 @@ def limits():
     bombs = [each for each in warnings.filters if each[2] is Image.DecompressionBombWarning]
     return Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK, bombs
 before = limits()
-import fsl_core.data.decode
+import fsl_core.data.io.decode
 assert limits() == before and "HEIF" not in Image.ID
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -8,11 +8,11 @@ import pytest
 from PIL import Image
 
 from fsl_core import Preprocess, UserError
-from fsl_core.data import sources
-from fsl_core.data.folders import image_files
-from fsl_core.data.parallel import parallel_map
-from fsl_core.data.sources import Files
-from fsl_core.data.store import open_store
+from fsl_core.data.io import sources
+from fsl_core.data.io.folders import image_files
+from fsl_core.data.io.parallel import parallel_map
+from fsl_core.data.io.sources import Files
+from fsl_core.data.io.store import open_store
 from support import class_images, write_classes
 
 SMALL = Preprocess(size=16)

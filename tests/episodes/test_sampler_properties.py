@@ -1,8 +1,7 @@
 """What holds for any class sizes and options. The examples are the same on every run."""
 
 import numpy as np
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from fsl_core import Split
 from fsl_core.episodes.batches import Batches

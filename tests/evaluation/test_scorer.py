@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 import torch
+from fsl_plugins.evaluations.fixed_shots import fixed_shots
 
 from fsl_core import Protocol, Support
 from fsl_core.evaluation import scorer as scorer_module
 from fsl_core.evaluation.scorer import Scorer
 from fsl_core.evaluation.tasks import draw_tasks
-from fsl_core.model.encoder import Encoder
-from fsl_plugins.evaluations.fixed_shots import fixed_shots
+from fsl_core.features.encoder import Encoder
 
 PROTOCOL = Protocol("test", ways=3, shots=2, queries=4, tasks=7, seed=0)
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import torch
+from fsl_plugins.evaluations.fixed_shots import fixed_shots
 
 from fsl_core import UserError, check, evaluate, run
-from fsl_core.model.encoder import Encoder
-from fsl_plugins.evaluations.fixed_shots import fixed_shots
+from fsl_core.features.encoder import Encoder
 
 TASKS = ["evaluate.seen_from_shots=3", "evaluate.shots=2"]
 

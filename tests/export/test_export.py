@@ -21,9 +21,9 @@ from PIL import Image
 
 import fsl_core
 from fsl_core import Model, UserError, fit
-from fsl_core.data.decode import decode
-from fsl_core.export import mlflow_model
-from fsl_core.export.onnx_file import export_onnx
+from fsl_core.classifier.export import mlflow_model
+from fsl_core.classifier.export.onnx_file import export_onnx
+from fsl_core.data.io.decode import decode
 from profiles import swapped_profile
 from shapes import SHAPES, TINY, draw, exif, save, write_shapes
 from support import class_images, write_classes
@@ -199,6 +199,6 @@ def test_a_served_model_needs_its_runtime_whatever_installed_it(monkeypatch):
 
 
 def test_a_model_too_large_for_one_file_is_refused(monkeypatch):
-    monkeypatch.setattr("fsl_core.export.onnx_file.MAX_BYTES", 1000)
+    monkeypatch.setattr("fsl_core.classifier.export.onnx_file.MAX_BYTES", 1000)
     with pytest.raises(UserError, match="one ONNX file holds"):
         export_onnx(Model.load(NEWER), "m.onnx")

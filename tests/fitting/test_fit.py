@@ -8,11 +8,11 @@ import torch
 from PIL import Image
 
 from fsl_core import Model
-from fsl_core.fitting.effects import old_accuracy
-from fsl_core.fitting.fit import fit_features
-from fsl_core.fitting.fold import Labelled
-from fsl_core.fitting.setup import Setup
-from fsl_core.model.weights import save_weights, snapshot
+from fsl_core.classifier.effects import old_accuracy
+from fsl_core.classifier.fit import fit_features
+from fsl_core.classifier.setup import Setup
+from fsl_core.evaluation.fold import Labelled
+from fsl_core.weights import save_weights, snapshot
 from support import class_images, write_classes
 
 TINY = ["--backbone", "conv4", "--size", 16]

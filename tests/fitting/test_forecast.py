@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import torch
 
-from fsl_core.fitting.effects import old_accuracy
-from fsl_core.fitting.estimate import wilson
-from fsl_core.fitting.fit import fit_features
-from fsl_core.fitting.fold import Labelled
-from fsl_core.fitting.setup import Setup
+from fsl_core.classifier.accuracy_range import wilson
+from fsl_core.classifier.effects import old_accuracy
+from fsl_core.classifier.fit import fit_features
+from fsl_core.classifier.setup import Setup
+from fsl_core.evaluation.fold import Labelled
 from shapes import FLAGS, write_shapes
 
 CLASSES = 30

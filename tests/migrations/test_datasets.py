@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from fsl_core.components.registry import installed
 from fsl_core.migrations.datasets import frozen, upgrade
-from fsl_core.plugins.registry import installed
 from shapes import at
 
 

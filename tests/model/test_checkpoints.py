@@ -12,7 +12,7 @@ import timm
 import torch
 
 from fsl_core import Model, UserError
-from fsl_core.model.checkpoint import load_checkpoint
+from fsl_core.model.published_weights import load_checkpoint
 
 SAVED = Path(__file__).parents[1] / "stored/490db7b/classifier"
 LAYER = {"0.weight": torch.zeros(8, 4)}

@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 from fsl_core import Model, UserError
-from fsl_core.fitting.effects import old_accuracy, resemblances
+from fsl_core.classifier.effects import old_accuracy, resemblances
 from fsl_core.model import classifier
 from support import class_images, write_classes
 
@@ -92,7 +92,7 @@ def test_an_image_that_a_class_has_is_not_counted_again(model, tmp_path):
 
 def test_each_class_is_scaled_for_its_own_count(model, tmp_path):
     larger = model.add_classes(write_classes(tmp_path / "new", {"gnu": 1, "hen": 5, "ibis": 60}))
-    table = model.scaling.beside_seen.scale
+    table = model.calibration.beside_seen.scale
     assert table[0] != table[4]
     assert larger.classifier.scale[-3:].tolist() == pytest.approx([table[0], table[4], table[-1]])
 

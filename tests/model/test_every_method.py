@@ -4,11 +4,11 @@ import json
 
 import numpy as np
 import pytest
+from fsl_plugins.evaluations.fixed_shots import fixed_shots
 from PIL import Image
 
 from fsl_core import Model, run
-from fsl_core.plugins.registry import installed
-from fsl_plugins.evaluations.fixed_shots import fixed_shots
+from fsl_core.components.registry import installed
 from support import write_classes
 
 METHODS = sorted(entry.component.name for entry in installed().entries("method"))
@@ -23,7 +23,7 @@ QUICK = [
 @pytest.mark.parametrize("name", METHODS)
 def test_a_run_takes_new_classes(name, tiny_recipe, tmp_path, fsl):
     trained = run(tiny_recipe, [f"method={name}", *QUICK], out="run").model
-    assert trained.scaling.caveat == ""
+    assert trained.calibration.caveat == ""
     new = write_classes(tmp_path / "new", {"one": 1, "two": 2, "seven": 7})
     if trained.method.tags.generalized:
         before = (*trained.seen_classes, *trained.novel_classes)
@@ -80,7 +80,7 @@ def test_a_run_keeps_validation_images_and_no_test_image(tiny_run):
     model = Model.load(tiny_run.folder)
     expected = model.encoder.features(tiny_run.data["seen_val"])
     assert model.probes.features == pytest.approx(expected, abs=1e-5)
-    assert model.scaling.caveat == "" and len(model.scaling.beside_seen.bias) > 5
+    assert model.calibration.caveat == "" and len(model.calibration.beside_seen.bias) > 5
 
 
 def test_a_run_without_validation_data_says_that_it_is_rough(tiny_recipe, photos, fsl):
@@ -100,4 +100,4 @@ def test_a_method_that_fails_on_uneven_tasks_keeps_its_results(tiny_recipe, monk
     done = run(tiny_recipe, ["method=protonet", *QUICK], out="run")
     assert "even shots only" in capsys.readouterr().err
     assert (done.folder / "results.json").exists()
-    assert "never calibrated" in Model.load("run").scaling.caveat
+    assert "never calibrated" in Model.load("run").calibration.caveat

@@ -15,7 +15,7 @@ import torch
 from PIL import Image
 
 from fsl_core import Model, UserError, assess, fit, suspects
-from fsl_core.model.scaling import evidence, low_runner_up
+from fsl_core.model.calibration import evidence, low_runner_up
 from shapes import FLAGS, SHAPES, TINY, draw, save, write_shapes
 from support import class_images, write_classes
 

@@ -4,8 +4,8 @@ import torch
 from safetensors.torch import save_file
 
 from fsl_core import Preprocess, UserError, load_recipe
-from fsl_core.data.decode import decode
-from fsl_core.model.checkpoint import load_checkpoint
+from fsl_core.data.io.decode import decode
+from fsl_core.model.published_weights import load_checkpoint
 from fsl_plugins.backbones.winograd import Conv3x3, winograd
 from support import choose
 

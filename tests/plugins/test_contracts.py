@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from fsl_core import Support
-from fsl_core.plugins.registry import installed
+from fsl_core.components.registry import installed
 from fsl_core.testing import MethodContract
 from support import build_method
 

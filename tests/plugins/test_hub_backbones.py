@@ -14,7 +14,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from fsl_core import Model, Preprocess, UserError, load_recipe, run
-from fsl_core.data.decode import decode
+from fsl_core.data.io.decode import decode
 from fsl_core.migrations.backbones import IMPLIED
 from fsl_plugins.backbones.hub_preprocess import processor_preprocess, read_processor
 

@@ -234,7 +234,7 @@ def test_resuming_finishes_the_report_and_the_tracking(fault, tiny_recipe):
 
     with pytest.MonkeyPatch.context() as patch:
         if fault == "kill":  # nothing after results.json happens
-            patch.setattr("fsl_core.reporting.reporter.Reporter.write", lambda *_: None)
+            patch.setattr("fsl_core.runs.reporter.Reporter.write", lambda *_: None)
             patch.setattr("fsl_plugins.trackers.mlflow_run.LoggedRun.finish", lambda *_: None)
         else:
             patch.setattr("mlflow.MlflowClient.log_artifact", fail)

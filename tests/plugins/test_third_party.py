@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from fsl_core import Results
-from fsl_core.plugins.registry import installed
+from fsl_core.components.registry import installed
 
 METRIC = """
 from fsl_core import Metric, hookimpl

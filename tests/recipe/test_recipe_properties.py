@@ -4,11 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from fsl_core import UserError, load_recipe
-from fsl_core.plugins.options import flatten
+from fsl_core.components.options import flatten
 from fsl_core.recipe.reading import MOST_BYTES
 from fsl_core.recipe.yaml_text import dump, parse
 

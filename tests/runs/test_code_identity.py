@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from fsl_core import UserError, hookimpl, load_recipe, register, run
-from fsl_core.plugins.code import identify_code
+from fsl_core.components.code import identify_code
 from fsl_plugins.methods.protonet import ProtoNet
 
 PLUGIN = """

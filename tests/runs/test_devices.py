@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from fsl_core import Model, Results, UserError
-from fsl_core.data.images import Data
-from fsl_core.model.encoder import Encoder
-from fsl_core.plugins.registry import installed
+from fsl_core.components.registry import installed
+from fsl_core.data.decoded import Data
+from fsl_core.features.encoder import Encoder
 from fsl_core.runtime import Runtime
 from pretend_cuda import GPU, pretend_cuda
 
@@ -71,7 +71,7 @@ def test_every_method_trains_is_tested_and_takes_classes(gpu, succeeds, tiny_rec
 
 
 def test_an_error_in_calibration_fails_those_tests(gpu, succeeds, tiny_recipe, monkeypatch):
-    monkeypatch.setattr("fsl_core.fitting.calibrate.fit_scaling", lambda *_: 1 / 0)
+    monkeypatch.setattr("fsl_core.classifier.calibrate.fit_calibration", lambda *_: 1 / 0)
     with pytest.raises(AssertionError, match="ZeroDivisionError"):
         succeeds("run", tiny_recipe, *BRIEF)
 
@@ -79,7 +79,7 @@ def test_an_error_in_calibration_fails_those_tests(gpu, succeeds, tiny_recipe, m
 def test_fit_add_and_predict_answer_alike_on_both_devices(gpu, succeeds, photos, monkeypatch):
     chosen, choose, answers = [], Runtime.choose, {}
     monkeypatch.setattr(Runtime, "choose", lambda *a: chosen.append(choose(*a)) or chosen[-1])
-    monkeypatch.setattr("fsl_core.fitting.fit.TASKS_TO_CALIBRATE", 3)
+    monkeypatch.setattr("fsl_core.classifier.fit.TASKS_TO_CALIBRATE", 3)
     small = ["--backbone", "conv4", "--size", 16]
     succeeds("fit", photos / "train", "--out", "model", *small, "--device", "cuda")
     for device in ("cuda", "cpu"):

@@ -15,7 +15,7 @@ import atexit, json, os, sys
 from pathlib import Path
 from fsl_core import hookimpl
 from fsl_core.evaluation.scorer import Scorer
-from fsl_core.model.encoder import digest_tensors
+from fsl_core.features.encoder import digest_tensors
 from fsl_core.training.loop import StageLoop
 from fsl_core.training.step import TrainingStep
 

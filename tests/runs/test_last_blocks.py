@@ -10,13 +10,13 @@ import torch
 from torch import nn
 
 from fsl_core import ClassCounts, Preprocess, UserError, check, evaluate, run
-from fsl_core.data import records
 from fsl_core.data.augment import Augment, Distortion
 from fsl_core.data.images import Images
-from fsl_core.data.records import Records
-from fsl_core.model.cut import Cut, before_last_blocks, is_among
+from fsl_core.data.io import row_file as records
+from fsl_core.data.io.row_file import Records
+from fsl_core.features.cut import Cut, before_last_blocks, is_among
+from fsl_core.features.trunk import Trunk
 from fsl_core.model.model import Architecture
-from fsl_core.model.trunk import Trunk
 from fsl_core.training.step import TrainingStep
 
 LAST = "stages.meta.last_blocks=1"

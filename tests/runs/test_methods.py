@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 import torch
+from fsl_plugins.evaluations.fixed_shots import fixed_shots
 
 from fsl_core import Model, Results, Support, hookimpl, load_recipe, run
-from fsl_core.model.encoder import Encoder
-from fsl_core.plugins.registry import installed
+from fsl_core.components.registry import installed
+from fsl_core.features.encoder import Encoder
 from fsl_core.recipe.library import builtin_recipes
 from fsl_core.training.step import TrainingStep
-from fsl_plugins.evaluations.fixed_shots import fixed_shots
 
 METHODS = [e.component for e in installed().entries("method") if e.provider == "fsl-core"]
 BRIEF = [

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from fsl_core import ClassCounts, check
-from fsl_core.plugins.hooks import emit_nothing
-from fsl_core.plugins.registry import installed
+from fsl_core.components.hooks import emit_nothing
+from fsl_core.components.registry import installed
 from fsl_core.runtime import Runtime
 from fsl_core.training.loop import StageLoop
 from fsl_core.training.trainer import trainee

@@ -12,8 +12,8 @@ import yaml
 from safetensors.torch import save_file
 
 from fsl_core import Model, Results, Scored, check, hookimpl, run
-from fsl_core.methods.ops import harmonic_mean
-from fsl_core.model.encoder import Encoder
+from fsl_core.features.encoder import Encoder
+from fsl_core.ops import harmonic_mean
 from support import class_images, write_classes
 
 

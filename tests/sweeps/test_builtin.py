@@ -4,7 +4,7 @@ import pytest
 
 from fsl_core import Results, sweep
 from fsl_core.recipe.catalogue import builtin_sweeps
-from fsl_core.sweeps.plan import plan_sweep
+from fsl_core.runs.sweeps.plan import plan_sweep
 
 FOR_THE_STAND_IN = {
     "fscil_cifar100": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}\nbackbone.pools=3",

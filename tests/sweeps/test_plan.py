@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from fsl_core import UserError
-from fsl_core.sweeps import grid
-from fsl_core.sweeps.plan import command_line, plan_sweep
+from fsl_core.runs.sweeps import grid
+from fsl_core.runs.sweeps.plan import command_line, plan_sweep
 
 
 @pytest.fixture

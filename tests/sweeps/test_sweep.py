@@ -13,7 +13,7 @@ import pytest
 
 from fsl_core import Results, UserError, compare, sweep
 from fsl_core.recipe import catalogue
-from fsl_core.sweeps.plan import plan_sweep
+from fsl_core.runs.sweeps.plan import plan_sweep
 
 SABOTEUR = """
 from pathlib import Path

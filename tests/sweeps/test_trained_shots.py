@@ -5,8 +5,8 @@ import pytest
 from fsl_core.recipe.catalogue import builtin_sweeps
 from fsl_core.recipe.library import builtin_recipes
 from fsl_core.recipe.load import load_recipe
-from fsl_core.sweeps.grid import expand
-from fsl_core.sweeps.schema import read_sweep_file
+from fsl_core.runs.sweeps.grid import expand
+from fsl_core.runs.sweeps.schema import read_sweep_file
 
 
 def check_counts(recipe, label):

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fsl_core import Bench, Draw, Measurement, Method, Splits
+from fsl_core import Bench, Draw, Evaluation, Measurement, Method, Splits, fixed_shots
 from fsl_core.data import Images, Indices, rank_in_class
-from fsl_core import Evaluation, fixed_shots
 from fsl_plugins.evaluations.common import seen_class_problems, trained_labels
 
 

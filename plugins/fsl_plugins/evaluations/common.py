@@ -16,8 +16,10 @@ def seen_class_problems(evaluation: Evaluation, method: type[Method], splits: Sp
     """For an evaluation that can't do without the seen classes."""
     if not method.tags.generalized:
         return [
-            f"the evaluation {evaluation.name}: {method.name} has no classifier for the seen classes."
+            f"{evaluation.name} needs a classifier for the seen classes, which {method.name} lacks."
         ]
     if f"seen_{evaluation.settings.split}" not in splits.named():
-        return [f"the evaluation {evaluation.name} needs held-out seen images. Raise dataset.holdout."]
+        return [
+            f"the evaluation {evaluation.name} needs held-out seen images. Raise dataset.holdout."
+        ]
     return []

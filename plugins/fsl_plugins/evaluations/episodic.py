@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from fsl_core import Bench, Measurement, Method, Protocol, Splits
+from fsl_core import Bench, Evaluation, Measurement, Method, Protocol, Splits, fixed_shots
 from fsl_plugins.evaluations.calibration import choose_bias
-from fsl_core import Evaluation, fixed_shots
-from fsl_plugins.evaluations.common import seen_class_problems, trained_labels
+from fsl_plugins.evaluations.common import trained_labels
 
 CALIBRATION_STREAM = 1_000_000
 

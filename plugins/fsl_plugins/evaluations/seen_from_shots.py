@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from pydantic import PositiveInt
 
-from fsl_core import Bench, Draw, Evaluation, Measurement, Method, Splits
+from fsl_core import Bench, Draw, Evaluation, Measurement, Method, Splits, fixed_shots
 from fsl_core.data import small_classes
-from fsl_core import Evaluation, fixed_shots
-from fsl_plugins.evaluations.common import seen_class_problems, trained_labels
+from fsl_plugins.evaluations.common import seen_class_problems
 
 POOL = 100
 """The shots come from the first so many images of each class, which saves encoding the rest."""

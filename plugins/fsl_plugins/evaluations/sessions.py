@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fsl_core import Bench, Evaluation, Measurement, Method, Model, Splits, counted
+from fsl_core import Bench, Evaluation, Measurement, Method, Model, Splits, counted, fixed_shots
 from fsl_core.data import Indices, rank_in_class, small_classes
-from fsl_core import fixed_shots
 from fsl_plugins.evaluations.common import seen_class_problems
 
 Values = NDArray[np.float64]

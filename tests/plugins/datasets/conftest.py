@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from fsl_core import Preprocess
-from fsl_core.data.images import Data
+from fsl_core.data.decoded import Data
 from fsl_core.runtime import Runtime
 from support import choose
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from fsl_core.components.registry import installed
 from fsl_core.migrations.datasets import frozen
-from fsl_core.plugins.registry import installed
 from shapes import at
 from support import choose
 

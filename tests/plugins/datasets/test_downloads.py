@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from fsl_core import UserError
-from fsl_core.data import download
-from fsl_core.data.download import Download
+from fsl_core.data.io import download
+from fsl_core.data.io.download import Download
 from fsl_plugins.datasets import published
 
 SPLITS = ("train", "val", "test")

@@ -15,7 +15,7 @@ from pyarrow import parquet as pq
 from scipy.io import savemat
 
 from fsl_core import UserError, load_recipe
-from fsl_core.data import resolution
+from fsl_core.data.quality import resolution
 from fsl_plugins.datasets import ilsvrc, published, shards
 from fsl_plugins.datasets.tiered_imagenet import TieredImageNet
 

@@ -2,8 +2,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from fsl_core import UserError, check, run
 from fsl_plugins.datasets.class_split import split_classes

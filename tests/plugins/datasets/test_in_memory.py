@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 
 from fsl_core import UserError, load_recipe
-from fsl_core.data.images import Data
+from fsl_core.data.decoded import Data
 from fsl_core.runtime import Runtime
 from shapes import SHAPES, draw
 

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from fsl_core import Preprocess, Split
-from fsl_core.data.audit import Audit
-from fsl_core.model.encoder import Encoder
+from fsl_core.data.quality.audit import Audit
+from fsl_core.features.encoder import Encoder
 from fsl_core.runtime import Runtime
 from support import build_method, choose
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fsl_plugins.evaluations.fixed_shots import fixed_shots
 from PIL import Image
 
 from fsl_core import Model, UserError, check, load_recipe, ops, run
-from fsl_core.model.encoder import Encoder
+from fsl_core.features.encoder import Encoder
 from fsl_core.runs.plan import plan_evaluation
-from fsl_plugins.evaluations.fixed_shots import fixed_shots
 from fsl_plugins.evaluations.sessions import _harmonic_mean
 from support import choose, write_classes
 
@@ -182,4 +182,4 @@ def test_loaded_weights_get_a_warning_that_they_may_know_the_new_classes(photos)
 def test_a_sweep_of_classifiers_embeds_each_image_once(tiny_recipe, folder, monkeypatch):
     run(tiny_recipe, [*SESSIONS, folder[0]])
     monkeypatch.setattr(Encoder, "_encode_all", lambda *_: pytest.fail("it embedded again"))
-    assert run(tiny_recipe, [*SESSIONS, folder[0], "method.shift=0"]).model.scaling.caveat
+    assert run(tiny_recipe, [*SESSIONS, folder[0], "method.shift=0"]).model.calibration.caveat

@@ -1,0 +1,214 @@
+"""A model's figures on labelled photos: what `fsl test` does."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from fsl_core import ops
+from fsl_core.classifier.accuracy_range import wilson
+from fsl_core.classifier.training_copies import find_training_copies
+from fsl_core.console import note, warn
+from fsl_core.data.class_names import ClassNames
+from fsl_core.data.split import Indices, Split
+from fsl_core.errors import UserError, counted
+from fsl_core.model.gallery import Gallery
+from fsl_core.model.model import Model
+from fsl_core.model.photos import TO_TEST, Photos, list_photos, look_at
+
+THRESHOLDS, REJECTIONS = (0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99), (0.01, 0.02, 0.05, 0.1, 0.2)
+BINS, MOST_CONFUSIONS = 10, 10
+Figures = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One row for each of M photos."""
+
+    photos: Split
+    classes: tuple[str, ...]
+    """The model's."""
+    truth: Indices
+    """Among those, or -1 for a class that it lacks."""
+    guess: Indices
+    probability: np.ndarray
+    familiarity: np.ndarray | None
+
+    @property
+    def known(self) -> np.ndarray:
+        return np.asarray(self.truth >= 0)
+
+    @property
+    def right(self) -> np.ndarray:
+        return np.asarray(self.truth == self.guess)
+
+    def label(self, row: int) -> str:
+        return self.photos.classes[int(self.photos.labels[row])]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Figures are percentages, and None where there is no photo to give one."""
+
+    images: int
+    """Of the model's classes. All figures but those of unknowns are on these alone."""
+    accuracy: float | None
+    accuracy_interval: tuple[float, float] | None
+    classes: dict[str, Figures]
+    """Each one's `images`, `precision` and `recall`, and whether it was `added`."""
+    old_accuracy: float | None
+    added_accuracy: float | None
+    harmonic_mean: float | None
+    confusions: list[Figures]
+    calibration: Figures
+    """The expected calibration `error`, mean `confidence`, and the `bins`."""
+    thresholds: list[Figures]
+    """For each `threshold`: the share `answered`, their `accuracy`, and `unknowns_answered`."""
+    rejections: list[Figures]
+    """The same for each `reject`."""
+    unknowns: Figures
+    """The `classes` that the model lacks, their `images`, and how well each score tells them."""
+    answers: Answers = field(repr=False)
+    copies: int | None = None
+    """Copies of training photos, which no figure counts. None if the model can't tell them."""
+    caveat: str = ""
+    """Which copies of training photos the figures may still count."""
+
+    def plain(self) -> Figures:
+        """Return the figures for JSON. They name classes, but no photo."""
+        figures = asdict(replace(self, answers=None))  # type: ignore[arg-type]
+        return {name: value for name, value in figures.items() if name != "answers"}
+
+
+def assess(model: Model, photos: Photos) -> Assessment:
+    """Measure a model on labelled photos, leaving out copies of its training photos.
+
+    Args:
+        model: From `fit`, `Model.load` or a run.
+        photos: In any form that `fit` takes. Of data with splits, the test split is taken.
+
+    Returns:
+        The figures. Photos of classes that the model lacks count as unknowns.
+    """
+    split, classifier = list_photos(photos, TO_TEST), model.classifier
+    spelling = ClassNames(model.classes).spelling
+    split = replace(split, classes=tuple(map(spelling, split.classes)))
+    tested, _ = look_at(split, model.encoder)
+    copies = None
+    if model.gallery:
+        is_copy = find_training_copies(tested, model.gallery)
+        if copies := int(is_copy.sum()):
+            example = split.source.name(int(split.rows[is_copy][0]))
+            if is_copy.all() or set(tested.places(model.classes)[~is_copy]) == {-1}:
+                raise UserError(
+                    f"every photo of the model's classes in {split.origin} is a copy of a training "
+                    f"photo, such as {example}. Test on photos that it hasn't learned from."
+                )
+            note(f"left out {counted(copies, 'photo')} that the model learned, such as {example}")
+            split, tested = split.take(~is_copy), tested.take(np.flatnonzero(~is_copy))
+    probabilities, familiarity = classifier.answers(tested.features)
+    confidence, guess = (each.cpu().numpy() for each in probabilities.max(1))
+    familiar = None if familiarity is None else familiarity.cpu().numpy()
+    found = Answers(split, model.classes, tested.places(model.classes), guess, confidence, familiar)
+    if not found.known.any():
+        if not split.classes:
+            raise UserError(f"there are no images in {split.origin}.")
+        warn(f"the model has none of the classes in {split.origin}, so there is no accuracy.")
+    if caveat := _describe_unchecked(model.gallery):
+        warn(caveat)
+    return replace(_figures(found, set(model.added_classes)), copies=copies, caveat=caveat)
+
+
+def _describe_unchecked(gallery: Gallery | None) -> str:
+    """Which copies of its training photos a model with this gallery can't find. Empty if none."""
+    if not gallery:
+        reason = "has no gallery, so it can't tell copies of its training photos"
+    elif gallery.left_out:
+        lacking = counted(gallery.left_out, "training photo")
+        reason = f"can't tell copies of {lacking} that its gallery lacks"
+    elif gallery.signatures is None:
+        reason = "can tell exact copies of its training photos, but not resized or re-encoded ones"
+    else:
+        return ""
+    return f"This model {reason}. Any among these photos flatter the figures."
+
+
+def _figures(found: Answers, added: set[str]) -> Assessment:
+    known, right = found.known, found.right
+    is_added = np.array([name in added for name in found.classes])[found.truth] & known
+    accuracy, old, new = (_percent(right[each]) for each in (known, known & ~is_added, is_added))
+    mistakes = Counter(zip(*(e[known & ~right] for e in (found.truth, found.guess)), strict=True))
+    counts, guessed, hits = (
+        np.bincount(each, minlength=len(found.classes)).tolist()
+        for each in (found.truth[known], found.guess[known], found.truth[right])
+    )
+    scores = {"familiarity": found.familiarity, "probability": found.probability}
+    return Assessment(
+        images=int(known.sum()),
+        accuracy=accuracy,
+        accuracy_interval=None if accuracy is None else wilson(accuracy, known.sum()),
+        classes={
+            name: {
+                "images": count,
+                "precision": 100 * hit / said if said else None,
+                "recall": 100 * hit / count if count else None,
+                "added": name in added,
+            }
+            for name, count, said, hit in zip(found.classes, counts, guessed, hits, strict=True)
+        },
+        old_accuracy=old,
+        added_accuracy=new,
+        harmonic_mean=None if old is None or new is None else 2 * old * new / (old + new or 1),
+        confusions=[
+            {"true": found.classes[truth], "predicted": found.classes[guess], "count": count}
+            for (truth, guess), count in mistakes.most_common(MOST_CONFUSIONS)
+        ],
+        calibration=_calibration(found.probability[known], right[known]),
+        thresholds=[{"threshold": t} | _cut(found, found.probability >= t) for t in THRESHOLDS],
+        rejections=[
+            {"reject": share} | _cut(found, found.familiarity >= share)
+            for share in REJECTIONS
+            if found.familiarity is not None
+        ],
+        unknowns={
+            "classes": sorted(set(found.photos.classes) - set(found.classes)),
+            "images": int((~known).sum()),
+            **{f"auroc_{name}": _auroc(values, known) for name, values in scores.items()},
+        },
+        answers=found,
+    )
+
+
+def _percent(values: np.ndarray) -> float | None:
+    return 100 * float(values.mean()) if len(values) else None
+
+
+def _cut(found: Answers, answered: np.ndarray) -> Figures:
+    return {
+        "answered": _percent(answered[found.known]),
+        "accuracy": _percent(found.right[answered & found.known]),
+        "unknowns_answered": _percent(answered[~found.known]),
+    }
+
+
+def _calibration(confidence: np.ndarray, right: np.ndarray) -> Figures:
+    places = np.minimum(confidence * BINS, BINS - 1).astype(int)
+    bins = [
+        {
+            "images": int(i.sum()),
+            "confidence": _percent(confidence[i]),
+            "accuracy": _percent(right[i]),
+        }
+        for i in (places == place for place in np.unique(places))
+    ]
+    gaps = np.abs(np.bincount(places, confidence - right))
+    error = 100 * float(gaps.sum()) / len(right) if len(right) else None
+    return {"error": error, "confidence": _percent(confidence), "bins": bins}
+
+
+def _auroc(values: np.ndarray | None, known: np.ndarray) -> float | None:
+    if values is None or known.all() or not known.any():
+        return None
+    return 100 * float(ops.auroc(torch.from_numpy(values), torch.from_numpy(known)))

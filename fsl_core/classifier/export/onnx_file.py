@@ -1,0 +1,181 @@
+"""A model as one ONNX file: pixels in, probabilities and class names out."""
+
+import contextlib
+import copy
+import importlib.util
+import json
+import logging
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fsl_core.errors import RunError, UserError
+from fsl_core.files import atomic
+from fsl_core.model.calibration import NO_FAMILIARITY
+from fsl_core.model.model import Model
+from fsl_core.model.photos import PathLike
+from fsl_core.model.storage import refuse_existing
+from fsl_core.runtime import Runtime
+
+if TYPE_CHECKING:
+    import onnx
+
+EXPORT_FORMAT, OPSET = 2, 18
+TOLERANCE = 0.01
+"""Of a probability. Rounding stays far below it."""
+MAX_BYTES = 2**31 - 2**24
+"""Of tensors in one file: a protocol buffer ends at 2 GiB."""
+
+
+class Pipeline(nn.Module):
+    """uint8 pixels [B,side,side,C] → probabilities [B,classes], and the other `outputs`."""
+
+    def __init__(self, model: Model, outputs: list[str]) -> None:
+        super().__init__()
+        self.preprocess, self.classifier = model.architecture.preprocess, model.classifier
+        self.outputs = outputs
+
+    def forward(self, pixels: Tensor) -> tuple[Any, ...]:
+        features = self.classifier.method.encode(self.preprocess.apply(pixels))
+        probabilities, familiarity = self.classifier.answer(features)
+        found = {"probabilities": probabilities, "familiarity": familiarity, "embedding": features}
+        return tuple(found[name] for name in self.outputs)
+
+
+def export_onnx(
+    model: Model, path: PathLike, *, embedding: bool = False, familiarity: bool = False
+) -> None:
+    """Write a new file, once onnxruntime has given the model's own probabilities from it.
+
+    Its outputs are `probabilities` and `label`. The gallery is never part of it.
+
+    Args:
+        model: The model to export.
+        path: A new file.
+        embedding: Add the output `embedding`, the image's features.
+        familiarity: Add the output `familiarity`.
+    """
+    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "onnxscript"))):
+        raise UserError("export needs the `onnx` extra: pip install onnx onnxruntime onnxscript")
+    if model.method.tags.transductive:
+        raise UserError(
+            f"{model.method.name} is transductive: its answers would depend on what else is in a "
+            "batch, so it isn't exported. `fsl eval RUN method=centred_cosine` gives one that is."
+        )
+    if familiarity and not model.calibration.known:
+        raise UserError(NO_FAMILIARITY)
+    path = Path(path)
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Name a new file, such as {path / 'model.onnx'}.")
+    refuse_existing(path)
+    if (size := sum(each.nbytes for each in model.method.state_dict().values())) > MAX_BYTES:
+        raise UserError(
+            f"the model's tensors take {size / 1e9:.1f} GB, and one ONNX file holds 2.1 GB. "
+            "Fit it with a smaller backbone, or use `fsl predict`."
+        )
+    wanted = {"probabilities": True, "familiarity": familiarity, "embedding": embedding}
+    outputs = [name for name, is_wanted in wanted.items() if is_wanted]
+    pipeline, preprocess = Pipeline(_on_cpu(model), outputs).eval(), model.architecture.preprocess
+    shape = (3, preprocess.side, preprocess.side, preprocess.channels)
+    pixels = torch.from_numpy(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
+    with torch.no_grad():
+        expected = pipeline(pixels)[0]  # first, so that tracing fills no cache with its stand-ins
+    graph = _trace(pipeline, pixels[:2])
+    _add_names(graph, model)
+    content = graph.SerializeToString()
+    _check(content, pixels, expected)
+    with atomic(path) as partial:
+        partial.write_bytes(content)
+
+
+def _on_cpu(model: Model) -> Model:
+    if not model.runtime.on_gpu:
+        return model
+    shots = {name: features.cpu() for name, features in model.shots.items()}
+    method = copy.deepcopy(model.method).cpu()
+    return replace(
+        model, method=method, shots=shots, gallery=None, runtime=Runtime.choose("cpu", alone=True)
+    )
+
+
+def _trace(pipeline: Pipeline, pixels: Tensor) -> "onnx.ModelProto":
+    try:
+        with torch.no_grad(), _quiet():
+            program = torch.onnx.export(
+                pipeline,
+                (pixels,),
+                input_names=["pixels"],
+                output_names=pipeline.outputs,
+                opset_version=OPSET,
+                dynamic_shapes=({0: "batch"},),
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise UserError(
+            f"{pipeline.classifier.method.name} can't be traced for export: {cause} "
+            "Use `fsl predict`, or Model.predict, instead."
+        ) from error
+    assert program is not None
+    graph: onnx.ModelProto = program.model_proto
+    # The exporter notes the source file of every operation, with this machine's paths.
+    for part in (graph.graph, *graph.graph.node, *graph.graph.value_info):
+        part.ClearField("metadata_props")
+    return graph
+
+
+def _add_names(graph: "onnx.ModelProto", model: Model) -> None:
+    """Add the output `label`, and metadata with the classes and how to make the input."""
+    from onnx import TensorProto, helper
+
+    # A name that came from a folder needn't be valid text, as ONNX's strings must.
+    names = [name.encode(errors="backslashreplace") for name in model.classes]
+    table = TensorProto(
+        name="class_names", data_type=TensorProto.STRING, dims=[len(names)], string_data=names
+    )
+    graph.graph.initializer.append(table)
+    graph.graph.node.extend(
+        [
+            helper.make_node("ArgMax", ["probabilities"], ["best_class"], axis=1, keepdims=0),
+            helper.make_node("Gather", ["class_names", "best_class"], ["label"]),
+        ]
+    )
+    graph.graph.output.insert(
+        1, helper.make_tensor_value_info("label", TensorProto.STRING, ["batch"])
+    )
+    preprocess = model.architecture.preprocess
+    metadata = {
+        "format": EXPORT_FORMAT,
+        "classes": model.classes,
+        "preprocess": dict(preprocess) | {"side": preprocess.side},
+    }
+    helper.set_model_props(graph, {key: json.dumps(value) for key, value in metadata.items()})
+
+
+def _check(content: bytes, pixels: Tensor, expected: Tensor) -> None:
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    (found,) = session.run(["probabilities"], {"pixels": pixels.numpy()})
+    if not (difference := np.abs(found - expected.numpy()).max()) <= TOLERANCE:
+        raise RunError(
+            f"the exported model's probabilities differ from the original's by {difference:.2g}, "
+            "so it was not written."
+        )
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter warns and logs about its own workings, which a user can't act on."""
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)

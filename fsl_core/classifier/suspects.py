@@ -1,0 +1,53 @@
+"""The training photos that are most likely mislabelled: what `fsl suspects` does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from fsl_core.classifier.cross_validation import CrossValidation
+from fsl_core.errors import UserError
+from fsl_core.evaluation.calibrate import seen_scale
+from fsl_core.evaluation.fold import Labelled
+from fsl_core.model.corrections import fitted
+from fsl_core.model.gallery import NO_GALLERY
+from fsl_core.model.model import Model
+
+FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Suspect:
+    name: str
+    """Its path in the folder that it was learned from."""
+    label: str
+    probability: float
+    """Of that label, by a classifier that was fitted without the photo."""
+    looks_like: str
+    looks_like_probability: float
+
+
+def suspects(model: Model) -> list[Suspect]:
+    """The gallery's photos that are taken for another class while held out, the worst first."""
+    if not (gallery := model.gallery):
+        raise UserError(NO_GALLERY)
+    labels = gallery.places(classes := sorted(set(gallery.labels)))
+    if (np.bincount(labels) > 1).sum() < 2:
+        raise UserError("the gallery needs two classes of at least 2 photos to hold some out.")
+    parts = model.architecture.method, model.method.backbone, model.runtime
+    validation = CrossValidation(Labelled(gallery.features, labels, gallery.hashes.numpy()))
+    rows, scores = validation.held_out_scores(lambda d: fitted(*parts, d.features, d.labels), FOLDS)
+    own = torch.from_numpy(labels[rows])
+    logs = (scores * seen_scale(scores, own)).log_softmax(1)
+    (best, guesses), given = logs.max(1), logs.gather(1, own[:, None])[:, 0]
+    return [
+        Suspect(
+            gallery.names[rows[place]],
+            gallery.labels[rows[place]],
+            float(given[place].exp()),
+            classes[guesses[place]],
+            float(best[place].exp()),
+        )
+        for place in (given - best).argsort(stable=True).tolist()
+        if guesses[place] != own[place]
+    ]

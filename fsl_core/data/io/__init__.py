@@ -1,0 +1,1 @@
+"""Finding, unpacking, decoding and storing images."""

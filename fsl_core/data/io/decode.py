@@ -1,0 +1,35 @@
+"""Decoding an image, with a message for the user if it can't be read."""
+
+from pathlib import Path
+
+from fsl_core.data.io.file_errors import impostor
+from fsl_core.data.io.opening import MAX_PIXELS, RawImage
+from fsl_core.data.io.pixels import Pixels, to_pixels
+from fsl_core.data.preprocess import Preprocess
+from fsl_core.errors import UserError
+
+__all__ = ["HEIC_SUFFIXES", "MOST_PIXELS", "Pixels", "RawImage", "decode"]
+
+HEIC_SUFFIXES = {".heic", ".heif"}
+MOST_PIXELS = MAX_PIXELS
+
+
+def decode(raw: RawImage, preprocess: Preprocess, name: str) -> Pixels:
+    """Decode one image as a model's preprocessing says.
+
+    Args:
+        raw: A file, its content, a PIL image or an array.
+        preprocess: The size, and how the image is read.
+        name: What a message calls the image.
+
+    Returns:
+        Upright uint8 pixels [side,side,C].
+
+    Raises:
+        UserError: If the image can't be read.
+    """
+    try:
+        return to_pixels(raw, preprocess)
+    except ValueError as error:
+        cause = (isinstance(raw, Path) and impostor(raw)) or error
+        raise UserError(f"can't read the image {name}: {cause}") from error

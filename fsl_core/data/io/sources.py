@@ -1,0 +1,131 @@
+"""Where a data set's images come from. A source is read in order, once, to fill a store."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fsl_core.data.io.decode import Pixels, RawImage, decode
+from fsl_core.data.io.parallel import parallel_map, worker_count
+from fsl_core.data.io.pixels import is_ready
+from fsl_core.data.preprocess import Preprocess
+from fsl_core.errors import UserError
+from fsl_core.files import digest
+
+CHUNK_IMAGES, CHUNK_BYTES = 256, 1 << 22
+PROCESSES_FROM_IMAGES = 2000
+"""Below this, threads are done before processes would have paid for their start."""
+
+
+class ImageSource(ABC):
+    """A sequence of images that have not been decoded yet."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def key(self) -> str:
+        """A value that is quick to find, and changes whenever an image does."""
+
+    @abstractmethod
+    def name(self, row: int) -> str:
+        """What a message calls one image."""
+
+    @abstractmethod
+    def raw(self) -> Iterator[RawImage]:
+        """Every image, in order."""
+
+    def sample(self, rows: Sequence[int]) -> list[RawImage]:
+        """Those images, or none if this source can only be read in order."""
+        return []
+
+    def decoded(self, preprocess: Preprocess) -> Iterator[Pixels]:
+        """Every image, in chunks [n,side,side,C]. Unreadable ones are reported together."""
+        images = iter(self.raw())
+        if (first := next(images, None)) is None:
+            return
+        workers = 1 if is_ready(first, preprocess) else worker_count()
+        fitting = CHUNK_BYTES // (preprocess.side**2 * preprocess.channels)
+        size = max(min(CHUNK_IMAGES, fitting, len(self) // workers), 1)
+        named = ((raw, self.name(row)) for row, raw in enumerate(itertools.chain([first], images)))
+        chunks = iter(lambda: list(itertools.islice(named, size)), [])
+        work, many = partial(_decode_chunk, preprocess), len(self) >= PROCESSES_FROM_IMAGES
+        problems: list[str] = []
+        for pixels, failed in parallel_map(work, chunks, workers, processes=many):
+            problems += failed
+            if not problems:
+                yield pixels
+        if problems:
+            raise UserError(*sorted(problems))
+
+
+def _decode_chunk(
+    preprocess: Preprocess, chunk: list[tuple[RawImage, str]]
+) -> tuple[Pixels, list[str]]:
+    pixels = np.empty((len(chunk), preprocess.side, preprocess.side, preprocess.channels), np.uint8)
+    problems = []
+    for row, (raw, name) in enumerate(chunk):
+        try:
+            pixels[row] = decode(raw, preprocess, name)
+        except UserError as error:
+            problems.append(str(error))
+    return pixels, problems
+
+
+class Files(ImageSource):
+    """One image a file."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.paths = paths
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def key(self) -> str:
+        return digest([file_stamp(path) for path in self.paths])
+
+    def name(self, row: int) -> str:
+        return str(self.paths[row])
+
+    def raw(self) -> Iterator[RawImage]:
+        return iter(self.paths)
+
+    def sample(self, rows: Sequence[int]) -> list[RawImage]:
+        return [self.paths[row] for row in rows]
+
+
+class Rotated(ImageSource):
+    """Each image of another source in its four rotations: row 4i + r is image i, turned r times."""
+
+    def __init__(self, source: ImageSource) -> None:
+        self.source = source
+
+    def __len__(self) -> int:
+        return 4 * len(self.source)
+
+    def key(self) -> str:
+        return digest("rotated", self.source.key())
+
+    def name(self, row: int) -> str:
+        return f"{self.source.name(row // 4)} turned by {row % 4 * 90}°"
+
+    def raw(self) -> Iterator[RawImage]:
+        return self.source.raw()
+
+    def decoded(self, preprocess: Preprocess) -> Iterator[Pixels]:
+        for chunk in self.source.decoded(preprocess):
+            turned = np.stack([np.rot90(chunk, turns, (1, 2)) for turns in range(4)], 1)
+            yield turned.reshape(-1, *chunk.shape[1:])
+
+
+def file_stamp(path: Path) -> list[Any]:
+    """What changes when a file does. The inode's change time catches a restored modified time."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise UserError(f"can't read {path}: {error.strerror}.") from error
+    return [str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns]

@@ -1,0 +1,1 @@
+"""Checks of a data set: copies, leaks, blank images and resolution."""

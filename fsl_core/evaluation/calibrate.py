@@ -1,0 +1,116 @@
+"""Fits a model's calibration, by maximum likelihood on folds."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from fsl_core.evaluation.fold import Fold, Trials
+from fsl_core.model.calibration import (
+    Calibration,
+    ShotCalibration,
+    evidence,
+    known_scores,
+    low_runner_up,
+)
+
+RIDGE = 0.1
+"""Pulls on the parameters of shot counts, which few trials or one count alone leave open."""
+
+Scores = tuple[Tensor, Tensor]
+"""Of held-out images: their scores [M,S] for the seen classes, and their labels [M]."""
+
+
+def fit_calibration(
+    folds: Sequence[Fold], tasks: int, caveat: str = "", held_out: Scores | None = None
+) -> Calibration:
+    """From `tasks` tasks of each fold. `held_out` stands in for the folds' own old images."""
+    alone = pooled(each.alone(tasks) for each in folds)
+    with_old = [each for each in folds if each.old]
+    held_out = held_out or (old_scores(with_old) if with_old else None)
+    seen = seen_scale(*held_out) if held_out else 1.0
+    joint = pooled(each.with_old(tasks, seen) for each in with_old)
+    if not (joint if with_old else alone):
+        caveat = "Too few images were held out to calibrate added classes."
+    as_seen = ShotCalibration(scale=[seen])
+    scores = held_out[0] if held_out else alone.scores if alone else None
+    runner_up = None if scores is None else low_runner_up(scores)
+    return Calibration(
+        seen=seen,
+        beside_seen=fit_shot_calibration(joint) if joint else as_seen,
+        alone=fit_shot_calibration(alone) if alone else as_seen,
+        caveat=caveat,
+        known=[] if scores is None else known_scores(evidence(scores, runner_up)),
+        runner_up=runner_up,
+    )
+
+
+def old_scores(folds: Sequence[Fold]) -> Scores:
+    labels = [torch.tensor(each.old.labels) for each in folds if each.old]
+    return torch.cat([each.old_scores for each in folds if each.old]), torch.cat(labels)
+
+
+def pooled(groups: Iterable[Iterable[Trials]]) -> Trials | None:
+    """The trials that have the most new classes, as one."""
+    parts = [part for group in groups for part in group]
+    ways = max((part.scores.shape[1] for part in parts), default=0)
+    return Trials.join([p for p in parts if p.scores.shape[1] == ways]) if parts else None
+
+
+def seen_scale(scores: Tensor, labels: Tensor) -> float:
+    scores = scores.double() - scores.double().mean(1, keepdim=True)
+    unit = 1 / _spread(scores)
+    found = _minimise(lambda x: _loss(scores * (unit * _positive(x)), labels), torch.ones(1))
+    return unit * float(_positive(found))
+
+
+def fit_shot_calibration(trials: Trials) -> ShotCalibration:
+    """Scale and bias are each a quadratic in 1/√k, as the noise in k images shrinks by that."""
+    root = torch.arange(1, int(trials.shots.max()) + 1).double().rsqrt() - 0.5
+    basis = torch.stack([torch.ones_like(root), root, root.square()], 1)
+    ways, entry = trials.scores.shape[1], trials.shots - 1
+    centre, unit = float(trials.scores.mean()), 1 / _spread(trials.scores)
+    scores, old = (trials.scores.double() - centre) * unit, trials.old_total.double()[:, None]
+    level = float(old.mean()) if trials.n_old else 0.0
+
+    def loss(x: Tensor) -> Tensor:
+        logits = scores * _positive(basis @ x[0])[entry] + (basis @ x[1])[entry]
+        logits = torch.cat([logits, old - level], 1) if trials.n_old else logits
+        return _loss(logits, trials.targets) + RIDGE * x[:, 1:].square().sum() / len(logits)
+
+    found = _minimise(loss, torch.tensor([[1.0, 0, 0], [0, 0, 0]]))
+    scale = _positive(basis @ found[0]) * unit
+    # Half the queries were of new classes. Take out what that adds to each one's odds.
+    surplus = math.log(trials.n_old / ways) if trials.n_old else 0.0
+    bias = basis @ found[1] - scale * centre + level - surplus
+    return ShotCalibration(scale=scale.tolist(), bias=bias.tolist())
+
+
+def _loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """Smoothed after Platt, so that a few right answers don't make a model certain."""
+    return F.cross_entropy(logits, targets, label_smoothing=1 / (len(targets) + 2))
+
+
+def _positive(values: Tensor) -> Tensor:
+    return F.softplus(values) + 1e-3
+
+
+def _spread(scores: Tensor) -> float:
+    return max(float(scores.std(correction=0)), 1e-9)
+
+
+@torch.enable_grad()
+def _minimise(loss: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:
+    values = start.double().requires_grad_()
+    optimizer = torch.optim.LBFGS([values], max_iter=100, line_search_fn="strong_wolfe")
+
+    def evaluate() -> Tensor:
+        optimizer.zero_grad()
+        value = loss(values)
+        value.backward()
+        return value
+
+    optimizer.step(evaluate)
+    return values.detach()

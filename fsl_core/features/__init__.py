@@ -1,0 +1,1 @@
+"""From stored images to features: encoding, and the caches of features and of frozen layers."""

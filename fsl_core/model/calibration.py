@@ -1,0 +1,84 @@
+"""From a method's scores, which may be cosines or distances, to logits."""
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+from torch import Tensor
+
+from fsl_core.components.options import Options
+
+NEW_SHARE, MOST_FAVOUR = 0.4, 8.0
+QUANTILES, TAIL = 99, 6
+RUNNER_UP_WEIGHT, LOW_SHARE = 0.5, 0.25
+"""Chosen by `benchmarks/photos.py familiarity`."""
+NO_FAMILIARITY = (
+    "this model has no familiarity, since it is from the first release or was never calibrated. "
+    "`fsl fit` or `fsl run` makes one that has."
+)
+
+
+class ShotCalibration(Options):
+    """logit = scale · score + bias, for a class made from 1, 2, ... images.
+
+    A class with more images than there are entries takes the last.
+    """
+
+    scale: list[PositiveFloat] = Field(default=[1.0], min_length=1)
+    bias: list[float] = Field(default=[0.0], min_length=1)
+
+    def at(self, shots: Tensor) -> tuple[Tensor, Tensor]:
+        """Image counts [...] → their scales [...] and biases [...]."""
+        counts, entry = shots.float(), shots.clamp(max=len(self.scale)) - 1
+        return counts.new_tensor(self.scale)[entry], counts.new_tensor(self.bias)[entry]
+
+
+class Calibration(Options):
+    """Fitted on held-out images, so that a softmax gives calibrated probabilities."""
+
+    seen: PositiveFloat = 1.0
+    """Multiplies the scores of the classes that were trained on: 1 / temperature."""
+    beside_seen: ShotCalibration = ShotCalibration()
+    """For few-shot classes that compete with those, if every class is equally common."""
+    alone: ShotCalibration = ShotCalibration()
+    """For a model that has few-shot classes only."""
+    caveat: str = "This model was never calibrated, so its probabilities mean little."
+    """What its user must be told, if anything."""
+    known: list[float] = []
+    """Rising quantiles of held-out photos' `evidence`, against which familiarity is read."""
+    runner_up: float | None = None
+    """A second-best score that is too low to count against the best. None: none counts."""
+
+
+def low_runner_up(scores: Tensor, share: float = LOW_SHARE) -> float | None:
+    """`Calibration.runner_up` for held-out photos' scores [M,C]."""
+    seconds = scores.topk(min(2, scores.shape[1])).values[:, 1:].cpu()
+    seconds = seconds[seconds.isfinite()]
+    return float(seconds.quantile(share)) if len(seconds) else None
+
+
+def evidence(scores: Tensor, runner_up: float | None, weight: float = RUNNER_UP_WEIGHT) -> Tensor:
+    """Scores [M,C] → [M]: the best, less a part of the second, as a stranger resembles several.
+
+    Only what is above `runner_up` counts, so that a model left with few classes isn't flattered.
+    """
+    if runner_up is None or scores.shape[1] < 2:
+        return scores.amax(1)
+    best, second = scores.topk(2).values.unbind(1)
+    return best - weight * (second - runner_up).relu()
+
+
+def known_scores(found: Tensor) -> list[float]:
+    """`Calibration.known` for evidence [M]. The ends lie far out, so that strangers aren't all tied."""
+    values = found.double().cpu().numpy()
+    inner = np.quantile(values, np.arange(1, QUANTILES + 1) / (QUANTILES + 1))
+    tail = TAIL * max(float(values.std()), 1e-6)
+    return [float(inner[0] - tail), *inner.tolist(), float(inner[-1] + tail)]
+
+
+def default_favour(old: int, new: int) -> float:
+    """How many times as common as an old class a new one is taken to be.
+
+    Expecting `NEW_SHARE` of all images to be of new classes balances the two groups' accuracies.
+    The cap keeps a single new class from claiming that many.
+    """
+    favour = NEW_SHARE / (1 - NEW_SHARE) * old / max(new, 1)
+    return min(max(favour, 1.0), MOST_FAVOUR)
