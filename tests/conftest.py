@@ -1,4 +1,6 @@
+import logging
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -6,6 +8,51 @@ import pytest
 from fsl_core.cli import main
 from fsl_core.reporting import drawing
 from support import Result, write_classes
+
+USUAL_WARNINGS = (
+    "This is a smoke run|--smoke lowered|This is the demo data set",
+    "is skipped: ",
+    "isn't comparable with inductive methods",
+    "has no published weights",
+)
+"""They follow from the tiny settings that most tests use."""
+
+
+class Warnings(logging.Handler):
+    def __init__(self):
+        super().__init__(logging.WARNING)
+        self.messages = []
+
+    def emit(self, record):
+        if record.levelno == logging.WARNING:
+            self.messages.append(record.getMessage())
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "warns(*patterns): fsl's warnings that a test may give")
+    for rule in ("error", "ignore::ResourceWarning"):
+        config.addinivalue_line("filterwarnings", rule)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    item.warnings = Warnings()
+    logging.getLogger("fsl_core").addHandler(item.warnings)
+    try:
+        return (yield)
+    finally:
+        logging.getLogger("fsl_core").removeHandler(item.warnings)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A broken calibration or report is only a warning, so one that no mark expects fails."""
+    result = yield
+    marked = (pattern for mark in item.iter_markers("warns") for pattern in mark.args)
+    expected = re.compile("|".join([*USUAL_WARNINGS, *marked]))
+    if others := [each for each in item.warnings.messages if not expected.search(each)]:
+        pytest.fail("unexpected warning: " + "\n".join(dict.fromkeys(others)), pytrace=False)
+    return result
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -57,7 +57,7 @@ class Evaluation(Component, ABC):
 class Evaluate(TaskSettings):
     """The tasks that a trained model is tested on."""
 
-    evaluations: Several[Choice[Evaluation]] = Field(["episodic"], min_length=1)  # type: ignore[arg-type]
+    evaluations: Several[Choice[Evaluation]] = Field(["episodic"], min_length=1)  # type: ignore[list-item]
     """The protocols to run."""
     dataset: Choice[Dataset] | None = None
     """Another data set, whose validation and test classes stand in for the recipe's."""

@@ -77,7 +77,7 @@ class Trials:
             each.flatten(0, 1)
             for each in (scores, shots, targets, old.logsumexp(2), best, is_right)
         )
-        return cls(*parts, n_old=n_seen - ways * hides_new)  # type: ignore[misc]
+        return cls(*parts, n_seen - ways * hides_new)  # type: ignore[call-arg,arg-type]
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -157,13 +157,12 @@ class Fold:
     def _draw(
         self, tasks: int, ways: int, shots: Sequence[int], random: np.random.Generator
     ) -> Iterator[Task]:
-        counts = np.bincount(self.new.labels)
-        members = np.split(np.argsort(self.new.labels, kind="stable"), counts.cumsum()[:-1])
-        usable = np.flatnonzero(counts > min(shots))
+        own = members(self.new.labels)
+        usable = np.flatnonzero(np.bincount(self.new.labels) > min(shots))
         for _ in range(tasks if len(usable) and ways else 0):
             classes, support, queries = random.permutation(usable)[:ways], [], []
             for label in classes:
-                images = random.permutation(members[label])
+                images = random.permutation(own[label])
                 count = min(shots[int(random.integers(len(shots)))], len(images) - 1)
                 given, asked = self._separate(images, count)
                 support.append(given)
@@ -186,6 +185,11 @@ def _stack(tasks: list[Task]) -> list[Draw]:
     classes, support, query = zip(*sorted(tasks, key=lambda task: len(task[2])), strict=True)
     shots = _pad([each for task in support for each in task])
     return [Draw(np.stack(classes), shots.reshape(len(tasks), -1, shots.shape[1]), _pad(query))]
+
+
+def members(labels: Indices) -> list[Indices]:
+    """List the images of each class."""
+    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
 
 
 def _pad(rows: Sequence[Indices]) -> Indices:

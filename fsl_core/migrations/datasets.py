@@ -20,7 +20,8 @@ IMPLIED: dict[str, dict[str, Any]] = {
         "rules": 1,
     },
     "in_memory": {"resplit": False, "find_copies": False},
-    "mini_imagenet": {"auxiliary": True},
+    "mini_imagenet": {"auxiliary": True, "flat_val": False},
+    "tiered_imagenet": {"flat_val": False},
 }
 """By the data set's name, the value of each option that such a run's recipe leaves out."""
 

@@ -9,7 +9,7 @@ from fsl_core.migrations import backbones, datasets, preprocess
 
 Section = dict[str, Any]
 
-STAGE = {
+STAGE: Section = {
     "augmentations": [],
     "last_blocks": None,
     "cache": None,
@@ -113,7 +113,7 @@ def _respell_stage(stage: Section, stored: Section) -> Section:
     optimizer, kept = _as_choice(stage.get("optimizer")), stored.get("optimizer", {}).get("name")
     name = optimizer.get("name") if isinstance(optimizer, dict) else None
     if name == "adam" or (name, kept) == ("adamw", "timm/adamw"):
-        new["optimizer"] = optimizer | {"name": OPTIMIZERS[name]}
+        new["optimizer"] = optimizer | {"name": OPTIMIZERS[str(name)]}
     if isinstance(schedule := _as_choice(stage.get("schedule", stored.get("schedule"))), dict):
         moved = {option: stage[key] for key, option in STEP_OPTIONS.items() if key in stage}
         new["schedule"] = schedule | moved if schedule.get("name") == "step" else schedule

@@ -67,7 +67,7 @@ def evidence(scores: Tensor, runner_up: float | None, weight: float = RUNNER_UP_
 
 
 def known_scores(found: Tensor) -> list[float]:
-    """`Calibration.known` for evidence [M]. The ends lie far out, so that strangers aren't all tied."""
+    """`Calibration.known` for evidence [M]. Its ends lie far out, so strangers aren't all tied."""
     values = found.double().cpu().numpy()
     inner = np.quantile(values, np.arange(1, QUANTILES + 1) / (QUANTILES + 1))
     tail = TAIL * max(float(values.std()), 1e-6)

@@ -13,11 +13,13 @@ from fsl_core.console import note, warn
 from fsl_core.data.decoded import Data
 from fsl_core.data.quality.leaks import duplicate_warnings, shared_class_warnings
 from fsl_core.episodes.fixed import fixed_shots
+from fsl_core.errors import UserError
 from fsl_core.evaluation.results import Results
 from fsl_core.model.model import Model
 from fsl_core.recipe.schema import Recipe
 from fsl_core.runs.folder import check_usable, new_folder
 from fsl_core.runs.plan import Plan
+from fsl_core.runs.problems import find_evaluation_problems
 from fsl_core.runtime import Runtime
 from fsl_core.training.splits import TrainingData
 
@@ -96,6 +98,11 @@ def decoded_run(plan: Plan) -> Run:
     if plan.recipe.evaluate.dataset:
         tested = Data(plan.tested, plan.recipe.preprocess, plan.runtime)
         run.tested = tested.without_held_out(plan.recipe.held_out)
+    # Leaving copies out may have made a class too small.
+    if data.splits.unvetted and (
+        problems := find_evaluation_problems(plan.recipe, run.tested.splits)
+    ):
+        raise UserError(*problems)
     return run
 
 

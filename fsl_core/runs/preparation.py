@@ -36,7 +36,11 @@ def audit(
     recipe = _recipe(source, overrides)
     dataset = recipe.dataset.build()
     try:
-        splits = dataset.splits().named()
+        dealt = dataset.splits()
+        given = dataset.unchecked() if dealt.unvetted and dealt.made_here else {}
+        splits = (
+            given if len(given) > 1 else dealt.named()
+        )  # a user's own splits, if they were pooled
     except UserError as error:
         splits = dataset.unchecked()
         if not any(splits.values()):

@@ -4,7 +4,7 @@ import importlib
 import json
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def test_the_rehearsal_stops_goes_on_and_writes_its_results(stand_in, monkeypatch):

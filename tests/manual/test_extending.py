@@ -25,7 +25,7 @@ from fsl_core.evaluation import scorer
 from fsl_core.features.encoder import Encoder
 from support import write_classes
 
-PAGE = (Path(__file__).parents[1] / "docs/extending.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/extending.md").read_text("utf-8")
 UNTRAINED = ["stages.pretrain.steps=0", "stages.meta.steps=0"]
 
 

@@ -13,7 +13,7 @@ import fsl_core
 from fsl_core import Model, Results
 from fsl_core.runs.sweeps.plan import plan_sweep
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def text_of(page):

@@ -29,7 +29,7 @@ from shapes import SHAPES, TINY, draw, exif, save, write_shapes
 from support import class_images, write_classes
 
 onnxruntime = pytest.importorskip("onnxruntime")
-SAVED = Path(__file__).parents[1] / "stored/cc7bddd/classifier/model"
+SAVED = Path(__file__).parents[2] / "stored/cc7bddd/classifier/model"
 TURNED = exif((274, 3, 1, b"\6\0\0\0"))
 NEWER = SAVED.parents[2] / "490db7b/classifier/model"
 CLASSES = {"ant": 5, "bee": 5, "café, noir": 5, "gnu": 5}
@@ -178,7 +178,7 @@ def test_the_manuals_snippet_answers_as_predict_does(square):
     export_onnx(model, "larger.onnx")
     photo = np.dstack([draw(shape, 20) for shape in SHAPES[3:]])[:, :44].repeat(3, 0).repeat(2, 1)
     save(np.rot90(photo), "inbox/photo.jpg", exif=TURNED, icc_profile=swapped_profile())
-    manual = (Path(__file__).parents[2] / "docs" / "classifier.md").read_text("utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "classifier.md").read_text("utf-8")
     (snippet,) = re.findall(r"```python\n(import io\n.*?)```", manual, re.S)
     exec(snippet, found := {})
     expected = decode(Path("inbox/photo.jpg"), model.architecture.preprocess, "")

@@ -23,7 +23,7 @@ seeded = settings(
     max_examples=200,
     suppress_health_check=list(HealthCheck),
 )
-SAVED = Path(__file__).parent / "stored/490db7b/classifier"
+SAVED = Path(__file__).parents[1] / "stored/490db7b/classifier"
 WORDS = [
     *',;\t| \n\n\r"#\\/01\0é',
     "a.jpg",

@@ -8,7 +8,7 @@ import pytest
 
 from shapes import SHAPES, write_shapes
 
-README = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
+README = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
 
 
 def test_the_photo_commands_run_and_name_the_new_photos(fsl, monkeypatch):

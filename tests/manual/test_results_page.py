@@ -11,7 +11,7 @@ import pytest
 from fsl_core import Results, UserError, compare, sweep
 from fsl_core.recipe.catalogue import builtin_sweeps
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 nbformat, nbclient = pytest.importorskip("nbformat"), pytest.importorskip("nbclient")
 
-FOLDER = Path(__file__).parents[1] / "notebooks"
+FOLDER = Path(__file__).parents[2] / "notebooks"
 SMALL = {
     "new_method": ("STEPS, TASKS = 20, 20", "paired task by task"),
     "your_photos": ("BACKBONE = 'resnet18.a1_in1k'", "Old classes"),
