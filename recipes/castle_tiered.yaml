@@ -1,2 +1,2 @@
-# CASTLE on tieredImageNet:  fsl run recipes/castle_tiered.yaml
+# CASTLE on tieredImageNet:  fsl run castle_tiered
 extends: [base/tiered_resnet12.yaml, base/castle.yaml]

@@ -1,4 +1,4 @@
-# CASTLE on the demo data, with no download:  fsl run recipes/quickstart.yaml
+# CASTLE on the demo data, with no download:  fsl run quickstart
 dataset: {name: demo}
 backbone: {name: conv4}
 method: {name: castle}

@@ -1,4 +1,4 @@
 # CASTLE, after the pre-training of best_cifar_fs.
-extends: [../castle_cifar_fs.yaml, best_pretraining.yaml]
+extends: [../cifar100/castle_cifar_fs.yaml, best_pretraining.yaml]
 stages:
   meta: {lr: 3e-3}

@@ -1,2 +1,2 @@
 # CASTLE, after the pre-training of best_mini.
-extends: [../castle_mini.yaml, best_pretraining.yaml]
+extends: [../mini_imagenet/castle_mini.yaml, best_pretraining.yaml]

@@ -1,4 +1,4 @@
 # CASTLE, after the pre-training of best_omniglot.
-extends: [../castle_omniglot.yaml, best_pretraining.yaml]
+extends: [../omniglot/castle_omniglot.yaml, best_pretraining.yaml]
 stages:
   pretrain: {method: {scale: 16}}

@@ -1,4 +1,4 @@
-# Our best method on CIFAR-100, in sessions:  fsl run recipes/best_fscil_cifar100.yaml
+# Our best method on CIFAR-100, in sessions:  fsl run best_fscil_cifar100
 extends: [base/fscil_cifar100.yaml, base/best_pretraining.yaml]
 method: {name: whitened_views, seen_images: null, covariance: 2, boost: 1.1}
 stages:

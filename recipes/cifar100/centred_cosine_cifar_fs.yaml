@@ -1,3 +1,3 @@
-# Centred cosine on CIFAR-FS:  fsl run recipes/centred_cosine_cifar_fs.yaml
+# Centred cosine on CIFAR-FS:  fsl run centred_cosine_cifar_fs
 extends: base/cifar_fs_conv4.yaml
 method: {name: centred_cosine}

@@ -1,4 +1,4 @@
-# DFSL on CIFAR-FS:  fsl run recipes/dfsl_cifar_fs.yaml
+# DFSL on CIFAR-FS:  fsl run dfsl_cifar_fs
 extends: base/cifar_fs_conv4.yaml
 method: {name: dfsl}
 stages:

@@ -1,3 +1,3 @@
-# FeCAM on CIFAR-100, in sessions:  fsl run recipes/fecam_fscil_cifar100.yaml
+# FeCAM on CIFAR-100, in sessions:  fsl run fecam_fscil_cifar100
 extends: base/fscil_cifar100.yaml
 method: {name: fecam, seen_images: null}

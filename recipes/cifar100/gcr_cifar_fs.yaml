@@ -1,4 +1,4 @@
-# GCR on CIFAR-FS:  fsl run recipes/gcr_cifar_fs.yaml
+# GCR on CIFAR-FS:  fsl run gcr_cifar_fs
 extends: base/cifar_fs_conv4.yaml
 method: {name: gcr}
 stages:

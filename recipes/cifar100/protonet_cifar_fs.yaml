@@ -1,4 +1,4 @@
-# ProtoNet on CIFAR-FS:  fsl run recipes/protonet_cifar_fs.yaml
+# ProtoNet on CIFAR-FS:  fsl run protonet_cifar_fs
 extends: base/cifar_fs_conv4.yaml
 method: {name: protonet, temperature: 16}
 stages:

@@ -1,4 +1,4 @@
-# aCASTLE on miniImageNet:  fsl run recipes/acastle_mini.yaml
+# aCASTLE on miniImageNet:  fsl run acastle_mini
 extends: base/mini_meta.yaml
 method: {name: acastle}
 stages:

@@ -1,3 +1,3 @@
-# α-TIM on miniImageNet:  fsl run recipes/alpha_tim_mini.yaml
+# α-TIM on miniImageNet:  fsl run alpha_tim_mini
 extends: base/mini_resnet12.yaml
 method: {name: alpha_tim}

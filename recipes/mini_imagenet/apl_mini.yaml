@@ -1,4 +1,4 @@
-# APL on miniImageNet, which its paper doesn't report:  fsl run recipes/apl_mini.yaml
+# APL on miniImageNet, which its paper doesn't report:  fsl run apl_mini
 extends: base/mini_conv4_pretrained.yaml
 method: {name: apl, width: 512}
 stages:

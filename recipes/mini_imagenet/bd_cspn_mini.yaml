@@ -1,3 +1,3 @@
-# BD-CSPN on miniImageNet:  fsl run recipes/bd_cspn_mini.yaml
+# BD-CSPN on miniImageNet:  fsl run bd_cspn_mini
 extends: base/mini_resnet12.yaml
 method: {name: bd_cspn}

@@ -1,4 +1,4 @@
-# Our best method on miniImageNet:  fsl run recipes/best_mini.yaml
+# Our best method on miniImageNet:  fsl run best_mini
 # The pre-training's settings are from Conv-4, and haven't been tried on ResNet-12.
 extends: [base/mini_resnet12.yaml, base/best_pretraining.yaml]
 method: {name: whitened_views}

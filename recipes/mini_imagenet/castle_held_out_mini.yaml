@@ -1,4 +1,4 @@
-# CASTLE's dictionary, trained on images that the backbone never saw:  fsl run recipes/castle_held_out_mini.yaml
+# CASTLE's dictionary, trained on images that the backbone never saw:  fsl run castle_held_out_mini
 # For a CPU, with a checkpoint: add backbone.weights=FILE stages.pretrain.steps=0
 extends: base/mini_resnet12.yaml
 method:

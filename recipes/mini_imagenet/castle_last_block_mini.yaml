@@ -1,4 +1,4 @@
-# CASTLE on miniImageNet, training ResNet-12's last block:  fsl run recipes/castle_last_block_mini.yaml
+# CASTLE on miniImageNet, training ResNet-12's last block:  fsl run castle_last_block_mini
 # For a CPU, with a checkpoint: add backbone.weights=FILE stages.pretrain.steps=0
 extends: [castle_mini.yaml, base/last_block.yaml]
 stages:

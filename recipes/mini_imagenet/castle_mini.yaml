@@ -1,2 +1,2 @@
-# CASTLE on miniImageNet:  fsl run recipes/castle_mini.yaml
+# CASTLE on miniImageNet:  fsl run castle_mini
 extends: [base/mini_resnet12.yaml, base/castle.yaml]

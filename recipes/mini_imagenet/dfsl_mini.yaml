@@ -1,4 +1,4 @@
-# DFSL on miniImageNet:  fsl run recipes/dfsl_mini.yaml
+# DFSL on miniImageNet:  fsl run dfsl_mini
 extends: base/mini_meta.yaml
 backbone: {last_relu: false}
 method: {name: dfsl}

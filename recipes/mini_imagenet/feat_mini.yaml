@@ -1,4 +1,4 @@
-# FEAT on miniImageNet:  fsl run recipes/feat_mini.yaml
+# FEAT on miniImageNet:  fsl run feat_mini
 extends: base/mini_meta.yaml
 method: {name: feat, auxiliary_weight: 0.01}
 stages:

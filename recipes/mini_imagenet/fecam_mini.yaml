@@ -1,3 +1,3 @@
-# FeCAM on miniImageNet:  fsl run recipes/fecam_mini.yaml
+# FeCAM on miniImageNet:  fsl run fecam_mini
 extends: base/mini_resnet12.yaml
 method: {name: fecam}

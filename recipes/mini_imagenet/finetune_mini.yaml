@@ -1,3 +1,3 @@
-# A fine-tuned classifier on miniImageNet:  fsl run recipes/finetune_mini.yaml
+# A fine-tuned classifier on miniImageNet:  fsl run finetune_mini
 extends: base/mini_resnet12.yaml
 method: {name: finetune}

@@ -1,3 +1,3 @@
-# FRN on miniImageNet:  fsl run recipes/frn_mini.yaml
+# FRN on miniImageNet:  fsl run frn_mini
 extends: base/mini_meta.yaml
 method: {name: frn}

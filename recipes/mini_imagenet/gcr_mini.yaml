@@ -1,4 +1,4 @@
-# GCR on miniImageNet:  fsl run recipes/gcr_mini.yaml
+# GCR on miniImageNet:  fsl run gcr_mini
 extends: base/mini_joint.yaml
 method: {name: gcr, reduction: sum}
 stages:

@@ -1,4 +1,4 @@
-# IFSL on miniImageNet:  fsl run recipes/ifsl_mini.yaml
+# IFSL on miniImageNet:  fsl run ifsl_mini
 extends: base/mini_meta.yaml
 method: {name: ifsl}
 stages:

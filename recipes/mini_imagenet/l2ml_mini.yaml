@@ -1,4 +1,4 @@
-# L2ML′ on miniImageNet:  fsl run recipes/l2ml_mini.yaml
+# L2ML′ on miniImageNet:  fsl run l2ml_mini
 extends: base/mini_meta.yaml
 method: {name: l2ml}
 stages:

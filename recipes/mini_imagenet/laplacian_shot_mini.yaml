@@ -1,3 +1,3 @@
-# LaplacianShot on miniImageNet:  fsl run recipes/laplacian_shot_mini.yaml
+# LaplacianShot on miniImageNet:  fsl run laplacian_shot_mini
 extends: base/mini_resnet12.yaml
 method: {name: laplacian_shot}

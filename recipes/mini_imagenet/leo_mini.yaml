@@ -1,4 +1,4 @@
-# LEO on miniImageNet, with a frozen ResNet-12:  fsl run recipes/leo_mini.yaml
+# LEO on miniImageNet, with a frozen ResNet-12:  fsl run leo_mini
 extends: base/mini_resnet12.yaml
 method: {name: leo}
 stages:

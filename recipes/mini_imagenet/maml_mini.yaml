@@ -1,4 +1,4 @@
-# MAML on miniImageNet:  fsl run recipes/maml_mini.yaml
+# MAML on miniImageNet:  fsl run maml_mini
 extends: base/mini_conv4.yaml
 backbone: {width: 32}
 method: {name: maml, inner_steps: 5, test_steps: 10}

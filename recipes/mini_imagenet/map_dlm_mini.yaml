@@ -1,4 +1,4 @@
-# mAP-DLM on miniImageNet:  fsl run recipes/map_dlm_mini.yaml
+# mAP-DLM on miniImageNet:  fsl run map_dlm_mini
 extends: base/mini_conv4.yaml
 method: {name: map_dlm}
 stages:

@@ -1,4 +1,4 @@
-# MatchingNet on miniImageNet:  fsl run recipes/matchingnet_mini.yaml
+# MatchingNet on miniImageNet:  fsl run matchingnet_mini
 extends: base/mini_conv4.yaml
 method: {name: matchingnet}
 stages:

@@ -1,3 +1,3 @@
-# MC + kNN on miniImageNet:  fsl run recipes/mc_knn_mini.yaml
+# MC + kNN on miniImageNet:  fsl run mc_knn_mini
 extends: base/mini_resnet12.yaml
 method: {name: mc_knn}

@@ -1,3 +1,3 @@
-# MC + ProtoNet on miniImageNet:  fsl run recipes/mc_protonet_mini.yaml
+# MC + ProtoNet on miniImageNet:  fsl run mc_protonet_mini
 extends: base/mini_meta.yaml
 method: {name: mc_protonet}

@@ -1,4 +1,4 @@
-# Meta-LSTM on miniImageNet:  fsl run recipes/meta_lstm_mini.yaml
+# Meta-LSTM on miniImageNet:  fsl run meta_lstm_mini
 extends: base/mini_conv4.yaml
 backbone: {width: 32}
 method: {name: meta_lstm, inner_steps: 12}

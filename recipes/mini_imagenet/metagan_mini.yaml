@@ -1,4 +1,4 @@
-# MetaGAN on miniImageNet:  fsl run recipes/metagan_mini.yaml
+# MetaGAN on miniImageNet:  fsl run metagan_mini
 extends: relationnet_mini.yaml
 method: {name: metagan, generator_width: 64}
 stages:

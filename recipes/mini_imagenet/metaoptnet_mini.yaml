@@ -1,4 +1,4 @@
-# MetaOptNet-SVM on miniImageNet:  fsl run recipes/metaoptnet_mini.yaml
+# MetaOptNet-SVM on miniImageNet:  fsl run metaoptnet_mini
 extends: base/mini_resnet12.yaml
 backbone: {drop_block: 0.1}
 method: {name: metaoptnet}

@@ -1,4 +1,4 @@
-# MMN on miniImageNet:  fsl run recipes/mmn_mini.yaml
+# MMN on miniImageNet:  fsl run mmn_mini
 extends: base/mini_conv4.yaml
 method: {name: mmn}
 stages:

@@ -1,3 +1,3 @@
-# ProtoNet under GCR's protocols on miniImageNet:  fsl run recipes/protonet_joint_mini.yaml
+# ProtoNet under GCR's protocols on miniImageNet:  fsl run protonet_joint_mini
 extends: base/mini_joint.yaml
 method: {name: protonet, seen_images: null}

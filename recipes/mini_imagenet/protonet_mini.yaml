@@ -1,3 +1,3 @@
-# ProtoNet + ProtoNet on miniImageNet:  fsl run recipes/protonet_mini.yaml
+# ProtoNet + ProtoNet on miniImageNet:  fsl run protonet_mini
 extends: base/mini_meta.yaml
 method: {name: protonet}

@@ -1,3 +1,3 @@
-# PT-MAP on miniImageNet:  fsl run recipes/pt_map_mini.yaml
+# PT-MAP on miniImageNet:  fsl run pt_map_mini
 extends: base/mini_resnet12.yaml
 method: {name: pt_map}

@@ -1,3 +1,3 @@
-# RanPAC on miniImageNet, in sessions:  fsl run recipes/ranpac_fscil_mini.yaml
+# RanPAC on miniImageNet, in sessions:  fsl run ranpac_fscil_mini
 extends: base/fscil_mini.yaml
 method: {name: ranpac, seen_images: null}

@@ -1,3 +1,3 @@
-# RanPAC on miniImageNet:  fsl run recipes/ranpac_mini.yaml
+# RanPAC on miniImageNet:  fsl run ranpac_mini
 extends: base/mini_resnet12.yaml
 method: {name: ranpac}

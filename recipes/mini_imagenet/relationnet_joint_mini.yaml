@@ -1,4 +1,4 @@
-# RelationNet under GCR's protocols on miniImageNet:  fsl run recipes/relationnet_joint_mini.yaml
+# RelationNet under GCR's protocols on miniImageNet:  fsl run relationnet_joint_mini
 extends: base/mini_joint.yaml
 backbone: {pools: 2}
 method: {name: relationnet, seen_images: null}

@@ -1,4 +1,4 @@
-# RelationNet on miniImageNet:  fsl run recipes/relationnet_mini.yaml
+# RelationNet on miniImageNet:  fsl run relationnet_mini
 extends: base/mini_conv4.yaml
 backbone: {pools: 2}
 method: {name: relationnet}

@@ -1,3 +1,3 @@
-# TEEN on miniImageNet:  fsl run recipes/teen_mini.yaml
+# TEEN on miniImageNet:  fsl run teen_mini
 extends: base/mini_resnet12.yaml
 method: {name: teen}

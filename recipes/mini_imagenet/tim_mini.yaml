@@ -1,3 +1,3 @@
-# TIM on miniImageNet:  fsl run recipes/tim_mini.yaml
+# TIM on miniImageNet:  fsl run tim_mini
 extends: base/mini_resnet12.yaml
 method: {name: tim}

@@ -1,4 +1,4 @@
-# aCASTLE on Omniglot:  fsl run recipes/acastle_omniglot.yaml
+# aCASTLE on Omniglot:  fsl run acastle_omniglot
 extends: base/omniglot_meta.yaml
 # Attention among 1,028 seen weights is paid for each classifier and each test task.
 method: {name: acastle, classifiers: 2}

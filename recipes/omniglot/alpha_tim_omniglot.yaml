@@ -1,3 +1,3 @@
-# α-TIM on Omniglot:  fsl run recipes/alpha_tim_omniglot.yaml
+# α-TIM on Omniglot:  fsl run alpha_tim_omniglot
 extends: base/omniglot_conv4.yaml
 method: {name: alpha_tim}

@@ -1,4 +1,4 @@
-# APL on the standard Omniglot benchmark:  fsl run recipes/apl_omniglot.yaml
+# APL on the standard Omniglot benchmark:  fsl run apl_omniglot
 extends: base/omniglot_rotated_pretrained.yaml
 method: {name: apl, arrivals: 16}
 stages:

@@ -1,3 +1,3 @@
-# BD-CSPN on Omniglot:  fsl run recipes/bd_cspn_omniglot.yaml
+# BD-CSPN on Omniglot:  fsl run bd_cspn_omniglot
 extends: base/omniglot_conv4.yaml
 method: {name: bd_cspn}

@@ -1,4 +1,4 @@
-# CASTLE on Omniglot:  fsl run recipes/castle_omniglot.yaml
+# CASTLE on Omniglot:  fsl run castle_omniglot
 extends: base/omniglot_meta.yaml
 method:
   name: castle

@@ -1,3 +1,3 @@
-# Centred cosine on Omniglot:  fsl run recipes/centred_cosine_omniglot.yaml
+# Centred cosine on Omniglot:  fsl run centred_cosine_omniglot
 extends: base/omniglot_conv4.yaml
 method: {name: centred_cosine}

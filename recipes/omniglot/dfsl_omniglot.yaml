@@ -1,4 +1,4 @@
-# DFSL on Omniglot:  fsl run recipes/dfsl_omniglot.yaml
+# DFSL on Omniglot:  fsl run dfsl_omniglot
 extends: base/omniglot_frozen.yaml
 backbone: {last_relu: false}
 method: {name: dfsl}

@@ -1,3 +1,3 @@
-# FEAT on Omniglot:  fsl run recipes/feat_omniglot.yaml
+# FEAT on Omniglot:  fsl run feat_omniglot
 extends: base/omniglot_meta.yaml
 method: {name: feat, temperature: 8}

@@ -1,3 +1,3 @@
-# FeCAM on Omniglot:  fsl run recipes/fecam_omniglot.yaml
+# FeCAM on Omniglot:  fsl run fecam_omniglot
 extends: base/omniglot_conv4.yaml
 method: {name: fecam}

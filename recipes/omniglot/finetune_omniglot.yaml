@@ -1,3 +1,3 @@
-# A fine-tuned classifier on Omniglot:  fsl run recipes/finetune_omniglot.yaml
+# A fine-tuned classifier on Omniglot:  fsl run finetune_omniglot
 extends: base/omniglot_conv4.yaml
 method: {name: finetune}

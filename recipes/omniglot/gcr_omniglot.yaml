@@ -1,4 +1,4 @@
-# GCR on Omniglot:  fsl run recipes/gcr_omniglot.yaml
+# GCR on Omniglot:  fsl run gcr_omniglot
 extends: base/omniglot_joint.yaml
 method: {name: gcr}
 stages:

@@ -1,3 +1,3 @@
-# IFSL on Omniglot:  fsl run recipes/ifsl_omniglot.yaml
+# IFSL on Omniglot:  fsl run ifsl_omniglot
 extends: base/omniglot_frozen.yaml
 method: {name: ifsl}

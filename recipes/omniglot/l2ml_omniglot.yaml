@@ -1,4 +1,4 @@
-# L2ML′ on Omniglot:  fsl run recipes/l2ml_omniglot.yaml
+# L2ML′ on Omniglot:  fsl run l2ml_omniglot
 extends: base/omniglot_frozen.yaml
 method: {name: l2ml}
 stages:

@@ -1,3 +1,3 @@
-# LaplacianShot on Omniglot:  fsl run recipes/laplacian_shot_omniglot.yaml
+# LaplacianShot on Omniglot:  fsl run laplacian_shot_omniglot
 extends: base/omniglot_conv4.yaml
 method: {name: laplacian_shot}

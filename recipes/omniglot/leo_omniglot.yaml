@@ -1,4 +1,4 @@
-# LEO on the standard Omniglot benchmark:  fsl run recipes/leo_omniglot.yaml
+# LEO on the standard Omniglot benchmark:  fsl run leo_omniglot
 extends: base/omniglot_rotated_pretrained.yaml
 method: {name: leo, dropout: 0.05}
 stages:

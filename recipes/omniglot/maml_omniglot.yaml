@@ -1,4 +1,4 @@
-# MAML on Omniglot:  fsl run recipes/maml_omniglot.yaml
+# MAML on Omniglot:  fsl run maml_omniglot
 extends: base/omniglot_meta.yaml
 method: {name: maml, inner_steps: 3, test_steps: 10, inner_lr: 0.001}
 stages:

@@ -1,4 +1,4 @@
-# mAP-DLM on the standard Omniglot benchmark:  fsl run recipes/map_dlm_omniglot.yaml
+# mAP-DLM on the standard Omniglot benchmark:  fsl run map_dlm_omniglot
 extends: base/omniglot_rotated.yaml
 method: {name: map_dlm}
 stages:

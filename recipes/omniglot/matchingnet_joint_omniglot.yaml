@@ -1,3 +1,3 @@
-# MatchingNet under GCR's protocols on Omniglot:  fsl run recipes/matchingnet_joint_omniglot.yaml
+# MatchingNet under GCR's protocols on Omniglot:  fsl run matchingnet_joint_omniglot
 extends: base/omniglot_joint.yaml
 method: {name: matchingnet}

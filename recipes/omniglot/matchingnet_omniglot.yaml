@@ -1,3 +1,3 @@
-# MatchingNet on Omniglot:  fsl run recipes/matchingnet_omniglot.yaml
+# MatchingNet on Omniglot:  fsl run matchingnet_omniglot
 extends: base/omniglot_meta.yaml
 method: {name: matchingnet}

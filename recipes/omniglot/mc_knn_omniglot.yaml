@@ -1,3 +1,3 @@
-# MC + kNN on Omniglot:  fsl run recipes/mc_knn_omniglot.yaml
+# MC + kNN on Omniglot:  fsl run mc_knn_omniglot
 extends: base/omniglot_conv4.yaml
 method: {name: mc_knn}

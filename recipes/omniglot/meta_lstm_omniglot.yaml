@@ -1,4 +1,4 @@
-# Meta-LSTM on the standard Omniglot benchmark:  fsl run recipes/meta_lstm_omniglot.yaml
+# Meta-LSTM on the standard Omniglot benchmark:  fsl run meta_lstm_omniglot
 extends: base/omniglot_rotated_pretrained.yaml
 backbone: {width: 32}
 # Small steps on scaled features move the head far, and the backbone little.

@@ -1,4 +1,4 @@
-# MetaGAN on the standard Omniglot benchmark:  fsl run recipes/metagan_omniglot.yaml
+# MetaGAN on the standard Omniglot benchmark:  fsl run metagan_omniglot
 extends: base/omniglot_rotated_maps.yaml
 method: {name: metagan, hidden: 32, fakes: 8, seen_images: 1}
 stages:

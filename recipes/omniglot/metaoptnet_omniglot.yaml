@@ -1,3 +1,3 @@
-# MetaOptNet on Omniglot:  fsl run recipes/metaoptnet_omniglot.yaml
+# MetaOptNet on Omniglot:  fsl run metaoptnet_omniglot
 extends: base/omniglot_meta.yaml
 method: {name: metaoptnet, svm_steps: 40}

@@ -1,4 +1,4 @@
-# MMN on the standard Omniglot benchmark:  fsl run recipes/mmn_omniglot.yaml
+# MMN on the standard Omniglot benchmark:  fsl run mmn_omniglot
 extends: base/omniglot_rotated_pretrained.yaml
 method: {name: mmn, width: 128}
 stages:

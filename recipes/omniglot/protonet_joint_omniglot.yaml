@@ -1,3 +1,3 @@
-# ProtoNet under GCR's protocols on Omniglot:  fsl run recipes/protonet_joint_omniglot.yaml
+# ProtoNet under GCR's protocols on Omniglot:  fsl run protonet_joint_omniglot
 extends: base/omniglot_joint.yaml
 method: {name: protonet, temperature: 16}

@@ -1,4 +1,4 @@
-# ProtoNet on the standard Omniglot benchmark:  fsl run recipes/protonet_omniglot.yaml
+# ProtoNet on the standard Omniglot benchmark:  fsl run protonet_omniglot
 dataset: {name: omniglot, rotations: true, holdout: [0, 0]}
 backbone: {name: conv4}
 method: {name: protonet, temperature: 1, seen_images: 5}

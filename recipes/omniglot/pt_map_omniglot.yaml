@@ -1,3 +1,3 @@
-# PT-MAP on Omniglot:  fsl run recipes/pt_map_omniglot.yaml
+# PT-MAP on Omniglot:  fsl run pt_map_omniglot
 extends: base/omniglot_conv4.yaml
 method: {name: pt_map}

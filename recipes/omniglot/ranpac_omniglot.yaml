@@ -1,3 +1,3 @@
-# RanPAC on Omniglot:  fsl run recipes/ranpac_omniglot.yaml
+# RanPAC on Omniglot:  fsl run ranpac_omniglot
 extends: base/omniglot_conv4.yaml
 method: {name: ranpac}

@@ -1,4 +1,4 @@
-# RelationNet under GCR's protocols on Omniglot:  fsl run recipes/relationnet_joint_omniglot.yaml
+# RelationNet under GCR's protocols on Omniglot:  fsl run relationnet_joint_omniglot
 # Each pair of an image and a class costs a pass of the relation module. So, unlike the other joint
 # recipes, this has unrotated classes and one draw.
 extends: relationnet_omniglot.yaml

@@ -1,4 +1,4 @@
-# RelationNet on Omniglot:  fsl run recipes/relationnet_omniglot.yaml
+# RelationNet on Omniglot:  fsl run relationnet_omniglot
 extends: base/omniglot_meta.yaml
 backbone: {pools: 3}
 method: {name: relationnet}

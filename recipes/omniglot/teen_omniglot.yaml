@@ -1,3 +1,3 @@
-# TEEN on Omniglot:  fsl run recipes/teen_omniglot.yaml
+# TEEN on Omniglot:  fsl run teen_omniglot
 extends: base/omniglot_conv4.yaml
 method: {name: teen}

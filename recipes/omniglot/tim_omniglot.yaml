@@ -1,3 +1,3 @@
-# TIM on Omniglot:  fsl run recipes/tim_omniglot.yaml
+# TIM on Omniglot:  fsl run tim_omniglot
 extends: base/omniglot_conv4.yaml
 method: {name: tim}

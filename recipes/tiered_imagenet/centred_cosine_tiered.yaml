@@ -1,3 +1,3 @@
-# Centred cosine on tieredImageNet:  fsl run recipes/centred_cosine_tiered.yaml
+# Centred cosine on tieredImageNet:  fsl run centred_cosine_tiered
 extends: base/tiered_resnet12.yaml
 method: {name: centred_cosine}

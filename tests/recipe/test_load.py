@@ -23,9 +23,7 @@ def problems(text, *overrides):
 @pytest.mark.parametrize("name", builtin_recipes())
 def test_a_built_in_recipe_is_valid_and_survives_being_resolved(name):
     recipe = load_recipe(f"recipes/{name}.yaml")
-    assert (
-        builtin_recipes()[name].read_text().splitlines()[0].endswith(f"fsl run recipes/{name}.yaml")
-    )
+    assert builtin_recipes()[name].read_text().splitlines()[0].endswith(f"fsl run {name}")
     assert load(recipe.to_yaml()) == recipe == load_recipe(name)
 
 
@@ -143,19 +141,19 @@ def test_a_mistake_in_an_override_is_not_blamed_on_the_recipe(override):
     assert problem.startswith(f"override {override}: ") and "Did you mean protonet?" in problem
 
 
-def test_a_copy_of_the_library_keeps_its_flat_paths_and_its_own_bases():
+def test_a_copy_of_the_library_has_its_own_bases(monkeypatch):
     library = shutil.copytree(BUILTIN, "clone/recipes")
     with Path(library, "base/omniglot_conv4.yaml").open("a") as file:
         file.write("seed: 7\n")
-    Path("mine.yaml").write_text("extends: clone/recipes/castle_omniglot.yaml")
-    for path in ("castle_omniglot.yaml", "omniglot/castle_omniglot.yaml"):
-        assert load_recipe(f"clone/recipes/{path}").seed == 7
+    Path("mine.yaml").write_text("extends: clone/recipes/base/castle_on_best_omniglot.yaml")
     assert load_recipe("mine.yaml").seed == 7 and load_recipe("castle_omniglot").seed == 0
     shutil.copy(builtin_recipes()["castle_omniglot"], "copied.yaml")
     assert load_recipe("copied.yaml").method.name == "castle"
     assert (BUILTIN / "castle_tiered.yaml").is_file()
     with pytest.raises(UserError, match="no recipe"):
         load_recipe("clone/castle_omniglot.yaml")
+    monkeypatch.chdir("clone")
+    assert load_recipe("recipes/castle_omniglot.yaml").seed == 7
 
 
 def test_no_two_data_sets_have_a_recipe_of_one_name():

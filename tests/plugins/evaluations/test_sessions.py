@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fsl_plugins.evaluations.fixed_shots import fixed_shots
 from PIL import Image
 
-from fsl_core import Model, UserError, check, load_recipe, ops, run
+from fsl_core import Model, UserError, check, fixed_shots, load_recipe, ops, run
 from fsl_core.features.encoder import Encoder
 from fsl_core.runs.plan import plan_evaluation
 from fsl_plugins.evaluations.sessions import _harmonic_mean
