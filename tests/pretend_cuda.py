@@ -11,7 +11,6 @@ from unittest.mock import patch
 import torch
 from torch._C import _functorch
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
 
 GPU = torch.device("cuda", 0)
 PACKING = {"_pack_padded_sequence", "_pad_packed_sequence"}
@@ -34,7 +33,14 @@ ANSWERS = {
 
 
 def tensors(values):
-    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
+    """Runs several times for each operation, for which torch's `tree_leaves` is too slow."""
+    if isinstance(values, torch.Tensor):
+        return [values]
+    if isinstance(values, dict):
+        values = list(values.values())
+    if isinstance(values, (list, tuple)):
+        return [tensor for each in values for tensor in tensors(each)]
+    return []
 
 
 def storage(tensor):

@@ -40,13 +40,13 @@ METHODS = {name: name for name in BUILT_IN} | VARIANTS
 
 
 class TestBuiltIn(MethodContract):
+    steps = 20
+
     @pytest.fixture(autouse=True, params=METHODS)
     def each_method(self, request):
         self.method = METHODS[request.param]
         if request.param == "moment_pretraining":  # it pools the places, so channels must tell them
             self.backbone = self.backbone | {"width": 32}
-        if request.param in ("leo", "maml", "metagan"):  # at the usual rate rounding can fail them
-            self.lr = 6e-3
 
 
 def test_apl_leaves_its_encoder_as_pre_training_left_it():
