@@ -14,7 +14,7 @@ from .components.hooks import hookimpl as hookimpl
 from .components.options import FilePath as FilePath, Options as Options, Several as Several
 from .components.registry import register as register
 from .components.scaffold import new_plugin as new_plugin
-from .console import note as note, warn as warn
+from .console import note as note, progress as progress, warn as warn
 from .data.augment import Augmentation as Augmentation
 from .data.dataset import Dataset as Dataset, Splits as Splits
 from .data.io.sources import ImageSource as ImageSource

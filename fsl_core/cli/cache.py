@@ -1,4 +1,3 @@
-import contextlib
 from typing import Annotated
 
 import typer
@@ -21,8 +20,9 @@ def show() -> None:
 
     from fsl_core.data.io import cache
     from fsl_core.files import cache_root
+    from fsl_core.migrations.cache import upgrade_cache
 
-    _adopt_entries()
+    upgrade_cache()
     entries = cache.entries()
     table = Table("kind", *(Column(name, justify="right") for name in ("entries", "MB")), box=None)
     for kind in (*cache.KINDS, "all"):
@@ -40,18 +40,9 @@ def prune(
 ) -> None:
     """Delete what fsl keeps in the cache, but for what running jobs use. Runs make it again."""
     from fsl_core.data.io import cache
+    from fsl_core.migrations.cache import upgrade_cache
 
-    _adopt_entries()
+    upgrade_cache()
     say(f"Freed {cache.prune(int(keep * 1e9)) / 1e6:,.1f} MB.")
     if (left := sum(entry.size for entry in cache.entries())) > keep * 1e9:
         say(f"{left / 1e6:,.1f} MB is left, which running jobs use or you may not delete.")
-
-
-def _adopt_entries() -> None:
-    from fsl_core.data.io import ledger
-    from fsl_core.files import cache_root
-    from fsl_core.migrations.cache import old_entries
-
-    with contextlib.suppress(OSError):
-        for entry in old_entries(cache_root().absolute()):
-            ledger.record(entry)

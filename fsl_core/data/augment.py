@@ -80,17 +80,36 @@ class Augment(Options):
 
 
 class Augmentation(Component, ABC):
-    """A further distortion of training images. It draws from torch's generator, so runs resume."""
+    """A plugin that distorts training images, after a stage's `augment`.
+
+    It draws its random numbers from torch's generator, so that a resumed run repeats them.
+
+    Example:
+        >>> import torch
+        >>> class Noise(Augmentation):
+        ...     name = "noise"
+        ...     def apply(self, images):
+        ...         return (images + 0.1 * torch.randn_like(images)).clamp(0, 1)
+        >>> Noise(Noise.Options()).apply(torch.zeros(2, 3, 8, 8)).shape
+        torch.Size([2, 3, 8, 8])
+    """
 
     kind = "augmentation"
 
     @abstractmethod
     def apply(self, images: Tensor) -> Tensor:
-        """[B,C,H,W] in [0, 1] → the same shape."""
+        """Distort a batch of images.
+
+        Args:
+            images: [B,C,H,W] in [0, 1], on the run's device.
+
+        Returns:
+            Images of the same shape.
+        """
 
 
 class Distortion:
-    """A stage's `augment`, and then its `augmentations`."""
+    """All that a stage does to its images: `augment` or the central crop, then `augmentations`."""
 
     def __init__(
         self, augment: Augment | None, further: Sequence[Choice[Augmentation]] = ()

@@ -10,14 +10,27 @@ from fsl_core.errors import UserError
 
 
 class ClassNames:
-    """Names that look the same are one class. Those that nearly do are two, with a warning."""
+    """Gives each class one spelling, though Unicode has several for some letters.
+
+    Names that look the same are one class. Those that nearly do are two, with a warning.
+
+    Args:
+        known: Names whose spelling is kept.
+    """
 
     def __init__(self, known: Iterable[str] = ()) -> None:
         self._spellings = {unicodedata.normalize("NFC", name): name for name in known}
         self._alike = {_folded(name): name for name in self._spellings.values()}
 
     def spelling(self, name: str) -> str:
-        """The first that was met."""
+        """Spell a class's name as it was first met.
+
+        Args:
+            name: The name, from a folder or a table.
+
+        Returns:
+            The first name so far that looks the same, or else this one.
+        """
         name = _decoded(name)
         composed = unicodedata.normalize("NFC", name)
         if composed not in self._spellings:

@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import ClassVar
@@ -11,52 +12,91 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from fsl_core.components.component import Component
 from fsl_core.components.options import FilePath
-from fsl_core.data.split import Split, rank_in_class
-from fsl_core.errors import UserError, counted
-
-MOST_CLASSES_NAMED = 8
+from fsl_core.data.images import Images
+from fsl_core.data.split import Split, rank_in_class, small_classes
+from fsl_core.errors import UserError
 
 
 @dataclass(frozen=True)
 class Splits:
-    """`train` has the seen classes, `val` and `test` unseen ones.
+    """The images of a data set, by what a run uses them for.
 
-    `seen_val` and `seen_test` have further images of the seen classes, with the labels of `train`.
+    Example:
+        >>> splits = check("quickstart").splits
+        >>> {name: len(split.classes) for name, split in splits.named().items()}
+        {'train': 65, 'val': 16, 'test': 20, 'seen_val': 65, 'seen_test': 65}
     """
 
     train: Split
+    """The seen classes, which are trained on."""
     val: Split | None
+    """Unseen classes by which weights are selected and scores calibrated."""
     test: Split
+    """Other unseen classes, for the results."""
     seen_val: Split | None = None
+    """Further images of the seen classes, with the labels of `train`, to go with `val`."""
     seen_test: Split | None = None
+    """Further images of the seen classes, with the labels of `train`, to go with `test`."""
     seen_source: str = "none"
     """Where `seen_test` comes from, for the results."""
     caveats: tuple[str, ...] = ()
     """What readers of the results must be told about this copy of the data."""
-    made_here: bool = False
+    split_by_fsl: bool = False
     """Whether the classes were split by fsl, so that the results must list them."""
     test_shots: Split | None = None
     """Images of the test classes that sessions learn from, where the data keeps those apart."""
     held_out: tuple[str, ...] = ()
     """Those of `seen_val` and `seen_test` that were taken out of `train`."""
-    unvetted: bool = False
-    """A user's own images: a run looks for copies, keeps them together, and warns of blanks."""
-    scores_copies: bool = False
-    """Whether those copies stay in the figures. If not, each new picture is tested once."""
+    screen: Callable[["Splits", Mapping[str, Images]], "Splits"] | None = None
+    """Revises the splits once they are decoded. For a user's own images it is `drop_copies`."""
 
     def named(self) -> dict[str, Split]:
-        """The splits that exist."""
+        """List the splits that exist.
+
+        Returns:
+            Each by the name of its field.
+        """
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in values.items() if isinstance(value, Split)}
 
+    def with_caveat(self, caveat: str) -> "Splits":
+        """Add a caveat.
+
+        Args:
+            caveat: A sentence for readers of the results. It names no path and no photo.
+
+        Returns:
+            The same splits, with it after their other caveats.
+        """
+        return replace(self, caveats=(*self.caveats, caveat))
+
     def class_names(self) -> dict[str, list[str]]:
-        """The classes of `train`, `val` and `test`."""
+        """List the classes.
+
+        Returns:
+            The names of the classes of `train`, `val` and `test`, by those keys.
+        """
         parts = {"train": self.train, "val": self.val, "test": self.test}
         return {name: list(split.classes) if split else [] for name, split in parts.items()}
 
 
 class Dataset(Component, ABC):
-    """Named splits of labelled images."""
+    """A plugin that lists labelled images, and splits them into seen and unseen classes.
+
+    A subclass gives a `name` and implements `read`.
+
+    Example:
+        >>> import numpy as np
+        >>> from fsl_core.data import ImageList
+        >>> class Noise(Dataset):
+        ...     name = "noise"
+        ...     def read(self):
+        ...         images = np.random.default_rng(0).integers(256, size=(40, 8, 8), dtype=np.uint8)
+        ...         every = Split.of(ImageList(images), list("abcd") * 10, "noise")
+        ...         return Splits(every.with_classes("ab"), None, every.with_classes("cd"))
+        >>> Noise(Noise.Options()).splits().train.counts.tolist()  # two of ten are held out
+        [8, 8]
+    """
 
     kind = "dataset"
     folder: ClassVar[str] = ""
@@ -84,15 +124,24 @@ class Dataset(Component, ABC):
 
     @abstractmethod
     def read(self) -> Splits:
-        """List the images without decoding them. Raise a `UserError` if the data is missing."""
+        """List the images without decoding them. Raise a `UserError` if the data is missing.
+
+        Returns:
+            The splits. `seen_val` and `seen_test` are for data that has extra seen-class images.
+        """
 
     @property
     def root(self) -> Path:
+        """The data's folder: the option `root`, or else `folder` in `FSL_DATA`."""
         data = Path(os.environ.get("FSL_DATA") or "data").expanduser().resolve()
         return self.options.root or data / self.folder
 
     def splits(self) -> Splits:
-        """What `read` gives, with seen-class images held out where it has no extra ones."""
+        """Read and check the data, and apply the options `holdout` and `limit`.
+
+        Returns:
+            What `read` gives, with seen-class images held out where it has no extra ones.
+        """
         splits = self.read()
         _refuse_empty(splits)
         splits = _hold_out(splits, self.options.holdout)
@@ -103,22 +152,12 @@ class Dataset(Component, ABC):
         return splits
 
     def unchecked(self) -> dict[str, Split]:
-        """All that can be listed, for an audit of data that `splits` refuses."""
+        """List the images as they are given, even if `splits` would refuse them.
+
+        Returns:
+            The parts by name, for `fsl data audit` and `fsl fit`.
+        """
         return self.read().named()
-
-
-def small_classes(split: Split, needed: int, advice: str) -> list[str]:
-    """A problem for each class with fewer than `needed` images, ending in `advice`."""
-    counts = split.counts
-    small = np.flatnonzero(counts < needed)
-    problems = [
-        f'class "{split.classes[label]}" in {split.origin} has '
-        f"{counted(counts[label], 'image')}; {advice}"
-        for label in small[:MOST_CLASSES_NAMED]
-    ]
-    if (more := len(small) - MOST_CLASSES_NAMED) > 0:
-        problems.append(f"the same goes for {counted(more, 'more class')} in {split.origin}.")
-    return problems
 
 
 def _refuse_empty(splits: Splits) -> None:
@@ -126,7 +165,8 @@ def _refuse_empty(splits: Splits) -> None:
     for split in (splits.train, splits.val, splits.test):
         if split is not None:
             problems += small_classes(split, 1, "add some, or remove the class.")
-            problems += [] if split.classes else [f"there are no classes in {split.origin}."]
+            if not split.classes:
+                problems.append(f"there are no classes in {split.origin}.")
     if problems:
         raise UserError(*problems)
 
@@ -138,11 +178,8 @@ def _hold_out(splits: Splits, holdout: tuple[int, int] | None) -> Splits:
     """
     train = splits.train
     sizes = train.counts[train.labels]
-    least_val, least_test = holdout or (1, 1)
-    least_val, least_test = (
-        0 if splits.seen_val else least_val,
-        0 if splits.seen_test else least_test,
-    )
+    least_val = 0 if splits.seen_val else (holdout or (1, 1))[0]
+    least_test = 0 if splits.seen_test else (holdout or (1, 1))[1]
     if not (least := least_val + least_test):
         return splits
     advice = (
@@ -160,5 +197,5 @@ def _hold_out(splits: Splits, holdout: tuple[int, int] | None) -> Splits:
         splits = replace(splits, seen_test=train.take(in_test), seen_source=source)
     if least_val:
         splits = replace(splits, seen_val=train.take(held & ~in_test))
-    taken = ("seen_val",) * bool(least_val) + ("seen_test",) * bool(least_test)
+    taken = tuple(name for name, n in (("seen_val", least_val), ("seen_test", least_test)) if n)
     return replace(splits, train=train.take(~held), held_out=taken)

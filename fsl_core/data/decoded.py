@@ -9,7 +9,6 @@ import numpy as np
 from fsl_core.data.dataset import Splits
 from fsl_core.data.images import Images, decode_splits
 from fsl_core.data.preprocess import Preprocess
-from fsl_core.data.quality.vetting import vet
 from fsl_core.data.split import rank_in_class
 from fsl_core.files import digest
 from fsl_core.runtime import Runtime
@@ -21,8 +20,8 @@ class Data(Mapping[str, Images]):
     def __init__(self, splits: Splits, preprocess: Preprocess, runtime: Runtime) -> None:
         self.splits = splits
         self._images = decode_splits(splits.named(), preprocess, runtime)
-        if splits.unvetted:
-            self.splits = vet(splits, self._images)
+        if splits.screen:
+            self.splits = splits.screen(splits, self._images)
             self._images = {
                 name: replace(
                     self._images[name], rows=split.rows, labels=split.labels, classes=split.classes

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fsl_core.console import progress
-from fsl_core.data.io.decode import Pixels
+from fsl_core.data.io.pixels import Pixels
 from fsl_core.data.io.store import Store, open_store
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.data.split import Indices, Split, rank_in_class
@@ -25,13 +25,18 @@ GPU_SHARE = 0.4
 
 @dataclass(frozen=True, eq=False)
 class Images:
-    """Rows of stores. Rows count through the stores as if they were one."""
+    """Decoded, labelled images, which are read from the cache when they are needed."""
 
     stores: Sequence[Store]
+    """The arrays that hold the pixels."""
     rows: Indices
+    """[M]: each image's place, counted through the stores as if they were one."""
     labels: Indices
+    """[M]: each image's place in `classes`."""
     classes: tuple[str, ...]
+    """The classes' names."""
     runtime: Runtime
+    """The device that `gather` puts them on."""
     parts: tuple["Images", ...] = ()
     """What it was joined from, whose features are cached apart."""
 
@@ -40,19 +45,42 @@ class Images:
 
     @property
     def counts(self) -> Indices:
-        """Images in each class."""
+        """How many images each class has."""
         return np.bincount(self.labels, minlength=len(self.classes))
 
     def take(self, index: Indices) -> "Images":
+        """Choose some of the images.
+
+        Args:
+            index: Their places.
+
+        Returns:
+            Those images, with the same classes.
+        """
         return Images(self.stores, self.rows[index], self.labels[index], self.classes, self.runtime)
 
     def first(self, per_class: int | None) -> "Images":
-        """At most so many of each class, or all."""
+        """Choose the first images of each class.
+
+        Args:
+            per_class: The most to keep of each, or None for all.
+
+        Returns:
+            Those images, with the same classes.
+        """
         kept = rank_in_class(self.labels) < (per_class or len(self))
         return self if kept.all() else self.take(np.flatnonzero(kept))
 
     def joined(self, other: "Images", same_classes: bool = False) -> "Images":
-        """These images, then `other`'s, whose classes come after ours or are the same."""
+        """Join two sets of images.
+
+        Args:
+            other: The images that come after these.
+            same_classes: Whether they have these images' classes. If not, theirs are appended.
+
+        Returns:
+            All the images.
+        """
         first_row = sum(len(store.pixels) for store in self.stores)
         return Images(
             [*self.stores, *other.stores],
@@ -66,7 +94,14 @@ class Images:
         )
 
     def read(self, index: Indices) -> Pixels:
-        """[n,side,side,C] on the host."""
+        """Read some images' pixels into the host's memory.
+
+        Args:
+            index: [n] their places.
+
+        Returns:
+            uint8 [n,side,side,C]
+        """
         rows = self.rows[index]
         pixels = np.empty((len(rows), *self.stores[0].pixels.shape[1:]), np.uint8)
         for store in self.stores:
@@ -76,19 +111,26 @@ class Images:
         return pixels
 
     def gather(self, index: Indices) -> Tensor:
-        """uint8 [n,side,side,C] on the device."""
+        """Put some images' pixels on the device.
+
+        Args:
+            index: [n] their places.
+
+        Returns:
+            uint8 [n,side,side,C]
+        """
         if self._resident is None:
             return self.runtime.tensor(self.read(index))
         return self._resident[self.runtime.tensor(index)]
 
     @cached_property
     def hashes(self) -> NDArray[np.uint64]:
-        """[n] of each image's pixels."""
+        """[M]: a hash of each image's pixels."""
         return np.concatenate([store.hashes for store in self.stores])[self.rows]
 
     @cached_property
     def fingerprint(self) -> str:
-        """Depends on the pixels and labels alone, not on where the files are."""
+        """A hash of all the pixels and labels, which doesn't depend on where the files are."""
         return digest(self.hashes.tobytes(), self.labels.tobytes())
 
     @cached_property

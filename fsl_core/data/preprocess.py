@@ -81,7 +81,14 @@ class Preprocess(Options):
         return self.stored_size or round(self.size / self.crop)
 
     def centre(self, images: Tensor) -> Tensor:
-        """The unaugmented view: [B,C,side,side] → [B,C,size,size]."""
+        """Take the unaugmented view of stored images: their central `crop`, at `size`.
+
+        Args:
+            images: [B,C,side,side]
+
+        Returns:
+            [B,C,size,size]
+        """
         kept = round(self.side * self.crop)
         start = (self.side - kept) // 2
         images = images[..., start : start + kept, start : start + kept]
@@ -90,14 +97,36 @@ class Preprocess(Options):
         return F.interpolate(images, self.size, mode="bilinear", antialias=True)
 
     def normalise(self, images: Tensor) -> Tensor:
-        """[B,C,H,W] in [0, 1] → the backbone's input, channels-last."""
+        """Put the channels in `order`, subtract `mean` and divide by `std`.
+
+        Args:
+            images: RGB or grey [B,C,H,W] in [0, 1].
+
+        Returns:
+            The backbone's input [B,C,H,W], channels-last in memory.
+        """
         mean = channel_values(tuple(self.mean), images.device)
         std = channel_values(tuple(self.std), images.device)
         images = images.flip(1) if self.order == "bgr" else images
         return ((images - mean) / std).to(memory_format=torch.channels_last)
 
     def apply(self, pixels: Tensor) -> Tensor:
-        """Stored uint8 pixels [B,side,side,C] → the backbone's input [B,C,size,size]."""
+        """Turn stored images into the backbone's input, with no augmentation.
+
+        An image is decoded once, and stored as a square of `side` pixels. This does the rest.
+
+        Args:
+            pixels: uint8 [B,side,side,C]
+
+        Returns:
+            [B,C,size,size]
+
+        Example:
+            >>> import torch
+            >>> preprocess = Preprocess(size=28, crop=0.875)
+            >>> preprocess.apply(torch.zeros(5, 32, 32, 3, dtype=torch.uint8)).shape
+            torch.Size([5, 3, 28, 28])
+        """
         return self.normalise(self.centre(to_unit(pixels)))
 
 

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, NonNegativeInt, PlainValidator, PositiveInt, TypeAdapter
 
-from fsl_core.data.dataset import small_classes
-from fsl_core.data.split import Indices, Split
+from fsl_core.data.split import Indices, Split, small_classes
 from fsl_core.episodes.sampler import Draw, Sampler
 from fsl_core.errors import UserError, counted
 

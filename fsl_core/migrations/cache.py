@@ -2,8 +2,10 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
 from pathlib import Path
+
+from fsl_core.data.io import ledger
+from fsl_core.files import cache_root
 
 KEY = r"(?:\.partial-\d+-)?(?P<name>(?P<key>[0-9a-f]{16})%s)"
 NAMES = {
@@ -15,13 +17,13 @@ NAMES = {
 }
 
 
-def old_entries(root: Path) -> Iterator[Path]:
-    """Yield the entries that fsl 0.1 made in the cache at `root`."""
+def upgrade_cache() -> None:
+    """Enter what fsl 0.1 made in the cache in the ledger, so that it is shown and pruned."""
     for kind, pattern in NAMES.items():
-        for path in (root / kind).glob("*"):
+        for path in (cache_root().absolute() / kind).glob("*"):
             with contextlib.suppress(OSError):
                 if (found := re.fullmatch(pattern, path.name)) and _is_ours(path, found["key"]):
-                    yield path.with_name(found["name"])
+                    ledger.record(path.with_name(found["name"]))
 
 
 def _is_ours(path: Path, key: str) -> bool:

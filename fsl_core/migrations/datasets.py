@@ -4,11 +4,15 @@ Where a data set now lists or splits its images differently, a stored run names 
 subclass of today's that undoes the difference. Only `upgrade` gives out those names.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any, Literal
 
+from fsl_core.data.dataset import Splits
+from fsl_core.data.images import Images
+from fsl_core.data.quality.screening import Screening
+from fsl_core.errors import counted
 from fsl_core.migrations.listing import freeze_reader
 
 IMPLIED: dict[str, dict[str, Any]] = {
@@ -74,7 +78,7 @@ def _freeze_image_folder(today: Any, frozen_name: str) -> type:
             return freeze_reader(today.reader, self.options.rules)
 
         def read(self) -> Any:
-            return replace(super().read(), unvetted=self.options.rules > 1, scores_copies=True)
+            return replace(super().read(), screen=_keep_copies if self.options.rules > 1 else None)
 
         def order_classes(self, classes: tuple[str, ...]) -> list[str]:
             return list(classes)
@@ -85,3 +89,15 @@ def _freeze_image_folder(today: Any, frozen_name: str) -> type:
             return given
 
     return ImageFolder
+
+
+def _keep_copies(splits: Splits, data: Mapping[str, Images]) -> Splits:
+    """Hold a picture's copies out together, but leave them all in the figures."""
+    screening = Screening(splits, data)
+    splits, stuck = screening.regroup(screening.report_blanks(splits))
+    if not stuck:
+        return splits
+    return splits.with_caveat(
+        f"In {counted(stuck, 'seen class')} too few pictures differ to keep copies of "
+        "training images out of those held out, so seen-class figures are too high."
+    )

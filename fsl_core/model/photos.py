@@ -14,16 +14,16 @@ from torch import Tensor
 from fsl_core.components.registry import installed
 from fsl_core.console import note, progress, warn
 from fsl_core.data.class_names import ClassNames
-from fsl_core.data.dataset import small_classes
-from fsl_core.data.io.pictures import Given, PathLike as PathLike, Pictures, named_images
+from fsl_core.data.io.examples import group_by_class, is_labelled
+from fsl_core.data.io.pictures import PathLike as PathLike, Pictures, named_images
+from fsl_core.data.io.sources import ImageList
 from fsl_core.data.io.store import pixel_hashes
 from fsl_core.data.quality.duplicates import signatures
 from fsl_core.data.quality.survey import blank_warnings, is_blank
-from fsl_core.data.split import Split
+from fsl_core.data.split import Split, small_classes
 from fsl_core.errors import UserError, counted
 from fsl_core.features.encoder import Encoder
 from fsl_core.model.gallery import Gallery
-from fsl_core.model.labelled_data import group_by_class, is_labelled
 from fsl_core.tensor_buffer import TensorBuffer
 
 WHOLE = "all"
@@ -154,7 +154,8 @@ def _given(photos: Mapping[str, Pictures]) -> Split:
     if problems := [str(raw) for _, raw in every if isinstance(raw, UserError)]:
         raise UserError(*problems)
     labels = np.repeat(np.arange(len(classes)), [len(names[name]) for name in classes])
-    return Split(Given(every), np.arange(len(every)), labels, classes, "the given classes")
+    source = ImageList([raw for _, raw in every], [name for name, _ in every])
+    return Split(source, np.arange(len(every)), labels, classes, "the given classes")
 
 
 def _path_order(image: tuple[str, object]) -> str:

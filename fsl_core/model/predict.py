@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsl_core.data.io.decode import Pixels, decode
+from fsl_core.data.io.decode import decode
 from fsl_core.data.io.parallel import parallel_map, worker_count
 from fsl_core.data.io.pictures import Named, Pictures, named_images
+from fsl_core.data.io.pixels import Pixels
 from fsl_core.data.quality.survey import is_blank
 from fsl_core.errors import UserError
 from fsl_core.features.encoder import Encoder

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from fsl_core.console import note, warn
-from fsl_core.data.io.file_errors import impostor, start_of
+from fsl_core.data.io.file_errors import impostor
+from fsl_core.data.io.opening import start_of
 from fsl_core.errors import UserError
 from fsl_core.weights import Weights, read_weights
 

@@ -99,7 +99,7 @@ def decoded_run(plan: Plan) -> Run:
         tested = Data(plan.tested, plan.recipe.preprocess, plan.runtime)
         run.tested = tested.without_held_out(plan.recipe.held_out)
     # Leaving copies out may have made a class too small.
-    if data.splits.unvetted and (
+    if data.splits.screen and (
         problems := find_evaluation_problems(plan.recipe, run.tested.splits)
     ):
         raise UserError(*problems)

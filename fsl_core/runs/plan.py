@@ -7,8 +7,7 @@ from itertools import pairwise
 
 from fsl_core.components.choice import Choice
 from fsl_core.data.dataset import Dataset, Splits
-from fsl_core.data.quality.resolution import with_room_for_crops
-from fsl_core.data.quality.survey import crop_warnings, value_range
+from fsl_core.data.quality.survey import crop_warnings, value_range, with_room_for_crops
 from fsl_core.errors import UserError, counted
 from fsl_core.interfaces.method import PRETRAIN
 from fsl_core.recipe.load import RecipeSource, read_recipe, validate
@@ -131,7 +130,7 @@ def _complete_preprocess(plan: Plan) -> Recipe:
     recipe, train = plan.recipe, plan.splits.train
     areas = [stage.augment.min_area for stage in recipe.active_stages.values() if stage.augment]
     preprocess = with_room_for_crops(recipe.preprocess, min(areas, default=1), train)
-    if plan.splits.unvetted:
+    if recipe.dataset.component.own_photos:
         plan.caveats += crop_warnings(train, preprocess, "preprocess.square=")
     if preprocess.value_range is None and (ends := value_range(train, preprocess.jpeg2000)):
         preprocess = preprocess.changed(value_range=ends)

@@ -37,7 +37,7 @@ def audit(
     dataset = recipe.dataset.build()
     try:
         dealt = dataset.splits()
-        given = dataset.unchecked() if dealt.unvetted and dealt.made_here else {}
+        given = dataset.unchecked() if dataset.own_photos and dealt.split_by_fsl else {}
         splits = (
             given if len(given) > 1 else dealt.named()
         )  # a user's own splits, if they were pooled

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import torch
 
-from fsl_core.data.dataset import Splits, small_classes
-from fsl_core.data.split import rank_in_class
+from fsl_core.data.dataset import Splits
+from fsl_core.data.split import rank_in_class, small_classes
 from fsl_core.errors import UserError, suggest
 from fsl_core.evaluation.probes import check_features
 from fsl_core.features.cut import is_among, is_within

@@ -77,7 +77,7 @@ def _about(data: Data) -> dict[str, Any]:
         },
         "leaks": leaks(data),
     }
-    return about | ({"class_split": data.splits.class_names()} if data.splits.made_here else {})
+    return about | ({"class_split": data.splits.class_names()} if data.splits.split_by_fsl else {})
 
 
 def _version(package: str) -> str | None:

@@ -38,6 +38,8 @@ def test_fit_overrules_a_backbones_crop(monkeypatch):
 
 
 def test_fit_sees_a_subject_at_the_edge():
-    write_shapes("in", write=lambda p, f: save(np.hstack([p, np.full((64, 128), 50, np.uint8)]), f))
+    write_shapes(
+        "in", 2, write=lambda p, f: save(np.hstack([p, np.full((64, 128), 50, np.uint8)]), f)
+    )
     model = fit("in", **TINY).model
     assert not np.allclose(model.embed("in/disc/00.png"), model.embed("in/ring/00.png"))

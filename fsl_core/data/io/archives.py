@@ -1,17 +1,15 @@
 """Unpacking zip and tar files into the cache. Only plain files are written, and only there."""
 
-import lzma
 import shutil
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from fsl_core.console import note
 from fsl_core.data.io.cache import NO_ROOM, built_once, go_without, scratch_folder
-from fsl_core.data.io.file_errors import unreadable
+from fsl_core.data.io.file_errors import DAMAGE, DAMAGED, unreadable
 from fsl_core.data.io.sources import file_stamp
 from fsl_core.errors import UserError
 from fsl_core.files import digest
@@ -19,19 +17,32 @@ from fsl_core.files import digest
 UNPACKED_FORMAT = 1
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tm")
 """The last is a Teachable Machine project, which is a zip file."""
-MOST_FILES = 5_000_000
-MOST_EXPANSION, ALWAYS_ALLOWED_BYTES = 100, 1 << 30
+MAX_FILES = 5_000_000
+MAX_EXPANSION, ALWAYS_ALLOWED_BYTES = 100, 1 << 30
 UTF8_FLAG = 0x800
-DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
 
 
 def is_archive(path: Path) -> bool:
-    """Whether `path` is a file that `unpacked` takes, by its suffix."""
+    """Tell a zip or tar file by its suffix.
+
+    Args:
+        path: Any path.
+
+    Returns:
+        Whether it is a file that `unpacked` takes.
+    """
     return path.name.lower().endswith(SUFFIXES) and path.is_file()
 
 
 def unpacked(archive: Path) -> Path:
-    """A folder in the cache with the archive's files."""
+    """Unpack a zip or tar file into the cache, unless it is there already.
+
+    Args:
+        archive: The file. One with links, or with paths that lead out of it, is refused.
+
+    Returns:
+        The folder with its files.
+    """
     key = digest(UNPACKED_FORMAT, file_stamp(archive))
     try:
         return built_once("archives", key, lambda folder: _unpack(archive, folder))
@@ -45,6 +56,12 @@ def regional_names(archive: Path) -> set[str]:
     """List the names of files and folders that a zip file has in an encoding that it doesn't give.
 
     Windows writes them in its region's encoding, and they are unpacked as if it were the Western.
+
+    Args:
+        archive: Any path.
+
+    Returns:
+        The names as they are unpacked. There are none unless it is a zip file.
     """
     if not (is_archive(archive) and zipfile.is_zipfile(archive)):
         return set()
@@ -55,12 +72,18 @@ def regional_names(archive: Path) -> set[str]:
 
 
 def check_expansion(archive: Path, size: int, files: int = 1) -> None:
-    """Refuse an archive that would unpack to far more bytes, or files, than images do."""
-    limit = max(MOST_EXPANSION * archive.stat().st_size, ALWAYS_ALLOWED_BYTES)
-    if size > limit or files > MOST_FILES:
+    """Refuse an archive that would unpack to far more bytes, or files, than images do.
+
+    Args:
+        archive: The file.
+        size: The bytes that it unpacks to.
+        files: How many files it holds.
+    """
+    limit = max(MAX_EXPANSION * archive.stat().st_size, ALWAYS_ALLOWED_BYTES)
+    if size > limit or files > MAX_FILES:
         raise UserError(
-            f"{archive} expands to over {MOST_EXPANSION} times its size, or to over "
-            f"{MOST_FILES:,} files, which no set of images does. "
+            f"{archive} expands to over {MAX_EXPANSION} times its size, or to over "
+            f"{MAX_FILES:,} files, which no set of images does. "
             "If you trust it, unpack it yourself."
         )
 
@@ -78,7 +101,7 @@ def _unpack(archive: Path, folder: Path) -> None:
             with target.open("wb") as file:
                 shutil.copyfileobj(content, file)
     except DAMAGE as error:
-        raise unreadable(archive, "it is damaged or cut short. Get it again") from error
+        raise unreadable(archive, DAMAGED) from error
     except (OSError, RuntimeError) as error:  # the latter is for passwords and rare compressions
         if getattr(error, "errno", None) in NO_ROOM:
             raise

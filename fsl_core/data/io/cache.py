@@ -64,28 +64,21 @@ def cached(kind: str, name: str) -> Path:
     return path
 
 
-def built_once(
-    kind: str,
-    key: str,
-    fill: Callable[[Path], None],
-    is_whole: Callable[[Path], bool] | None = None,
-) -> Path:
+def built_once(kind: str, key: str, fill: Callable[[Path], None]) -> Path:
     """Find a folder in the cache, or build it. However many runs ask at once, one builds it.
 
     Args:
         kind: One of `KINDS`.
         key: A hash of all that the folder's content depends on.
         fill: Writes the content into the empty folder that it is given.
-        is_whole: Checks a folder. By default it must have as many files as `fill` wrote.
 
     Returns:
-        The whole folder.
+        The folder. One that has lost any of what `fill` wrote is built again.
 
     Raises:
         OSError: The cache can't take it.
     """
-    folder, is_whole = cached(kind, key), is_whole or _has_all_files
-    if is_whole(folder):
+    if _is_whole(folder := cached(kind, key)):
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder.with_suffix(".lock"))
@@ -95,14 +88,14 @@ def built_once(
         note(f"waiting for another run, which is writing {folder}")
         held = lock.acquire()
     with held:
-        if not is_whole(folder):
+        if not _is_whole(folder):
             for leftover in (folder, *folder.parent.glob(f".partial-*-{key}")):
                 if leftover.exists():
                     _delete(_discard(leftover))
             with atomic(folder) as partial:
                 partial.mkdir()
                 fill(partial)
-                ledger.record_path(folder).write_text(str(_count_files(partial)))
+                ledger.record_path(folder).write_text(str(_measure(partial)))
     keep_within_limit()
     return folder
 
@@ -125,32 +118,24 @@ def cached_index(key: str, scan: Callable[[], NDArray[Any]]) -> NDArray[Any]:
             file.flush()
             os.fsync(file.fileno())
 
-    def is_whole(folder: Path) -> bool:
-        try:
-            np.load(folder / "index.npy", mmap_mode="r")
-        except (OSError, ValueError, EOFError):
-            return False
-        return True
-
     try:
-        return np.asarray(np.load(built_once("indexes", key, fill, is_whole) / "index.npy"))
+        return np.asarray(np.load(built_once("indexes", key, fill) / "index.npy"))
     except OSError as error:
         go_without(error)
         return scan()
 
 
-def _has_all_files(folder: Path) -> bool:
+def _is_whole(folder: Path) -> bool:
     try:
-        return folder.is_dir() and _count_files(folder) >= int(
-            ledger.record_path(folder).read_text()
-        )
+        return folder.is_dir() and _measure(folder) >= int(ledger.record_path(folder).read_text())
     except (OSError, ValueError):
         return False
 
 
-def _count_files(folder: Path) -> int:
-    """Hidden files don't count, since file browsers add them."""
-    return sum(name[0] != "." for _, _, names in os.walk(folder) for name in names)
+def _measure(folder: Path) -> int:
+    """Its files' bytes, and one for each file. Hidden ones don't count: file browsers add them."""
+    files = (Path(home, name) for home, _, names in os.walk(folder) for name in names)
+    return sum(1 + path.stat().st_size for path in files if path.name[0] != ".")
 
 
 def go_without(error: OSError) -> None:

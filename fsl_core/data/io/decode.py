@@ -3,15 +3,10 @@
 from pathlib import Path
 
 from fsl_core.data.io.file_errors import impostor
-from fsl_core.data.io.opening import MAX_PIXELS, RawImage
+from fsl_core.data.io.opening import RawImage
 from fsl_core.data.io.pixels import Pixels, to_pixels
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.errors import UserError
-
-__all__ = ["HEIC_SUFFIXES", "MOST_PIXELS", "Pixels", "RawImage", "decode"]
-
-HEIC_SUFFIXES = {".heic", ".heif"}
-MOST_PIXELS = MAX_PIXELS
 
 
 def decode(raw: RawImage, preprocess: Preprocess, name: str) -> Pixels:

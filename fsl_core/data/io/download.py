@@ -17,7 +17,8 @@ from filelock import FileLock
 
 from fsl_core.console import note, progress
 from fsl_core.data.io.cache import cached, go_without, scratch_folder
-from fsl_core.data.io.file_errors import is_web_page
+from fsl_core.data.io.file_errors import WEB_PAGE
+from fsl_core.data.io.opening import start_of
 from fsl_core.errors import UserError
 from fsl_core.files import cache_folder
 
@@ -30,7 +31,12 @@ BUSY = (429, 500, 502, 503, 504)
 
 @dataclass(frozen=True)
 class Download:
-    """A published file, and the checksum that it must have."""
+    """A published file, and the checksum that it must have.
+
+    Args:
+        url: Where it is published.
+        md5: Its MD5 sum, in hexadecimal digits.
+    """
 
     url: str
     md5: str
@@ -81,9 +87,9 @@ class Download:
             part.unlink()
             self._complete(part)
         if _md5(part) != self.md5:
-            cause = "it is a web page, not the data" if is_web_page(part) else "wrong checksum"
+            is_page = WEB_PAGE.match(start_of(part))
             part.unlink()
-            raise OSError(cause)
+            raise OSError("it is a web page, not the data" if is_page else "wrong checksum")
         part.replace(target)
 
     def _complete(self, part: Path) -> None:

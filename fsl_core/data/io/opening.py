@@ -17,7 +17,7 @@ from PIL import Image, PngImagePlugin, UnidentifiedImageError
 RawImage = Path | bytes | Image.Image | np.ndarray
 """A file, a file's content, an opened image, or values [H,W] or [H,W,C]."""
 
-MAX_PIXELS = 250_000_000
+MOST_PIXELS = 250_000_000
 """Above the 200 megapixels of the largest phone cameras, which Pillow's own limit refuses."""
 JPEG_END, PNG_START = b"\xff\xd9", b"\x89PNG\r\n\x1a\n"
 HEIC_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")
@@ -33,7 +33,8 @@ def open_image(raw: RawImage) -> Image.Image:
         return raw
     if isinstance(raw, np.ndarray):
         return Image.fromarray(raw[..., 0] if raw.shape[2:] == (1,) else raw)
-    start, formats = start_of(raw)[:16], _list_formats()
+    # With no start, `content_of` raises the cause, such as that the file is missing.
+    start, formats = (start_of(raw) or content_of(raw))[:16], _list_formats()
     for name in formats:
         reader, accepts = Image.OPEN[name]
         with contextlib.suppress(SyntaxError, IndexError, TypeError, struct.error):
@@ -46,9 +47,9 @@ def open_image(raw: RawImage) -> Image.Image:
 
 
 def check_size(width: int, height: int) -> None:
-    """Refuse an image whose header promises more than `MAX_PIXELS`."""
-    if width * height > MAX_PIXELS:
-        raise ValueError(f"it has over {MAX_PIXELS // 10**6} million pixels. Scale it down")
+    """Refuse an image whose header promises more than `MOST_PIXELS`."""
+    if width * height > MOST_PIXELS:
+        raise ValueError(f"it has over {MOST_PIXELS // 10**6} million pixels. Scale it down")
 
 
 def load_image(image: Image.Image, file: Path | bytes, min_side: int) -> Image.Image:
@@ -102,11 +103,14 @@ def content_of(file: Path | bytes) -> bytes:
 
 
 def start_of(file: Path | bytes) -> bytes:
-    """Enough of a file's first bytes to tell its format."""
+    """Enough of a file's first bytes to tell its format. There are none if it can't be read."""
     if isinstance(file, bytes):
         return file[:1024]
-    with file.open("rb") as opened:
-        return opened.read(1024)
+    with contextlib.suppress(OSError):
+        if file.is_file():  # opening a pipe would wait for ever
+            with file.open("rb") as opened:
+                return opened.read(1024)
+    return b""
 
 
 def _inflate(data: bytes, limit: int) -> bytes:

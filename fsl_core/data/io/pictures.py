@@ -1,7 +1,7 @@
 """Images as Python programs hold them: paths, bytes, PIL images, arrays and tensors."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from fsl_core.data.io.decode import RawImage
-from fsl_core.data.io.folders import image_files, warn_of_pages
-from fsl_core.data.io.sources import ImageSource
+from fsl_core.data.io.folders import image_files
+from fsl_core.data.io.formats import warn_of_pages
+from fsl_core.data.io.opening import RawImage
 from fsl_core.errors import UserError
 
 PathLike = str | os.PathLike[str]
@@ -36,28 +36,6 @@ def named_images(pictures: Pictures, stem: str = "image") -> Iterator[Named]:
         for raw in _in_memory(picture, f"{stem}[{place}]"):
             yield f"{stem}[{place}]", raw
             place += 1
-
-
-class Given(ImageSource):
-    """Images that are used once, so they have no key."""
-
-    def __init__(self, images: Sequence[tuple[str, RawImage]]) -> None:
-        self.images = images
-
-    def __len__(self) -> int:
-        return len(self.images)
-
-    def key(self) -> str:
-        raise NotImplementedError("given images aren't stored")
-
-    def name(self, row: int) -> str:
-        return self.images[row][0]
-
-    def raw(self) -> Iterator[RawImage]:
-        return (raw for _, raw in self.images)
-
-    def sample(self, rows: Sequence[int]) -> list[RawImage]:
-        return [self.images[row][1] for row in rows]
 
 
 def _files(given: str) -> Iterator[Named]:

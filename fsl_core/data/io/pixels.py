@@ -28,6 +28,7 @@ from .opening import (
 )
 
 Pixels = NDArray[np.uint8]
+"""Decoded images: [side,side,C], or [n,side,side,C]."""
 Settings = Any
 """A `Preprocess`, or any object with its attributes."""
 
@@ -73,16 +74,13 @@ def to_pixels(raw: RawImage, settings: Settings) -> Pixels:
     return np.array(_make_square(image, settings, ground)).reshape(shape)
 
 
-def read(
-    raw: RawImage, min_side: int, all_bits: bool = True, jpeg2000: str = "stored"
-) -> Image.Image | Deep:
+def read(raw: RawImage, settings: Settings) -> Image.Image | Deep:
     """Read an image's first page, as it is stored.
 
     Args:
         raw: A file, its content, a PIL image or an array.
-        min_side: A JPEG may be read smaller, down to this side.
-        all_bits: If false, colour that Pillow can open is cut to 8 bits.
-        jpeg2000: As in `Preprocess`.
+        settings: A JPEG may be read smaller, down to twice their `side`. With no `value_range`,
+            they are for 8-bit data, and colour that Pillow can open is cut to 8 bits.
 
     Returns:
         A PIL image if it has 8 bits a value, and else its values.
@@ -91,11 +89,11 @@ def read(
         is_wide = raw.itemsize == 2 and (raw.dtype.kind == "u" or raw.max() > 255)
         return Deep.of(raw, 16 if is_wide else 8)
     if not isinstance(raw, Path | bytes):
-        return _read_with_pillow(raw, min_side, all_bits, jpeg2000)
+        return _read_with_pillow(raw, settings)
     if is_dicom(start := start_of(raw)):  # first, since its preamble may be a TIFF header
         return Deep.of_scan(read_dicom(content_of(raw)))
     try:
-        return _read_with_pillow(raw, min_side, all_bits, jpeg2000)
+        return _read_with_pillow(raw, settings)
     except UnidentifiedImageError:
         if not start.startswith(TIFF_STARTS):
             raise
@@ -103,7 +101,7 @@ def read(
     except ValueError:
         if (shorter := without_long_metadata(raw)) is None:
             raise
-        return _read_with_pillow(shorter, min_side, all_bits, jpeg2000)
+        return _read_with_pillow(shorter, settings)
 
 
 def is_ready(raw: RawImage, settings: Settings) -> bool:
@@ -129,17 +127,15 @@ def dimensions(raw: RawImage) -> tuple[int, int]:
         return 0, 0
 
 
-def _read_with_pillow(
-    raw: RawImage, min_side: int, all_bits: bool, jpeg2000: str
-) -> Image.Image | Deep:
+def _read_with_pillow(raw: RawImage, settings: Settings) -> Image.Image | Deep:
     opened = open_image(raw)
     with opened if opened is not raw else contextlib.nullcontext():
         check_size(*opened.size)
-        file = raw if all_bits and isinstance(raw, Path | bytes) else None
-        if deep := deep_values(opened, file, jpeg2000):
+        file = raw if isinstance(raw, Path | bytes) else None
+        if deep := deep_values(opened, file if settings.value_range else None, settings.jpeg2000):
             turn = deep.orientation if opened.format == "TIFF" else _orientation(opened)
             return replace(deep, orientation=turn, profile=opened.info.get("icc_profile"))
-        image = _load(opened, raw, min_side) if isinstance(raw, Path | bytes) else opened
+        image = _load(opened, file, 2 * settings.side) if file else opened
         _orientation(image)  # while its file is open
         return image
 
@@ -156,8 +152,7 @@ def _load(image: Image.Image, file: Path | bytes, min_side: int) -> Image.Image:
 
 
 def _upright_picture(raw: RawImage, settings: Settings) -> Image.Image:
-    rule = settings.value_range
-    image = read(raw, 2 * settings.side, rule is not None, settings.jpeg2000)
+    image, rule = read(raw, settings), settings.value_range
     if isinstance(image, Deep):
         image = image.to_image(*_black_and_white(image, rule, isinstance(raw, np.ndarray)))
     turn, profile = _orientation(image), image.info.get("icc_profile")

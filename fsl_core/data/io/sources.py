@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from fsl_core.data.io.decode import Pixels, RawImage, decode
+from fsl_core.data.io.decode import decode
+from fsl_core.data.io.opening import RawImage
 from fsl_core.data.io.parallel import parallel_map, worker_count
-from fsl_core.data.io.pixels import is_ready
+from fsl_core.data.io.pixels import Pixels, is_ready
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.errors import UserError
 from fsl_core.files import digest
@@ -22,29 +23,72 @@ PROCESSES_FROM_IMAGES = 2000
 
 
 class ImageSource(ABC):
-    """A sequence of images that have not been decoded yet."""
+    """A sequence of images that have not been decoded yet.
+
+    Subclass it for images that are packed in a format of their own. `Files` is for image files,
+    and `ImageList` for images in memory.
+
+    Example:
+        >>> import numpy as np
+        >>> class Greys(ImageSource):
+        ...     def __len__(self): return 3
+        ...     def key(self): return "greys-1"
+        ...     def name(self, row): return f"grey {row}"
+        ...     def raw(self): return (np.full((9, 9), v, np.uint8) for v in (0, 128, 255))
+        >>> np.concatenate(list(Greys().decoded(Preprocess(size=8)))).shape
+        (3, 8, 8, 3)
+    """
 
     @abstractmethod
     def __len__(self) -> int: ...
 
     @abstractmethod
     def key(self) -> str:
-        """A value that is quick to find, and changes whenever an image does."""
+        """Identify the images for the cache of decoded ones.
+
+        Returns:
+            A text that is quick to find, and changes whenever an image does.
+        """
 
     @abstractmethod
     def name(self, row: int) -> str:
-        """What a message calls one image."""
+        """Name an image for a message.
+
+        Args:
+            row: Its place, from 0.
+
+        Returns:
+            Its path, or whatever else lets a user find it.
+        """
 
     @abstractmethod
     def raw(self) -> Iterator[RawImage]:
-        """Every image, in order."""
+        """Read every image, in order.
+
+        Returns:
+            For each, a path, a file's bytes, a PIL image, or an array [H,W] or [H,W,C].
+        """
 
     def sample(self, rows: Sequence[int]) -> list[RawImage]:
-        """Those images, or none if this source can only be read in order."""
+        """Read a few images out of order, to see their sizes and their range of values.
+
+        Args:
+            rows: Their places.
+
+        Returns:
+            The images as `raw` gives them, or none if this source can only be read in order.
+        """
         return []
 
     def decoded(self, preprocess: Preprocess) -> Iterator[Pixels]:
-        """Every image, in chunks [n,side,side,C]. Unreadable ones are reported together."""
+        """Decode every image, on all cores. Unreadable ones are reported in one `UserError`.
+
+        Args:
+            preprocess: The stored size, and how an image is read.
+
+        Returns:
+            The images in order, in uint8 chunks [n,side,side,C].
+        """
         images = iter(self.raw())
         if (first := next(images, None)) is None:
             return
@@ -76,26 +120,50 @@ def _decode_chunk(
     return pixels, problems
 
 
-class Files(ImageSource):
-    """One image a file."""
+class ImageList(ImageSource):
+    """Images that a program holds.
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self.paths = paths
+    Args:
+        images: Arrays, files' bytes, or PIL images with no palette. For paths, use `Files`.
+        names: What messages call each image. By default they give its place.
+    """
+
+    def __init__(self, images: Sequence[RawImage], names: Sequence[str] = ()) -> None:
+        self.images, self.names = images, names
 
     def __len__(self) -> int:
-        return len(self.paths)
+        return len(self.images)
+
+    def key(self) -> str:
+        arrays = map(np.asarray, self.images)
+        return digest([digest(list(array.shape), array.tobytes()) for array in arrays])
+
+    def name(self, row: int) -> str:
+        return self.names[row] if self.names else f"image {row}"
+
+    def raw(self) -> Iterator[RawImage]:
+        return iter(self.images)
+
+    def sample(self, rows: Sequence[int]) -> list[RawImage]:
+        return [self.images[row] for row in rows]
+
+
+class Files(ImageList):
+    """A source with one image in each file.
+
+    Args:
+        paths: The files.
+    """
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        super().__init__(paths)
+        self.paths = paths
 
     def key(self) -> str:
         return digest([file_stamp(path) for path in self.paths])
 
     def name(self, row: int) -> str:
         return str(self.paths[row])
-
-    def raw(self) -> Iterator[RawImage]:
-        return iter(self.paths)
-
-    def sample(self, rows: Sequence[int]) -> list[RawImage]:
-        return [self.paths[row] for row in rows]
 
 
 class Rotated(ImageSource):
@@ -123,7 +191,14 @@ class Rotated(ImageSource):
 
 
 def file_stamp(path: Path) -> list[Any]:
-    """What changes when a file does. The inode's change time catches a restored modified time."""
+    """Describe a file's state without reading it, for a source's `key`.
+
+    Args:
+        path: The file.
+
+    Returns:
+        Its path, size and times. The inode's change time catches a restored modified time.
+    """
     try:
         status = path.stat()
     except OSError as error:

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from fsl_core.data.images import Images, batches, decode_splits
-from fsl_core.data.io.decode import Pixels
+from fsl_core.data.io.pixels import Pixels
 from fsl_core.data.preprocess import Preprocess
-from fsl_core.data.quality.duplicates import exact_groups, near_pairs, signatures
+from fsl_core.data.quality.duplicates import find_duplicates, signatures
 from fsl_core.data.quality.leaks import leaks
 from fsl_core.data.split import Split
 from fsl_core.runtime import Runtime
@@ -61,20 +61,17 @@ class Audit:
     def of(cls, splits: Mapping[str, Split], preprocess: Preprocess) -> Self:
         splits = {name: split for name, split in splits.items() if len(split)}
         data = decode_splits(splits, preprocess, Runtime(torch.device("cpu")))
-        names, starts = list(data), np.cumsum([0, *map(len, data.values())])
-
-        def entry(index: int) -> Entry:
-            which = int(np.searchsorted(starts, index, "right")) - 1
-            split, position = splits[names[which]], int(index - starts[which])
-            label, row = split.classes[split.labels[position]], int(split.rows[position])
-            return Entry(names[which], label, split.source.name(row), position)
-
-        groups = exact_groups(np.concatenate([images.hashes for images in data.values()]))
-        found = torch.cat([signatures(each) for each in batches(data, "comparing images")])
-        for group in groups:
-            found[group[1:]] = 0  # the first stands for its group
-        exact = [Duplicate(tuple(map(entry, group))) for group in groups]
-        near = [Duplicate(tuple(map(entry, p)), value) for p, value in near_pairs(found).items()]
+        entries = [
+            Entry(name, split.classes[label], split.source.name(row), position)
+            for name, split in splits.items()
+            for position, (label, row) in enumerate(zip(split.labels, split.rows, strict=True))
+        ]
+        groups, pairs = find_duplicates(
+            np.concatenate([images.hashes for images in data.values()]),
+            torch.cat([signatures(each) for each in batches(data, "comparing images")]),
+        )
+        exact = [Duplicate(tuple(entries[index] for index in group)) for group in groups]
+        near = [Duplicate((entries[a], entries[b]), value) for (a, b), value in pairs.items()]
         return cls(data, sorted(exact, key=_urgency), sorted(near, key=_urgency))
 
     def pixels(self, entry: Entry) -> Pixels:

@@ -8,13 +8,13 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from fsl_core.data.images import Images
-from fsl_core.data.io.decode import Pixels
+from fsl_core.data.io.pixels import Pixels
 from fsl_core.data.quality.audit import Audit, Duplicate
 from fsl_core.data.split import Indices
 
 WIDTH, SIDE, GAP, LINE = 1330, 64, 8, 18
 IMAGES_A_CLASS = 5
-MOST_CLASSES, MOST_HELD_OUT_CLASSES, MOST_DUPLICATES = 24, 8, 48
+MAX_CLASSES, MAX_HELD_OUT_CLASSES, MAX_DUPLICATES = 24, 8, 48
 
 Tile = tuple[str, Sequence[Pixels]]
 """A caption over a row of images."""
@@ -24,7 +24,7 @@ def contact_sheet(data: Mapping[str, Images]) -> Image.Image:
     """Evenly spaced images of evenly spaced classes, as the backbone's input is cut from them."""
     sections = {}
     for name, images in data.items():
-        most = MOST_HELD_OUT_CLASSES if name.startswith("seen_") else MOST_CLASSES
+        most = MAX_HELD_OUT_CLASSES if name.startswith("seen_") else MAX_CLASSES
         tiles = []
         for label in _spaced(np.arange(len(images.classes)), most):
             members = np.flatnonzero(images.labels == label)
@@ -41,8 +41,8 @@ def duplicates_sheet(audit: Audit) -> Image.Image:
         return f"{pair[0].split}, {pair[1].split}{similarity}", [*map(audit.pixels, pair)]
 
     sections = {
-        f"{kind} duplicates: {min(len(found), MOST_DUPLICATES)} of {len(found)}": [
-            *map(tile, found[:MOST_DUPLICATES])
+        f"{kind} duplicates: {min(len(found), MAX_DUPLICATES)} of {len(found)}": [
+            *map(tile, found[:MAX_DUPLICATES])
         ]
         for kind, found in (("exact", audit.exact), ("near", audit.near))
     }

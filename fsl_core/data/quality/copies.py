@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fsl_core.data.dataset import Splits
-from fsl_core.data.quality.duplicates import NEAR, exact_groups, near_pairs
+from fsl_core.data.quality.duplicates import NEAR, find_duplicates
 from fsl_core.data.split import Indices, Split
 from fsl_core.errors import counted
 
@@ -25,16 +25,16 @@ def components(count: int, pairs: NDArray[np.integer]) -> Indices:
 
 @dataclass(frozen=True)
 class Copies:
+    """Which of some images are copies or near copies of each other."""
+
     groups: Indices
     """[M]: images with one number are the same picture."""
 
     @classmethod
     def among(cls, hashes: NDArray[np.uint64], signatures: Tensor) -> Self:
-        exact, signatures = exact_groups(hashes), signatures.clone()
-        for group in exact:
-            signatures[group[1:]] = 0  # the first stands for its group
+        exact, near = find_duplicates(hashes, signatures)
         pairs = [(group[0], other) for group in exact for other in group[1:]]
-        return cls(components(len(hashes), np.array([*pairs, *near_pairs(signatures)], np.int64)))
+        return cls(components(len(hashes), np.array([*pairs, *near], np.int64)))
 
     @property
     def count(self) -> int:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from fsl_core.data.io.decode import Pixels
+from fsl_core.data.io.pixels import Pixels
 from fsl_core.data.split import Indices
 
 SMALLEST_THUMBNAIL, LARGEST_THUMBNAIL = 12, 16
@@ -15,10 +15,20 @@ STRONG_CONTRAST = 4.0
 NEAR = 0.95
 """The least correlation between the signatures of near duplicates."""
 ROUNDS, BLOCK, CODE_BITS = 24, 256, 24
-MOST_PARTNERS = 4
+MAX_PARTNERS = 4
 """Of one image in one round, or the frames of a video would make millions of pairs."""
 FAINTEST = 2.0
 """Signatures are divided by no less, so that the noise of a blank image matches nothing."""
+
+
+def find_duplicates(
+    hashes: NDArray[np.uint64], signatures: Tensor
+) -> tuple[list[Indices], dict[tuple[int, int], float]]:
+    """Find the `exact_groups` of some images, and the `near_pairs` among those that differ."""
+    groups, signatures = exact_groups(hashes), signatures.clone()
+    for group in groups:
+        signatures[group[1:]] = 0  # the first stands for its group
+    return groups, near_pairs(signatures)
 
 
 def exact_groups(hashes: NDArray[np.uint64]) -> list[Indices]:
@@ -57,7 +67,7 @@ def near_pairs(signatures: Tensor) -> dict[tuple[int, int], float]:
             members = signatures[block]
             similarity = (members @ members.T).fill_diagonal_(0)
             if similarity.max() >= NEAR:
-                values, partners = similarity.topk(min(MOST_PARTNERS, len(block)))
+                values, partners = similarity.topk(min(MAX_PARTNERS, len(block)))
                 for row, rank in (values >= NEAR).nonzero().tolist():
                     first, second = sorted((int(block[row]), int(block[partners[row, rank]])))
                     pairs[first, second] = min(float(values[row, rank]), 1.0)

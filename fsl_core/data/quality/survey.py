@@ -1,13 +1,16 @@
-"""A look at a sample of a user's images, for what decoding would silently spoil."""
+"""A look at a sample of a user's images, for how to store them and what that would spoil."""
 
 import contextlib
+import itertools
+import math
+import statistics
 from pathlib import Path
 
 import numpy as np
 
 from fsl_core.data.io.bit_depth import Deep
-from fsl_core.data.io.decode import Pixels, RawImage
-from fsl_core.data.io.pixels import MIN_CONTRAST, dimensions, read
+from fsl_core.data.io.opening import RawImage
+from fsl_core.data.io.pixels import MIN_CONTRAST, Pixels, dimensions, read
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.data.split import Split
 from fsl_core.errors import counted
@@ -16,6 +19,22 @@ SAMPLED, OUTLYING = 100, 0.001
 USUAL_WHITES = (1, 255, 1023, 4095, 16383, 65535)
 OBLONG, OBLONG_SHARE = 1.9, 0.1
 """A centre crop loses nearly half of an image with that ratio of sides."""
+LEADING_IMAGES, MAX_ENLARGEMENT = 32, 2
+"""So many images decide the stored side, which may double: a store is then four times as large."""
+
+
+def with_room_for_crops(preprocess: Preprocess, min_area: float, train: Split) -> Preprocess:
+    """`preprocess` with a `stored_size` at which a crop of `min_area` still has `size` pixels.
+
+    It is never more than the images have, and one that the recipe gives is kept.
+    """
+    if preprocess.stored_size or min_area == 1:
+        return preprocess
+    sample = itertools.islice(train.source.raw(), LEADING_IMAGES)
+    available = statistics.median_low(min(dimensions(raw)) for raw in sample)
+    wanted = math.ceil(preprocess.size * min(min_area**-0.5, MAX_ENLARGEMENT))
+    side = min(wanted, available)
+    return preprocess.changed(stored_size=side) if side > preprocess.side else preprocess
 
 
 def value_range(train: Split, jpeg2000: str = "stored") -> tuple[float, float] | None:
@@ -23,12 +42,12 @@ def value_range(train: Split, jpeg2000: str = "stored") -> tuple[float, float] |
 
     It is a usual range where the images fill half of one, and else their own, less hot pixels.
     """
-    ends = []
+    ends, settings = [], Preprocess(value_range="full").changed(jpeg2000=jpeg2000)
     for raw in _sample(train):
         if isinstance(raw, Path) and raw.suffix.lower() in (".jpg", ".jpeg"):
             continue
         with contextlib.suppress(Exception):  # decoding will say what is wrong with it
-            if isinstance(deep := read(raw, 1, jpeg2000=jpeg2000), Deep):
+            if isinstance(deep := read(raw, settings), Deep):
                 shown = np.isfinite(deep.values)
                 shown &= True if deep.opacity is None else deep.opacity[..., None] > 0
                 ends.append(np.quantile(deep.values[shown].astype(float), [OUTLYING, 1 - OUTLYING]))

@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from fsl_core import ImageSource, Split, Splits, UserError, digest
-from fsl_core.data import DAMAGE, MOST_PIXELS, Pixels, check_expansion, file_stamp, unreadable
+from fsl_core.data import MOST_PIXELS, Pixels, check_expansion, file_stamp, reading, unreadable
 from fsl_plugins.datasets.pickles import pickled_pngs, read_pickle
 
 
@@ -42,8 +42,7 @@ class PickledArray(Packed):
 
     def __init__(self, path: Path, content: dict[str, Any], member: str) -> None:
         array = np.asarray(content[member])
-        if problem := _shape_problem(array.shape, array.dtype):
-            raise unreadable(path, problem)
+        _check_shape(path, array.shape, array.dtype)
         super().__init__(path, len(array))
         self.member = member
 
@@ -79,18 +78,14 @@ class BgrNpz(Packed):
 
     @contextmanager
     def _open(self) -> Iterator[tuple[IO[bytes], tuple[int, ...]]]:
-        try:
-            with zipfile.ZipFile(self.path) as archive, archive.open("images.npy") as file:
-                np.lib.format.read_magic(file)
-                shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
-                if problem := _shape_problem(shape, dtype):
-                    raise ValueError(problem)
-                if fortran_order:
-                    raise ValueError("its array is in Fortran order. Save it in C order")
-                check_expansion(self.path, math.prod(shape))
-                yield file, shape
-        except (OSError, KeyError, ValueError, *DAMAGE) as error:
-            raise unreadable(self.path, error) from error
+        with reading(self.path), zipfile.ZipFile(self.path) as npz, npz.open("images.npy") as file:
+            np.lib.format.read_magic(file)
+            shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
+            _check_shape(self.path, shape, dtype)
+            if fortran_order:
+                raise ValueError("its array is in Fortran order. Save it in C order")
+            check_expansion(self.path, math.prod(shape))
+            yield file, shape
 
 
 def numbered_apart(train: Split, val: Split, test: Split) -> Splits:
@@ -104,9 +99,8 @@ def numbered_apart(train: Split, val: Split, test: Split) -> Splits:
     return Splits(train, val, test)
 
 
-def _shape_problem(shape: tuple[int, ...], dtype: Any) -> str | None:
+def _check_shape(path: Path, shape: tuple[int, ...], dtype: Any) -> None:
     if len(shape) != 4 or shape[3] != 3 or dtype != np.uint8:
-        return f"it holds {dtype} {list(shape)}, not uint8 [n, H, W, 3]"
+        raise unreadable(path, f"it holds {dtype} {list(shape)}, not uint8 [n, H, W, 3]")
     if shape[1] * shape[2] > MOST_PIXELS:
-        return f"its images have over {MOST_PIXELS // 10**6} million pixels"
-    return None
+        raise unreadable(path, f"its images have over {MOST_PIXELS // 10**6} million pixels")

@@ -1,14 +1,16 @@
 """Tables of labels beside folders of images, where the folders may be batches and not classes."""
 
+import contextlib
 import csv
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from fsl_core import UserError, counted, note, warn
+from fsl_core.data import reading
 from fsl_plugins.datasets.manifest import (
     DELIMITERS,
     SPLIT_NAMES,
@@ -48,7 +50,7 @@ class Mention(NamedTuple):
 
 
 def relabel(
-    parts: Parts, tables: Iterable[Path], read: Callable[[Path], Parts], headers: Headers
+    parts: Parts, tables: Collection[Path], read: Callable[[Path], Parts], headers: Headers
 ) -> Parts | None:
     """Label images by the tables that contradict their folders, or raise if that isn't safe.
 
@@ -61,7 +63,7 @@ def relabel(
     Returns:
         The images by the tables' labels, or None if no table contradicts the folders.
     """
-    if not (tables := list(tables)):
+    if not tables:
         return None
     places = {
         path.absolute(): Place(split, name)
@@ -134,26 +136,20 @@ def _find_mentions(
 def _readings(table: Path) -> Iterable[list[list[str]]]:
     """The ways to split a file into cells. A file that lists no images needn't be well-formed."""
     suffix = table.suffix.lower()
-    if suffix in TABLE_SUFFIXES:
-        try:
+    if suffix in JSON_SUFFIXES:
+        with contextlib.suppress(UserError):
             yield read_table(table)
-        except UserError:
-            if suffix not in JSON_SUFFIXES:
-                raise
-        if suffix not in JSON_SUFFIXES:
-            return
-    try:  # files' names are mostly ASCII, which this keeps in any encoding
+    elif suffix in TABLE_SUFFIXES:
+        yield read_table(table)
+        return
+    with reading(table):  # files' names are mostly ASCII, which this keeps in any encoding
         text = table.read_bytes().replace(b"\0", b"").decode(errors="replace")
-    except OSError as error:
-        raise UserError(f"can't read {table}: {error.strerror}.") from error
     if suffix in JSON_SUFFIXES:  # nested, as COCO's is, so that no label is beside its image
         yield [[name, "?"] for name in set(re.findall(r'"([^"]*)"', text)) if is_image_name(name)]
         return
     for delimiter in DELIMITERS:
-        try:
+        with contextlib.suppress(csv.Error):
             yield [cells for _, cells in parse_rows(text, delimiter)]
-        except csv.Error:
-            continue
 
 
 def _find_images(cell: str, by_stem: Mapping[str, list[Path]], home: str) -> list[Path]:
@@ -210,11 +206,8 @@ def _matches_folders(listed: Mapping[Path, Place], places: Mapping[Path, Place])
 def _refuse_doubtful(
     table: Path, listed: Mapping[Path, Place], is_named: bool, places: Mapping[Path, Place]
 ) -> None:
-    own = {
-        path: place
-        for path, place in places.items()
-        if path.is_relative_to(table.absolute().parent)
-    }
+    home = table.absolute().parent
+    own = {path: place for path, place in places.items() if path.is_relative_to(home)}
     splits = {own[path].split for path in listed if path in own}
     folders = {_fold(place.label) for place in own.values() if place.split in splits}
     advice = "To learn its labels, give the table itself as the data."

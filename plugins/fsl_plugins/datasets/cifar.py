@@ -132,9 +132,8 @@ class CifarFS(Dataset):
         if not self.root.is_dir() or any(self.root.glob(f"{OFFICIAL}*")):
             return []
         tops = subfolders(self.root)
-        if parts := [
-            top for top in tops if top.name in SPLITS and subfolders(top)
-        ]:  # `train` is a class too
+        # `train` is a class too.
+        if parts := [top for top in tops if top.name in SPLITS and subfolders(top)]:
             return [folder for part in parts for folder in subfolders(part)]
         return [top for top in tops if top.name != "splits"]
 

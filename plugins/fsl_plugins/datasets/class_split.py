@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from fsl_core import Results, Splits, UserError, counted, digest, read_json, write_json
+from fsl_core import Results, Split, Splits, UserError, counted, digest, read_json, write_json
 from fsl_plugins.datasets.layouts import SPLITS
 
 SPLIT_FORMAT = 1
-FEWEST_CLASSES, USUAL_WAYS = 2, 5
+MIN_CLASSES, USUAL_WAYS = 2, 5
 
 ClassSplit = dict[str, list[str]]
 
@@ -18,25 +18,31 @@ def split_classes(
 ) -> ClassSplit:
     """About 3 : 1 : 1. Classes with under `seen_images` are the tail, and are never seen."""
     total = len(counts)
-    if total < 2 * FEWEST_CLASSES:
+    if total < 2 * MIN_CLASSES:
         raise UserError(
             f"{origin} has {counted(total, 'class')}; splitting them into seen and unseen ones "
-            f"needs {2 * FEWEST_CLASSES}. Each class is a folder of images, or a label in a CSV."
+            f"needs {2 * MIN_CLASSES}. Each class is a folder of images, or a label in a CSV."
         )
     names = sorted(counts, key=lambda name: (counts[name] >= seen_images, digest(seed, name)))
     tail = sum(count < seen_images for count in counts.values())
-    if total - tail < FEWEST_CLASSES:
+    if total - tail < MIN_CLASSES:
         raise UserError(
             f"{origin} has {counted(total - tail, 'class')} with the {seen_images} images that a "
-            f"seen class needs, and training needs {FEWEST_CLASSES}. Add images, or lower "
+            f"seen class needs, and training needs {MIN_CLASSES}. Add images, or lower "
             "dataset.holdout or dataset.seen_images."
         )
-    val = max(total // 5, FEWEST_CLASSES) if total >= 3 * FEWEST_CLASSES else 0
-    test = max(total // 5, FEWEST_CLASSES, min(USUAL_WAYS, (total - val) // 2))
+    val = max(total // 5, MIN_CLASSES) if total >= 3 * MIN_CLASSES else 0
+    test = max(total // 5, MIN_CLASSES, min(USUAL_WAYS, (total - val) // 2))
     spare = max(tail - val - test, 0)
     val += spare // 2 if val else 0
     unseen = max(val + test, tail)
     return {"train": names[unseen:], "val": names[:val], "test": names[val:unseen]}
+
+
+def deal(whole: Split, classes: ClassSplit) -> Splits:
+    """Deal images out by class. All share one source, so that another split needs no new store."""
+    train, val, test = (whole.with_classes(sorted(classes[name])) for name in SPLITS)
+    return Splits(train, val if val.classes else None, test, split_by_fsl=True)
 
 
 def without_known_classes(splits: Splits) -> Splits:
@@ -58,7 +64,7 @@ def without_known_classes(splits: Splits) -> Splits:
             kept[name] = split
         else:
             rest = [label for label in split.classes if label not in shared]
-            kept[name] = split.with_classes(rest) if len(rest) >= FEWEST_CLASSES else None
+            kept[name] = split.with_classes(rest) if len(rest) >= MIN_CLASSES else None
             left = counted(len(shared), "class") if kept[name] else "all classes"
             caveats.append(
                 f"Left out of the {name} split: {left}, as it shares {len(shared)} with the "
@@ -67,7 +73,7 @@ def without_known_classes(splits: Splits) -> Splits:
         known |= set(splits.test.classes)
     if kept["test"] is None:
         raise UserError(
-            f"{splits.test.origin} has under {FEWEST_CLASSES} classes that aren't trained on. "
+            f"{splits.test.origin} has under {MIN_CLASSES} classes that aren't trained on. "
             "Give the data whole, with no splits, and it is split by class."
         )
     return replace(splits, val=kept["val"], test=kept["test"], caveats=tuple(caveats))

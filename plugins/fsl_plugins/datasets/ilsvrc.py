@@ -3,9 +3,7 @@
 Every form lists a class's images in the order of their file names, so all give the same splits.
 """
 
-import io
 import re
-import tarfile
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,15 +12,16 @@ from pathlib import Path
 
 import numpy as np
 
-from fsl_core import Split, UserError, counted, warn
-from fsl_core.data import DAMAGE, Indices, image_files, loose_images, subfolders, unreadable
+from fsl_core import Split, UserError
+from fsl_core.data import Indices, image_files, loose_images, subfolders
+from fsl_plugins.datasets.ilsvrc_labels import label_validation, refuse_absent
+from fsl_plugins.datasets.layouts import pooled
 from fsl_plugins.datasets.shards import FORMATS, WNID, Index, ShardedImages, ShardFormat
 from fsl_plugins.datasets.text import read_text
 
 ON_THE_WAY = re.compile(r"ILSVRC|[Dd]ata|CLS-LOC|datasets--.*imagenet-1k(-wds)?|snapshots")
 """The folders that lead down to the images in Kaggle's download and in the Hub's cache."""
 MAX_DEPTH = 6
-KAGGLE_LABELS, DEVKIT = "LOC_val_solution.csv", "ILSVRC2012_devkit_t12.tar.gz"
 LEADING_IMAGES = 32
 """A run chooses the stored size from so many images at the start of the training split's source."""
 
@@ -44,15 +43,13 @@ class Ilsvrc(ABC):
         """
 
     @abstractmethod
-    def take(
-        self, selections: Mapping[str, Selection], validation: bool, flat_val: bool
-    ) -> dict[str, Split]:
+    def take(self, chosen: Mapping[str, Selection], extra: bool, flat: bool) -> dict[str, Split]:
         """Make splits of training images.
 
         Args:
-            selections: The images of each split, by its name. One is `train`.
-            validation: Whether to add `seen_test`, from the validation images of `train`'s classes.
-            flat_val: Whether those may be labelled by a file beside them.
+            chosen: The images of each split, by its name. One is `train`.
+            extra: Whether to add `seen_test`, from the validation images of `train`'s classes.
+            flat: Whether those may be labelled by a file beside them.
 
         Returns:
             The splits by name. There is no `seen_test` if the copy has no labelled validation set.
@@ -60,7 +57,7 @@ class Ilsvrc(ABC):
 
     def require(self, wnids: Sequence[str]) -> None:
         """Raise a `UserError` unless the copy has training images of all these classes."""
-        _refuse_absent([wnid for wnid in wnids if not self.stems(wnid)], self.origin, "training")
+        refuse_absent([wnid for wnid in wnids if not self.stems(wnid)], self.origin, "training")
 
 
 class Folders(Ilsvrc):
@@ -74,15 +71,13 @@ class Folders(Ilsvrc):
     def stems(self, wnid: str) -> list[str]:
         return [path.stem for path in self._files(wnid)]
 
-    def take(
-        self, selections: Mapping[str, Selection], validation: bool, flat_val: bool
-    ) -> dict[str, Split]:
+    def take(self, chosen: Mapping[str, Selection], extra: bool, flat: bool) -> dict[str, Split]:
         splits = {}
-        for name, selection in selections.items():
+        for name, selection in chosen.items():
             files = {w: [self._files(w)[i] for i in places] for w, places in selection.items()}
             splits[name] = Split.of_files(files, self.origin, sort=False)
-        if validation and (extra := self._validation(splits["train"].classes, flat_val)):
-            splits["seen_test"] = Split.of_files(extra, self.val)
+        if extra and (files := self._validation(splits["train"].classes, flat)):
+            splits["seen_test"] = Split.of_files(files, self.val)
         return splits
 
     def _files(self, wnid: str) -> list[Path]:
@@ -91,23 +86,14 @@ class Folders(Ilsvrc):
             self._listed[wnid] = image_files(folder) if folder.is_dir() else []
         return self._listed[wnid]
 
-    def _validation(self, seen: Sequence[str], flat_val: bool) -> dict[str, list[Path]]:
-        if not self.val.is_dir():
-            return {}
+    def _validation(self, seen: Sequence[str], flat: bool) -> dict[str, list[Path]]:
         if all((self.val / wnid).is_dir() for wnid in seen):
             return {wnid: image_files(self.val / wnid) for wnid in seen}
-        if not flat_val:
+        if not (flat and self.val.is_dir()):
             return {}
         loose = {path.stem: path for path in loose_images(self.val)}
-        if not loose or not (labels := _validation_labels(self.val)):
-            _warn_of_unlabelled(self.val)
-            return {}
-        _refuse_unmatched(labels, list(loose), seen, self.val)
-        files: dict[str, list[Path]] = {wnid: [] for wnid in seen}
-        for stem, wnid in labels.items():
-            if wnid in files:
-                files[wnid].append(loose[stem])
-        return files
+        labels, wanted = label_validation(list(loose), seen, self.val), set(seen)
+        return pooled({wnid: [loose[stem]]} for stem, wnid in labels.items() if wnid in wanted)
 
 
 class Shards(Ilsvrc):
@@ -120,16 +106,14 @@ class Shards(Ilsvrc):
     def stems(self, wnid: str) -> list[str]:
         return [stem.decode() for stem in _of_class(self._train, wnid)["stem"].tolist()]
 
-    def take(
-        self, selections: Mapping[str, Selection], validation: bool, flat_val: bool
-    ) -> dict[str, Split]:
+    def take(self, chosen: Mapping[str, Selection], extra: bool, flat: bool) -> dict[str, Split]:
         images = {
             name: {w: _of_class(self._train, w)[list(selection[w])] for w in sorted(selection)}
-            for name, selection in selections.items()
+            for name, selection in chosen.items()
         }
-        val_shards = self.form.find(self.origin, "validation") if validation else []
-        if val_shards and (extra := self._validation(val_shards, [*images["train"]], flat_val)):
-            images["seen_test"] = extra
+        val_shards = self.form.find(self.origin, "validation") if extra else []
+        if val_shards and (found := self._validation(val_shards, [*images["train"]], flat)):
+            images["seen_test"] = found
         index = np.concatenate([each for split in images.values() for each in split.values()])
         order = _reading_order(index, sum(map(len, images["train"].values())))
         source = ShardedImages(self.form, [*self.train_shards, *val_shards], index[order])
@@ -152,21 +136,17 @@ class Shards(Ilsvrc):
             )
         return index
 
-    def _validation(self, shards: list[Path], seen: list[str], flat_val: bool) -> dict[str, Index]:
+    def _validation(self, shards: list[Path], seen: list[str], flat: bool) -> dict[str, Index]:
         index = self.form.index(shards, "validation")
         index["shard"] += len(self.train_shards)
         if (index["wnid"] == b"").any():
-            if not flat_val:
-                return {}
-            if not (labels := _validation_labels(shards[0])):
-                _warn_of_unlabelled(shards[0])
-                return {}
             stems = [stem.decode() for stem in index["stem"].tolist()]
-            _refuse_unmatched(labels, stems, seen, shards[0])
+            if not (flat and (labels := label_validation(stems, seen, shards[0]))):
+                return {}
             index["wnid"] = [labels.get(stem, "") for stem in stems]
         index = _sorted(index)
         images = {wnid: _of_class(index, wnid) for wnid in seen}
-        _refuse_absent([wnid for wnid in seen if not len(images[wnid])], self.origin, "validation")
+        refuse_absent([wnid for wnid in seen if not len(images[wnid])], self.origin, "validation")
         return images
 
 
@@ -227,65 +207,3 @@ def _reading_order(index: Index, training_images: int) -> Indices:
     leading = min(LEADING_IMAGES, training_images)
     rest = np.lexsort((index["start"][leading:], index["shard"][leading:]))
     return np.concatenate([np.arange(leading), leading + rest])
-
-
-def _validation_labels(images: Path) -> dict[str, str]:
-    """Each validation image's class by its stem, from a file beside `images` or above them."""
-    for folder in images.absolute().parents[: MAX_DEPTH - 1]:
-        if (path := folder / KAGGLE_LABELS).is_file():
-            if not (rows := re.findall(r'^"?(\w+)"?,"?(n\d{8})', read_text(path), re.M)):
-                raise unreadable(path, "it has no lines such as ILSVRC2012_val_00000001,n01751748")
-            return dict(rows)
-        if (path := folder / DEVKIT).is_file():
-            return _devkit_labels(path)
-    return {}
-
-
-def _devkit_labels(path: Path) -> dict[str, str]:
-    from scipy.io import loadmat
-    from scipy.io.matlab import MatReadError
-
-    def read(name: str) -> bytes:
-        content = archive.extractfile(f"ILSVRC2012_devkit_t12/data/{name}")
-        return content.read() if content else b""
-
-    try:
-        with tarfile.open(path) as archive:
-            synsets = loadmat(io.BytesIO(read("meta.mat")), squeeze_me=True)["synsets"]
-            numbers = read("ILSVRC2012_validation_ground_truth.txt").split()
-        wnids = {int(synset["ILSVRC2012_ID"]): str(synset["WNID"]) for synset in synsets}
-        return {f"ILSVRC2012_val_{i:08}": wnids[int(n)] for i, n in enumerate(numbers, 1)}
-    except (OSError, KeyError, ValueError, MatReadError, *DAMAGE) as error:
-        raise unreadable(path, "it is damaged or cut short. Get it again") from error
-
-
-def _warn_of_unlabelled(images: Path) -> None:
-    warn(
-        f"{images} has no labelled images for some seen classes, so seen test images are held out "
-        f"of training instead. {KAGGLE_LABELS} or {DEVKIT} beside it labels ImageNet's own."
-    )
-
-
-def _refuse_unmatched(
-    labels: Mapping[str, str], stems: Sequence[str], seen: Sequence[str], origin: Path
-) -> None:
-    wanted = set(seen)
-    if lost := {stem for stem, wnid in labels.items() if wnid in wanted} - set(stems):
-        raise UserError(
-            f"{origin} lacks {counted(len(lost), 'validation image')} of the seen classes, such "
-            f"as {min(lost)}. Finish the download, or set dataset.extra_seen=false."
-        )
-    if unlabelled := set(stems) - set(labels):
-        raise UserError(
-            f"{counted(len(unlabelled), 'image')} in {origin}, such as {min(unlabelled)}, "
-            f"can't be found in {KAGGLE_LABELS} or {DEVKIT}. Get that file again."
-        )
-    _refuse_absent(sorted(wanted - set(labels.values())), origin, "validation")
-
-
-def _refuse_absent(wnids: Sequence[str], origin: Path, kind: str) -> None:
-    if wnids:
-        raise UserError(
-            f"{origin} has no {kind} images of {counted(len(wnids), 'class')} that the data set "
-            f"needs, such as {wnids[0]}. Finish downloading or unpacking ImageNet."
-        )

@@ -8,13 +8,8 @@ from typing import ClassVar
 from pydantic import NonNegativeInt, PositiveInt
 
 from fsl_core import Dataset, FilePath, Split, Splits, UserError, counted, note
-from fsl_plugins.datasets import layouts
-from fsl_plugins.datasets.class_split import (
-    load_split,
-    save_split,
-    split_classes,
-    without_known_classes,
-)
+from fsl_core.data import drop_copies
+from fsl_plugins.datasets import class_split, layouts
 from fsl_plugins.datasets.manifest import Parts
 from fsl_plugins.datasets.reader import Reader
 
@@ -72,7 +67,7 @@ class ImageFolder(Dataset):
         else:
             given = layouts.assemble({name: Split.of_files(*part) for name, part in parts.items()})
             splits = self.separate_classes(given, parts)
-        return replace(splits, caveats=caveats + splits.caveats, unvetted=True)
+        return replace(splits, caveats=caveats + splits.caveats, screen=drop_copies)
 
     def order_classes(self, classes: tuple[str, ...]) -> list[str]:
         """Put classes in the order of the sessions: by name, with 2 before 10."""
@@ -97,7 +92,7 @@ class ImageFolder(Dataset):
                 "its own classes, set dataset.resplit=false."
             )
         if not shared or len(tested - shared) > max(len(shared), 1):
-            return without_known_classes(given)
+            return class_split.without_known_classes(given)
         said = (
             f"The train and test splits share {counted(len(shared), 'class')} of {len(tested)}, so "
             "all images were pooled and split by class, to keep the unseen classes unseen."
@@ -119,10 +114,9 @@ class ImageFolder(Dataset):
         return self.reader(columns, options.images).read(self.root)
 
     def _large_enough(self, parts: Parts) -> tuple[Parts, tuple[str, ...]]:
-        least, small = self.options.min_images, set()
-        for name, (files, _) in parts.items():
-            if name not in ("seen_val", "seen_test"):
-                small |= {label for label, paths in files.items() if len(paths) < least}
+        least = self.options.min_images
+        own = [files for name, (files, _) in parts.items() if not name.startswith("seen_")]
+        small = {label for files in own for label, paths in files.items() if len(paths) < least}
         if not small:
             return parts, ()
         kept = {
@@ -135,20 +129,17 @@ class ImageFolder(Dataset):
         )
 
     def _split(self, parts: Parts) -> Splits:
-        files = layouts.pooled({name: files for name, (files, _) in parts.items()})
+        files = layouts.pooled(files for files, _ in parts.values())
         path = self.options.split_file
         if path and path.exists():
-            split = load_split(path, set(files), self.root)
+            split = class_split.load_split(path, set(files), self.root)
         else:
             counts = {name: len(paths) for name, paths in files.items()}
             seed = self.options.split_seed
-            split = split_classes(counts, self._seen_images(counts), seed, self.root)
+            split = class_split.split_classes(counts, self._seen_images(counts), seed, self.root)
             if path:
-                save_split(path, split)
-        # One source for all, so that another split of the same images needs no new store.
-        everything = Split.of_files(files, self.root)
-        train, val, test = (everything.with_classes(sorted(split[n])) for n in layouts.SPLITS)
-        return Splits(train, val if val.classes else None, test, made_here=True)
+                class_split.save_split(path, split)
+        return class_split.deal(Split.of_files(files, self.root), split)
 
     def _seen_images(self, counts: dict[str, int]) -> int:
         second_largest = min(sorted(counts.values())[-2:], default=0)

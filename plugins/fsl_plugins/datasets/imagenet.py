@@ -143,15 +143,15 @@ class ImageNetSubset(Dataset):
         if splits.seen_test:
             splits = replace(splits, seen_source="extra images: ILSVRC-2012's validation set")
         counts = {wnid: len(each) for split in chosen.values() for wnid, each in split.items()}
-        caveats, (classes, images) = [], self.published_size
+        classes, images = self.published_size
         if not all(all(ilsvrc.stems(wnid)) for wnid in counts):
-            caveats.append(UNNAMED_CAVEAT)
+            splits = splits.with_caveat(UNNAMED_CAVEAT)
         if len(counts) == classes and (found := sum(counts.values())) != images:
-            caveats.append(
+            splits = splits.with_caveat(
                 f"This copy of ImageNet gives {found:,} images, and {self.title} has {images:,}, "
                 "so the figures aren't the benchmark's."
             )
-        return replace(splits, caveats=(*splits.caveats, *caveats))
+        return splits
 
 
 def _has_split_folders(root: Path) -> bool:

@@ -1,51 +1,23 @@
 """Torch data sets and arrays, for work in a notebook."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-import numpy as np
-import torch
-from PIL import Image
-
-from fsl_core import Dataset, ImageSource, Split, Splits, UserError, digest
+from fsl_core import Dataset, Split, Splits, UserError, digest
+from fsl_core.data import ImageList, drop_copies, read_examples
 from fsl_plugins.datasets import layouts
-from fsl_plugins.datasets.class_split import split_classes
+from fsl_plugins.datasets.class_split import deal, split_classes
+from fsl_plugins.datasets.pictures import Picture, find_preprocess, find_range, to_bytes, to_picture
 
 PARTS = {*layouts.SPLITS, "seen_val", "seen_test"}
 ALIASES = {"validation": "val", "valid": "val"}
-IMAGE_KEYS, LABEL_KEYS = ("image", "img", "pixel_values"), ("label", "labels", "fine_label")
-MAX_SIZE_KEPT = 224
-"""Larger images, and those of mixed sizes, get the usual input size by default."""
+IMAGE_KEYS = ("image", "img", "pixel_values")
 RESPLIT = (
     "The given splits share classes, so their images were pooled and split by class. "
     "dataset.resplit=false keeps them as given."
 )
-
-Picture = np.ndarray | Image.Image
-"""Values [H,W,1 or 3], or a deep or transparent PIL image, which is decoded as a file would be."""
-
-
-class Arrays(ImageSource):
-    """Images in memory, each with the name of its place in the given data."""
-
-    def __init__(self, images: list[Picture], names: list[str]) -> None:
-        self.images, self.names = images, names
-        arrays = map(np.asarray, images)
-        self._key = digest([digest(list(array.shape), array.tobytes()) for array in arrays])
-
-    def __len__(self) -> int:
-        return len(self.images)
-
-    def key(self) -> str:
-        return self._key
-
-    def name(self, row: int) -> str:
-        return self.names[row]
-
-    def raw(self) -> Iterator[Picture]:
-        return iter(self.images)
 
 
 class InMemory(Dataset):
@@ -76,14 +48,14 @@ class InMemory(Dataset):
         if not all(map(_is_data, given.values())):
             return None
         read = {id(data): data for data in given.values()}  # one object may be several splits
-        examples = {key: _read_examples(data) for key, data in read.items()}
-        every = [image for images, _ in examples.values() for image in images]
-        low, span = _value_range([image for image in every if isinstance(image, np.ndarray)])
-        parts = {}
+        examples = {key: _read_pictures(data) for key, data in read.items()}
+        every = [image for images, _, _ in examples.values() for image in images]
+        low, span = find_range(every)
+        parts, class_names = {}, {}
         for part, data in given.items():
-            images, labels = examples[id(data)]
+            images, labels, class_names[part] = examples[id(data)]
             places = [f"{part}[{row}]" for row in range(len(images))]
-            source = Arrays([_to_bytes(image, low, span) for image in images], places)
+            source = ImageList([to_bytes(image, low, span) for image in images], places)
             parts[part] = Split.of(source, labels, f"the given data ({part})")
         identity = [[n, s.source.key(), s.labels.tolist(), s.classes] for n, s in parts.items()]
         # The backbone sees the values that it would have had from the data set itself.
@@ -91,8 +63,8 @@ class InMemory(Dataset):
         members = {
             "name": f"in_memory_{digest(identity)[:8]}",
             "parts": parts,
-            "class_names": {part: _class_names(data) for part, data in given.items()},
-            "preprocess": _shape(every) | _deep_range(every) | scale,
+            "class_names": class_names,
+            "preprocess": find_preprocess(every) | scale,
         }
         return type(cls.__name__, (cls,), members)
 
@@ -112,7 +84,7 @@ class InMemory(Dataset):
             splits = replace(self._split_by_class(self._pool()), caveats=caveats)
         else:
             splits = layouts.assemble(self.parts)
-        return replace(splits, unvetted=self.options.find_copies)
+        return replace(splits, screen=drop_copies if self.options.find_copies else None)
 
     def unchecked(self) -> dict[str, Split]:
         return self.parts
@@ -120,9 +92,7 @@ class InMemory(Dataset):
     def _split_by_class(self, whole: Split) -> Splits:
         counts = dict(zip(whole.classes, whole.counts.tolist(), strict=True))
         least = 1 + sum(self.options.holdout or (1, 1))
-        names = split_classes(counts, least, 0, Path("the given data"))
-        train, val, test = (whole.with_classes(sorted(names[n])) for n in layouts.SPLITS)
-        return Splits(train, val if val.classes else None, test, made_here=True)
+        return deal(whole, split_classes(counts, least, 0, Path("the given data")))
 
     def _classes(self, part: str) -> list[str]:
         """By name where the data set has names, since each may number its own classes from 0."""
@@ -145,15 +115,13 @@ class InMemory(Dataset):
 
     def _pool(self) -> Split:
         """All the images as one split. Data that was given as several splits counts once."""
-        images: list[Picture] = []
-        places, labels = [], []
+        images, places, labels = [], [], []  # type: ignore[var-annotated]
         for part in {split.source.key(): part for part, split in self.parts.items()}.values():
             split, classes = self.parts[part], self._classes(part)
-            assert isinstance(split.source, Arrays)
-            images += split.source.images
-            places += split.source.names
+            images += split.source.raw()
+            places += map(split.source.name, split.rows)
             labels += [classes[label] for label in split.labels]
-        return Split.of(Arrays(images, places), labels, "the given data")
+        return Split.of(ImageList(images, places), labels, "the given data")
 
 
 def _is_data(value: object) -> bool:
@@ -164,123 +132,15 @@ def _is_data(value: object) -> bool:
         return isinstance(first, tuple) or (
             isinstance(first, Mapping) and any(key in first for key in IMAGE_KEYS)
         )
-    return not isinstance(value, str | Mapping) and (
-        isinstance(value, torch.utils.data.Dataset) or hasattr(value, "__getitem__")
-    )
+    return not isinstance(value, str | Mapping) and hasattr(value, "__getitem__")
 
 
-def _class_names(data: Any) -> dict[str, str]:
-    """Of a data set that has `classes`, as torchvision's do."""
-    return {str(label): str(name) for label, name in enumerate(getattr(data, "classes", ()))}
-
-
-def _read_examples(data: Any) -> tuple[list[Picture], list[Any]]:
-    if isinstance(data, tuple):
-        if len(data[0]) != len(data[1]):
-            raise UserError(f"there are {len(data[0])} images for {len(data[1])} labels.")
-        items: Any = zip(*data, strict=True)
-    elif isinstance(data, torch.utils.data.IterableDataset):
-        items = iter(data)
-    else:
-        items = (data[row] for row in range(len(data)))
-    images, labels = [], []
-    features = getattr(data, "features", None)
-    for item in items:
-        if isinstance(item, Mapping):
-            item = _unpack_row(item, features if isinstance(features, Mapping) else {})
-        if not isinstance(item, tuple | list) or len(item) < 2:
-            raise UserError(
-                "each item must be (image, label), or a mapping with those keys, not a "
-                f"{type(item).__name__}."
-            )
-        images.append(_to_picture(item[0]))
-        labels.append(_to_label(item[1]))
+def _read_pictures(data: Any) -> tuple[list[Picture], list[Any], dict[str, str]]:
+    """The images, their labels, and the name that each numeric label stands for, if it has one."""
+    images, labels, classes = read_examples(data)
     if not images:
         raise UserError("the given data has no images.")
     if len({type(label) for label in labels}) > 1:
         raise UserError("the labels must be all numbers or all names.")
-    return images, labels
-
-
-def _unpack_row(row: Mapping[str, Any], features: Mapping[str, Any]) -> tuple[Any, Any]:
-    """A row's image and label. A Hugging Face data set's `features` name its numbered classes."""
-    image, label = (next((k for k in keys if k in row), "") for keys in (IMAGE_KEYS, LABEL_KEYS))
-    if not (image and label):
-        raise UserError(
-            f"each item needs the keys image and label, but has {', '.join(map(str, row))}. "
-            "Rename those two."
-        )
-    if not (names := getattr(features.get(label), "names", None)):
-        return row[image], row[label]
-    if row[label] is None or row[label] < 0:
-        raise UserError("the given data has images with no label. Leave them, or their split, out.")
-    return row[image], names[int(row[label])]
-
-
-def _to_label(label: Any) -> Any:
-    if label is None or np.prod(np.shape(label)) != 1 or isinstance(label, list | Mapping):
-        raise UserError(f"a label is {label}. Each image needs one number or name.")
-    return label.item() if hasattr(label, "item") else label
-
-
-def _to_picture(image: Any) -> Picture:
-    if isinstance(image, Image.Image):
-        if _is_deep(image):
-            return image.copy()
-        if image.has_transparency_data:
-            image = rgba = image.convert("RGBA")
-            if rgba.getchannel("A").getextrema() != (255, 255):
-                return rgba
-        image = image.convert("L" if image.mode in ("1", "L") else "RGB")
-    array = image.detach().cpu().numpy() if torch.is_tensor(image) else np.asarray(image)
-    array = array[..., None] if array.ndim == 2 else array
-    if array.ndim == 3 and array.shape[2] not in (1, 3):
-        is_last = array.shape[2] == 4 and array.shape[0] not in (1, 3)
-        array = array if is_last else array.transpose(1, 2, 0)
-    if array.shape[2:] == (4,) and array.dtype == np.uint8:
-        return _to_picture(Image.fromarray(array))
-    if array.ndim != 3 or array.shape[2] not in (1, 3) or array.dtype.kind not in "biuf":
-        raise UserError(
-            f"an image is {array.dtype} {list(np.shape(image))}. It must be a PIL image, or "
-            "numbers [H,W], [H,W,C] or [C,H,W] with 1 or 3 channels, or 4 if they are uint8."
-        )
-    return array
-
-
-def _is_deep(image: Picture) -> bool:
-    return isinstance(image, Image.Image) and image.mode.startswith(("I", "F"))
-
-
-def _deep_range(images: Sequence[Picture]) -> dict[str, Any]:
-    """The `value_range` of the PIL images that have more than 8 bits, if there are any."""
-    deep = (np.asarray(image) for image in images if _is_deep(image))
-    ends = [float(end(values)) for values in deep for end in (np.nanmin, np.nanmax)]
-    return {"value_range": [min(ends), max(ends)]} if len(set(ends)) > 1 else {}
-
-
-def _value_range(images: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """What becomes black, and how far above it white is: [1], or [C] for normalised images."""
-    if not (numbers := [image for image in images if image.dtype != np.uint8]):
-        return np.zeros(1), np.ones(1)
-    low = np.min(np.broadcast_arrays(*(image.min((0, 1)) for image in numbers)), 0).astype(float)
-    high = np.max(np.broadcast_arrays(*(image.max((0, 1)) for image in numbers)), 0).astype(float)
-    if not np.isfinite([low, high]).all():
-        raise UserError("the given images have values that are NaN or infinite.")
-    if low.min() >= 0 and high.max() <= 1:
-        return np.zeros(1), np.ones(1)
-    return low, np.where(high > low, high - low, 1)
-
-
-def _to_bytes(image: Picture, low: np.ndarray, span: np.ndarray) -> Picture:
-    if isinstance(image, Image.Image):
-        return image
-    if image.dtype != np.uint8:
-        image = (255 * (image - low) / span).round().astype(np.uint8)
-    return np.ascontiguousarray(image)
-
-
-def _shape(images: Sequence[Picture]) -> dict[str, Any]:
-    shapes = {np.atleast_3d(np.asarray(image)).shape for image in images}
-    sides = {side for shape in shapes for side in shape[:2]}
-    size = {"size": min(sides)} if len(sides) == 1 and 8 <= min(sides) <= MAX_SIZE_KEPT else {}
-    return size | {"channels": 3 if any(shape[2] >= 3 for shape in shapes) else 1}
+    names = {str(label): str(name) for label, name in enumerate(() if classes is None else classes)}
+    return list(map(to_picture, images)), labels, names

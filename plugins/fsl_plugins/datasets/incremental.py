@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import NonNegativeInt
 
 from fsl_core import Dataset, Split, Splits, UserError
@@ -51,7 +52,7 @@ class Incremental(Dataset):
         train, test, shots = self.parts()
         splits = by_sessions(train, test, self.base, self.options.val_classes)
         if shots is None:
-            return replace(splits, caveats=(DRAWN_CAVEAT,))
+            return splits.with_caveat(DRAWN_CAVEAT)
         return replace(splits, test_shots=shots.with_classes(splits.test.classes))
 
     def listed(self, lists: str, *names: str) -> list[str]:
@@ -60,11 +61,15 @@ class Incremental(Dataset):
         files = (published.INCREMENTAL[lists][name].to(folder / name) for name in names)
         return [line for file in files for line in read_text(file).split()]
 
-    def named(self, split: Split, names: list[str], wanted: list[str]) -> Split:
-        """The images of `split`, which are called `names`, that a published list has."""
-        if missing := sorted(set(wanted) - set(names)):
-            raise UserError(f"the lists of {self.name} name {missing[0]}, which {self.root} lacks.")
-        return split.take(np.isin(names, wanted))
+    def is_listed(self, split: Split, lines: list[str]) -> NDArray[np.bool_]:
+        """[M]: whether each image's file is named by a line of a published list."""
+        names = [Path(split.source.name(row)).name for row in split.rows]
+        wanted = [PurePosixPath(line.partition(",")[0]).name for line in lines]
+        if missing := set(wanted) - set(names):
+            raise UserError(
+                f"the lists of {self.name} name {min(missing)}, which {self.root} lacks."
+            )
+        return np.isin(names, wanted)
 
 
 class FscilCifar100(Incremental):
@@ -120,14 +125,10 @@ class FscilMiniImageNet(Incremental):
                 f"{self.root} has none. Put miniImageNet there as images/, in Ravi's names."
             )
         everything = Split.of_files(files, self.root)
-        names = [Path(everything.source.name(row)).name for row in everything.rows]
-        tested = [line.partition(",")[0] for line in self.listed("mini_imagenet", "test.csv")[1:]]
+        is_test = self.is_listed(everything, self.listed("mini_imagenet", "test.csv")[1:])
         lines = self.listed("mini_imagenet", *(f"session_{n}.txt" for n in range(2, 10)))
-        return (
-            everything.take(~np.isin(names, tested)),
-            self.named(everything, names, tested),
-            self.named(everything, names, [PurePosixPath(line).name for line in lines]),
-        )
+        shots = everything.take(self.is_listed(everything, lines))
+        return everything.take(~is_test), everything.take(is_test), shots
 
 
 class FscilCub200(Incremental):
@@ -148,5 +149,4 @@ class FscilCub200(Incremental):
             )
         train, test = (Split.of_files(files, folder) for files in read_cub(folder).values())
         lines = self.listed("cub200", *(f"session_{n}.txt" for n in range(2, 12)))
-        names = [Path(train.source.name(row)).name for row in train.rows]
-        return train, test, self.named(train, names, [PurePosixPath(n).name for n in lines])
+        return train, test, train.take(self.is_listed(train, lines))

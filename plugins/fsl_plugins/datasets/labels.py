@@ -8,6 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from fsl_core import UserError, counted, warn
+from fsl_plugins.datasets.layouts import pooled
 from fsl_plugins.datasets.manifest import ClassFiles
 
 UNLABELLED = re.compile(
@@ -42,10 +43,7 @@ def find_unlabelled(names: Collection[str]) -> set[str]:
 
 def merge_numbers(files: ClassFiles, names: Collection[str]) -> ClassFiles:
     """Make `1.0` and a full-width `1` the class `1`, if that is one of `names` too."""
-    merged: ClassFiles = {}
-    for name, paths in files.items():
-        merged.setdefault(_as_number(name) if _as_number(name) in names else name, []).extend(paths)
-    return merged
+    return pooled({_as_number(n) if _as_number(n) in names else n: files[n]} for n in files)
 
 
 def refuse_joined(names: Collection[str], origin: Path) -> None:

@@ -1,13 +1,11 @@
 """Layouts that several data sets come in."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fsl_core import Split, Splits, UserError, counted, warn
 from fsl_core.data import class_folders, loose_images, subfolders
-from fsl_plugins.datasets.finder import Finder
-from fsl_plugins.datasets.manifest import SPLIT_NAMES, ClassFiles, read_manifest
+from fsl_plugins.datasets.manifest import SPLIT_NAMES, ClassFiles
 
 SPLITS = ("train", "val", "test")
 
@@ -26,12 +24,6 @@ def by_split(paths: list[Path]) -> dict[str, Path]:
     return found
 
 
-def classes_in(folder: Path) -> ClassFiles:
-    """List the images of each class folder, and warn of those that seem misplaced."""
-    warn_of_strays(folder, files := class_folders(folder))
-    return files
-
-
 def warn_of_strays(folder: Path, files: ClassFiles) -> None:
     """Warn of images in `folder` that are outside its classes, or in their subfolders."""
     below = {name: {str(path.parent) for path in paths} for name, paths in files.items()}
@@ -47,14 +39,10 @@ def warn_of_strays(folder: Path, files: ClassFiles) -> None:
         )
 
 
-def listed_in(manifest: Path, *folders: Path) -> ClassFiles:
-    """The files of a manifest that is one split, whatever its split column says."""
-    return pooled(read_manifest(manifest, Finder(manifest, folders)))
-
-
-def pooled(splits: Mapping[str, ClassFiles]) -> ClassFiles:
+def pooled(splits: Iterable[ClassFiles]) -> ClassFiles:
+    """Join the files of the classes that have one name."""
     files: ClassFiles = {}
-    for split in splits.values():
+    for split in splits:
         for name, paths in split.items():
             files.setdefault(name, []).extend(paths)
     return files
@@ -62,12 +50,11 @@ def pooled(splits: Mapping[str, ClassFiles]) -> ClassFiles:
 
 def read_split_folders(root: Path) -> Splits:
     """`{train,val,test}/<class>/`, where `val` is optional, as are `seen_val` and `seen_test`."""
-    return assemble({n: Split.of_files(classes_in(f), f) for n, f in split_folders(root).items()})
-
-
-def assemble(parts: Mapping[str, Split]) -> Splits:
-    splits = Splits(parts["train"], parts.get("val"), parts["test"])
-    return with_extra_seen(splits, parts.get("seen_val"), parts.get("seen_test"))
+    parts = {}
+    for name, folder in split_folders(root).items():
+        warn_of_strays(folder, files := class_folders(folder))
+        parts[name] = Split.of_files(files, folder)
+    return assemble(parts)
 
 
 def by_sessions(train: Split, test: Split, base: int, val_classes: int = 0) -> Splits:
@@ -90,18 +77,17 @@ def by_sessions(train: Split, test: Split, base: int, val_classes: int = 0) -> S
     )
 
 
-def with_extra_seen(splits: Splits, val: Split | None, test: Split | None) -> Splits:
-    """Add further images of the seen classes, in place of images held out of training."""
-    seen = splits.train.classes
-    for extra in filter(None, (val, test)):
-        if strangers := sorted(set(extra.classes) - set(seen)):
-            raise UserError(
-                f'{extra.origin} should have seen classes alone, but "{strangers[0]}" is not in '
-                f"{splits.train.origin}."
-            )
-    if val:
-        splits = replace(splits, seen_val=val.with_classes(seen))
-    if test:
-        source = f"extra images: {Path(test.origin).name}"
-        splits = replace(splits, seen_test=test.with_classes(seen), seen_source=source)
-    return splits
+def assemble(parts: Mapping[str, Split]) -> Splits:
+    """Make `Splits` of named parts. Any `seen_val` and `seen_test` get the labels of `train`."""
+    train, extra = parts["train"], {}
+    for name in ("seen_val", "seen_test"):
+        if split := parts.get(name):
+            if strangers := set(split.classes) - set(train.classes):
+                raise UserError(
+                    f'{split.origin} should have seen classes alone, but "{min(strangers)}" is not '
+                    f"in {train.origin}."
+                )
+            extra[name] = split.with_classes(train.classes)
+    seen_val, seen_test = extra.get("seen_val"), extra.get("seen_test")
+    source = f"extra images: {Path(seen_test.origin).name}" if seen_test else "none"
+    return Splits(train, parts.get("val"), parts["test"], seen_val, seen_test, source)

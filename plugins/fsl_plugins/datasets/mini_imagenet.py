@@ -1,7 +1,6 @@
 """miniImageNet (Vinyals et al. 2016), in the split of Ravi and Larochelle 2017."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +8,11 @@ import numpy as np
 from fsl_core import Split, Splits, UserError, warn
 from fsl_core.data import unreadable
 from fsl_plugins.datasets.arrays import PickledArray
+from fsl_plugins.datasets.finder import Finder
 from fsl_plugins.datasets.ilsvrc import Ilsvrc, Selection
 from fsl_plugins.datasets.imagenet import ImageNetSubset
-from fsl_plugins.datasets.layouts import assemble, listed_in, with_extra_seen
+from fsl_plugins.datasets.layouts import assemble, pooled
+from fsl_plugins.datasets.manifest import read_manifest
 from fsl_plugins.datasets.pickles import read_pickle, text
 from fsl_plugins.datasets.text import read_text
 
@@ -90,22 +91,23 @@ class MiniImageNet(ImageNetSubset):
         if self.options.auxiliary and self.options.extra_seen:
             auxiliary = {f"seen_{name}": root / f"aux_{name}.csv" for name in ("val", "test")}
             manifests |= {name: path for name, path in auxiliary.items() if path.exists()}
-        folders = (root / "images", root / "aux_images")
-        splits = assemble(
-            {name: Split.of_files(listed_in(p, *folders), p) for name, p in manifests.items()}
-        )
-        if splits.seen_val or splits.seen_test:
-            return replace(splits, caveats=(AUXILIARY_CAVEAT,))
-        return splits
+        folders, parts = (root / "images", root / "aux_images"), {}
+        for name, path in manifests.items():
+            files = pooled(read_manifest(path, Finder(path, folders)).values())
+            parts[name] = Split.of_files(files, path)
+        splits = assemble(parts)
+        has_extra = splits.seen_val or splits.seen_test
+        return splits.with_caveat(AUXILIARY_CAVEAT) if has_extra else splits
 
     def _gidaris(self, root: Path) -> Splits:
         train, names = _gidaris(root / GIDARIS.format("train_phase_train"), {})
-        val, test = (_gidaris(root / GIDARIS.format(name), {})[0] for name in ("val", "test"))
-        seen_val, seen_test = (
-            _gidaris(path, names)[0] if self.options.extra_seen and path.exists() else None
-            for path in (root / GIDARIS.format(f"train_phase_{name}") for name in ("val", "test"))
-        )
-        return with_extra_seen(Splits(train, val, test), seen_val, seen_test)
+        parts = {"train": train}
+        for name in ("val", "test"):
+            parts[name] = _gidaris(root / GIDARIS.format(name), {})[0]
+            extra = root / GIDARIS.format(f"train_phase_{name}")
+            if self.options.extra_seen and extra.exists():
+                parts[f"seen_{name}"] = _gidaris(extra, names)[0]
+        return assemble(parts)
 
 
 def _gidaris(path: Path, names: dict[int, str]) -> tuple[Split, dict[int, str]]:

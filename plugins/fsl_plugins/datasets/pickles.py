@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fsl_core.data import unreadable
+from fsl_core.data import reading, unreadable
 
 PNG_SIGNATURE = b"\x89PNG"
 STREAM_ABOVE_BYTES = 1 << 28
@@ -48,7 +48,8 @@ class _PlainUnpickler(pickle.Unpickler):
 
 def read_pickle(path: Path, *needed: str) -> dict[str, Any]:
     """A pickled mapping of plain containers and NumPy arrays, from Python 2 or 3."""
-    content = _load(path)
+    with reading(path), path.open("rb") as file:
+        content = _PlainUnpickler(file, encoding="latin1").load()
     content = {text(k): v for k, v in content.items()} if isinstance(content, dict) else {}
     if absent := [key for key in needed if key not in content]:
         raise unreadable(path, f"it has no `{absent[0]}`, so it isn't the file that its name says")
@@ -57,27 +58,16 @@ def read_pickle(path: Path, *needed: str) -> dict[str, Any]:
 
 def pickled_pngs(path: Path) -> Iterator[bytes]:
     """A pickled list of PNG buffers. A large one is picked from the stream, never held whole."""
-    try:
-        with path.open("rb") as file:
-            if path.stat().st_size <= STREAM_ABOVE_BYTES or file.peek()[:1] != pickle.PROTO:
-                yield from map(bytes, _PlainUnpickler(file, encoding="latin1").load())
-                return
-            for _, value, _ in pickletools.genops(file):
-                content = value.encode("latin1") if isinstance(value, str) else value
-                if isinstance(content, bytes | bytearray) and content.startswith(PNG_SIGNATURE):
-                    yield bytes(content)
-    except Exception as error:  # unpickling raises many kinds
-        raise unreadable(path, error) from error
+    with reading(path), path.open("rb") as file:
+        if path.stat().st_size <= STREAM_ABOVE_BYTES or file.peek()[:1] != pickle.PROTO:
+            yield from map(bytes, _PlainUnpickler(file, encoding="latin1").load())
+            return
+        for _, value, _ in pickletools.genops(file):
+            content = value.encode("latin1") if isinstance(value, str) else value
+            if isinstance(content, bytes | bytearray) and content.startswith(PNG_SIGNATURE):
+                yield bytes(content)
 
 
 def text(name: Any) -> str:
     """Python 2's strings come as bytes from a pickle that Python 3 has rewritten."""
     return name.decode(errors="replace") if isinstance(name, bytes) else str(name)
-
-
-def _load(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            return _PlainUnpickler(file, encoding="latin1").load()
-    except Exception as error:  # unpickling raises many kinds
-        raise unreadable(path, error) from error

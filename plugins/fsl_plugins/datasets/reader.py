@@ -227,7 +227,7 @@ class Reader:
         """Give each class one spelling in all splits."""
         names = ClassNames()
         return {
-            split: (layouts.pooled({n: {names.spelling(n): files[n]} for n in files}), origin)
+            split: (layouts.pooled({names.spelling(n): files[n]} for n in files), origin)
             for split, (files, origin) in parts.items()
         }
 
@@ -262,7 +262,7 @@ class Reader:
 
 
 def _pooled(parts: Parts) -> ClassFiles:
-    return layouts.pooled({name: files for name, (files, _) in parts.items()})
+    return layouts.pooled(files for files, _ in parts.values())
 
 
 def _is_notes(folder: Path) -> bool:

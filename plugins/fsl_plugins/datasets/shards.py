@@ -14,8 +14,8 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fsl_core import ImageSource, UserError, counted, digest
-from fsl_core.data import cached_index, file_stamp, progress, unreadable
+from fsl_core import ImageSource, UserError, counted, digest, progress
+from fsl_core.data import cached_index, file_stamp, reading
 
 INDEX_FORMAT = 1
 WNID = re.compile(r"n\d{8}")
@@ -50,9 +50,9 @@ class ShardFormat(ABC):
         """Return the shards of a split that `folder` has, sorted."""
         return sorted(path for path in folder.iterdir() if self._match(path, split))
 
-    @abstractmethod
-    def missing(self, shards: Sequence[Path], split: str) -> list[str]:
-        """Return the names of the shards that a whole split has besides `shards`."""
+    def count(self, shards: Sequence[Path], split: str) -> int:
+        """Return how many shards a whole split has, given some of them, or 0 if nothing tells."""
+        return 0
 
     @abstractmethod
     def scan(self, shard: Path) -> Iterator[Sample]:
@@ -64,12 +64,8 @@ class ShardFormat(ABC):
 
     def index(self, shards: Sequence[Path], split: str) -> Index:
         """Return the index of a whole split, from the cache if the shards haven't changed."""
-        if missing := self.missing(shards, split):
-            more = ", …" if len(missing) > MAX_SHARDS_NAMED else ""
-            raise UserError(
-                f"{shards[0].parent} lacks {counted(len(missing), 'shard')} of ImageNet: "
-                f"{', '.join(missing[:MAX_SHARDS_NAMED])}{more}. Finish the download."
-            )
+        if "<number>" in self.pattern:
+            self._require_all(shards, split)
         return self._cached_index(shards)
 
     def _cached_index(self, shards: Sequence[Path]) -> Index:
@@ -80,7 +76,7 @@ class ShardFormat(ABC):
         parts = []
         with progress("indexing shards", len(shards)) as advance:
             for number, shard in enumerate(shards):
-                with _reading(shard):
+                with reading(shard):
                     samples = self.scan(shard)
                     while some := list(itertools.islice(samples, 10_000)):
                         parts.append(_as_index(some, number))
@@ -90,15 +86,20 @@ class ShardFormat(ABC):
     def _match(self, path: Path, split: str) -> Any:
         return re.fullmatch(self.pattern.replace("{split}", split), path.name)
 
-    def _absent(self, shards: Sequence[Path], split: str, count: int) -> list[str]:
-        """The names that `shards` lack, if they are numbered from 0 up to `count`."""
-        first, names = self._match(shards[0], split), {path.name for path in shards}
-        (start, end), name = first.span("number"), shards[0].name
-        numbers = [int(self._match(path, split)["number"]) for path in shards]
-        if len(set(numbers)) < len(names):
+    def _require_all(self, shards: Sequence[Path], split: str) -> None:
+        """Raise a `UserError` unless the shards are numbered from 0 up, and come from one copy."""
+        found, name = [self._match(path, split) for path in shards], shards[0].name
+        numbers = {int(each["number"]) for each in found}
+        if len(numbers) < len(shards) or len({m.groupdict().get("count") for m in found}) > 1:
             raise UserError(f"{shards[0].parent} mixes the shards of two copies. Keep one.")
-        absent = sorted(set(range(max(count, max(numbers) + 1))) - set(numbers))
-        return [f"{name[:start]}{number:0{end - start}}{name[end:]}" for number in absent]
+        start, end = found[0].span("number")
+        absent = sorted(set(range(max(self.count(shards, split), max(numbers) + 1))) - numbers)
+        if missing := [f"{name[:start]}{n:0{end - start}}{name[end:]}" for n in absent]:
+            more = ", …" if len(missing) > MAX_SHARDS_NAMED else ""
+            raise UserError(
+                f"{shards[0].parent} lacks {counted(len(missing), 'shard')} of ImageNet: "
+                f"{', '.join(missing[:MAX_SHARDS_NAMED])}{more}. Finish the download."
+            )
 
 
 class Parquet(ShardFormat):
@@ -106,11 +107,8 @@ class Parquet(ShardFormat):
 
     pattern = r"{split}-(?P<number>\d{1,5})-of-(?P<count>\d{1,5})(-\w+)?\.parquet"
 
-    def missing(self, shards: Sequence[Path], split: str) -> list[str]:
-        counts = {int(self._match(path, split)["count"]) for path in shards}
-        if len(counts) > 1:
-            raise UserError(f"{shards[0].parent} mixes the shards of two copies. Keep one.")
-        return self._absent(shards, split, counts.pop())
+    def count(self, shards: Sequence[Path], split: str) -> int:
+        return int(self._match(shards[0], split)["count"])
 
     def scan(self, shard: Path) -> Iterator[Sample]:
         with self._open(shard) as file:
@@ -141,13 +139,9 @@ class Parquet(ShardFormat):
     def _open(self, shard: Path) -> Iterator[Any]:
         from pyarrow import ArrowException, parquet
 
-        try:
-            with parquet.ParquetFile(
-                shard, buffer_size=PARQUET_BUFFER_BYTES, pre_buffer=False
-            ) as file:
-                yield file
-        except ArrowException as error:
-            raise ValueError("it is damaged or cut short. Get it again") from error
+        buffering = {"buffer_size": PARQUET_BUFFER_BYTES, "pre_buffer": False}
+        with reading(shard, ArrowException), parquet.ParquetFile(shard, **buffering) as file:
+            yield file
 
 
 class _Tar(ShardFormat):
@@ -165,16 +159,15 @@ class WebDataset(_Tar):
     published = {"train": (1024, 1_281_167), "validation": (64, 50_000)}
     """The shards of each split, and the images that they share evenly."""
 
-    def missing(self, shards: Sequence[Path], split: str) -> list[str]:
+    def count(self, shards: Sequence[Path], split: str) -> int:
         """No name tells how many shards there are. _info.json does, and so does a shard's size."""
         if (info := shards[0].with_name("_info.json")).is_file():
-            with _reading(info):
+            with reading(info):
                 listed = json.loads(info.read_bytes())["splits"].get(split, {}).get("filenames")
             if listed:
-                return self._absent(shards, split, len(listed))
+                return len(listed)
         count, images = self.published[split]
-        is_published = abs(len(self._cached_index(shards[:1])) - images / count) < 1
-        return self._absent(shards, split, count if is_published else 0)
+        return count if abs(len(self._cached_index(shards[:1])) - images / count) < 1 else 0
 
     def scan(self, shard: Path) -> Iterator[Sample]:
         samples: dict[str, dict[str, Any]] = {}
@@ -204,9 +197,6 @@ class OfficialTar(_Tar):
 
     def find(self, folder: Path, split: str) -> list[Path]:
         return super().find(folder, "val" if split == "validation" else split)
-
-    def missing(self, shards: Sequence[Path], split: str) -> list[str]:
-        return []
 
     def scan(self, shard: Path) -> Iterator[Sample]:
         with shard.open("rb") as file:
@@ -244,7 +234,7 @@ class ShardedImages(ImageSource):
     def raw(self) -> Iterator[bytes]:
         turns = (np.diff(self.index["shard"]) != 0) | (np.diff(self.index["start"]) <= 0)
         for sweep in np.split(self.index, np.flatnonzero(turns) + 1):
-            with _reading(shard := self.shards[sweep["shard"][0]]):
+            with reading(shard := self.shards[sweep["shard"][0]]):
                 yield from self.form.read(shard, sweep)
 
 
@@ -293,13 +283,3 @@ def _jpeg_stem(member: tarfile.TarInfo) -> str:
     name = PurePosixPath(member.name)
     is_image = name.suffix.lower() in (".jpeg", ".jpg") and not name.name.startswith(".")
     return name.stem if is_image else ""
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except tarfile.TarError as error:
-        raise unreadable(path, "it is damaged or cut short. Get it again") from error
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise unreadable(path, error) from error

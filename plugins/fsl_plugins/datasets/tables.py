@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fsl_core import UserError
-from fsl_core.data import IMAGE_SUFFIXES, unreadable
+from fsl_core.data import IMAGE_SUFFIXES, reading, unreadable
 from fsl_plugins.datasets.text import read_text
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -68,14 +68,12 @@ def _json(path: Path) -> list[list[Any]]:
 
 
 def _parquet(path: Path) -> list[list[Any]]:
-    from pyarrow import ArrowException, parquet
+    from pyarrow import parquet
 
-    try:
+    with reading(path):
         if any("binary" in str(kind) for kind in parquet.read_schema(path).types):
             raise unreadable(path, PARQUET_ADVICE)
         return _records(parquet.read_table(path).to_pylist())
-    except (ArrowException, OSError) as error:
-        raise unreadable(path, error) from error
 
 
 def _records(records: list[dict[str, Any]]) -> list[list[Any]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from fsl_core import UserError
-from fsl_core.data import impostor, unreadable
+from fsl_core.data import impostor, reading
 
 
 class NotUnicode(UserError):
@@ -17,15 +17,13 @@ def read_text(path: Path) -> str:
 
     Other encodings are refused: a few class names are too little text to tell them apart by.
     """
-    try:
+    with reading(path):
         if cause := impostor(path):
             raise ValueError(cause)
         content = path.read_bytes()
         found = from_bytes(content, cp_isolation=["utf_8", "utf_16"], threshold=1e9).best()
         if b"\0" in content if found is None else "\0" in str(found):
             raise ValueError("it isn't a text file. Save it as text or CSV, in UTF-8")
-    except (OSError, ValueError) as error:
-        raise unreadable(path, error) from error
     if found is None:
         raise NotUnicode(
             f"can't read {path}: its encoding isn't UTF-8 but a regional one, such as "

@@ -18,10 +18,18 @@ from fsl_core.weights import save_weights
 UNTRAINED = ["stages.pretrain.steps=0", "stages.meta={steps: 2, last_blocks: 1}"]
 
 
+@pytest.fixture(scope="module")
+def with_cache(tmp_path_factory, tiny_recipe, photos):
+    """Settings that use every kind of cache entry, and their figures."""
+    folder = tmp_path_factory.mktemp("zipped")
+    settings = [*UNTRAINED, f"dataset.root={shutil.make_archive(folder / 'data', 'zip', photos)}"]
+    return settings, run(tiny_recipe, settings, out=folder / "run").results.metrics
+
+
 @pytest.mark.parametrize("fault", ["unwritable", "full"])
-def test_a_run_goes_on_without_the_cache(fault, tiny_recipe, photos, monkeypatch, capsys):
-    settings = [*UNTRAINED, f"dataset.root={shutil.make_archive('data', 'zip', photos)}"]
-    expected = run(tiny_recipe, settings).results.metrics
+@pytest.mark.warns("can't write to the cache")
+def test_a_run_goes_on_without_the_cache(fault, tiny_recipe, with_cache, monkeypatch, capsys):
+    settings, expected = with_cache
     monkeypatch.setenv("FSL_CACHE", str(Path("cache").resolve()))
     if fault == "unwritable":  # permissions don't bind root
         Path("cache").touch()

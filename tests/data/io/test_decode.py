@@ -9,7 +9,7 @@ from PIL import Image
 from fsl_core import Preprocess, Split, UserError, evaluate, run
 from fsl_core.data.io.decode import decode
 from fsl_core.data.io.folders import class_folders, image_files
-from fsl_core.data.quality.resolution import with_room_for_crops
+from fsl_core.data.quality.survey import with_room_for_crops
 
 SMALL = Preprocess(size=8)
 RED = Image.new("RGB", (20, 30), (255, 0, 0))

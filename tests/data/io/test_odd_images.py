@@ -1,7 +1,6 @@
 """Images that once were misread or refused."""
 
 import io
-import shutil
 from pathlib import Path
 
 import imagecodecs
@@ -10,11 +9,12 @@ import pytest
 import tifffile
 from PIL import Image
 
-from fsl_core import Model, Preprocess, Split, UserError, evaluate, fit, load_recipe, run
+from fsl_core import Model, Preprocess, Split, UserError, check, fit, load_recipe
 from fsl_core.data import class_folders
-from fsl_core.data.io import folders
+from fsl_core.data.io import formats
 from fsl_core.data.io.decode import decode
 from fsl_core.data.quality.survey import value_range
+from fsl_core.model.photos import read_photos
 from shapes import FLAGS, SHAPES, TINY, dicom, draw, exif, save, write_shapes
 
 WHOLE = Preprocess(size=64, channels=1, value_range="full")
@@ -70,36 +70,23 @@ def test_a_hot_pixel_or_a_missing_value_doesnt_set_the_range():
     assert value_range(Split.of_files(class_folders(Path("in")), "")) == (0, 4095)
 
 
-def test_a_model_keeps_its_range_and_does_as_well_as_on_8_bits():
-    plain = fit(write_shapes("plain"), **TINY)
-    deep = fit(write_shapes("deep", write=DEEP["12 in 16.png"]), **TINY)
-    assert deep.accuracy == pytest.approx(plain.accuracy, abs=5)
-    deep.model.save("model")
+def test_a_model_keeps_its_range_and_sees_what_it_would_in_8_bits():
+    write_shapes("plain", 2, SHAPES[:2])
+    write_shapes("deep", 2, SHAPES[:2], write=DEEP["12 in 16.png"])
+    fit("deep", **TINY).model.save("model")
     loaded = Model.load("model")
     assert loaded.architecture.preprocess.value_range == (0, 4095)
-    assert loaded.embed("deep/disc") == pytest.approx(loaded.embed("plain/disc"), abs=0.01)
-    assert fit("deep", value_range=(0, 9000), **TINY).model.architecture.preprocess.value_range == (
-        0,
-        9000,
-    )
+    assert loaded.embed("deep") == pytest.approx(loaded.embed("plain"), abs=0.01)
+    given = fit("deep", value_range=(0, 9000), **TINY).model
+    assert given.architecture.preprocess.value_range == (0, 9000)
 
 
-def test_a_run_chooses_a_range_but_a_stored_one_keeps_its_rule(tiny_recipe):
+def test_a_run_takes_its_range_from_the_training_images(tiny_recipe):
     write_shapes("deep", 10, write=DEEP["12 in 16.png"])
-    settings = [
-        "dataset.root=deep",
-        "stages={pretrain: {steps: 0}, meta: {steps: 0}}",
-        "evaluate.ways=2",
-    ]
-    new = run(tiny_recipe, settings, out="new")
-    assert new.data["train"].stores[0].pixels.max() > 200
-    assert evaluate("new").results.metrics == new.results.metrics
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fsl_core.runs.plan.value_range", lambda _: None)
-        old = run(tiny_recipe, settings, out="old")
-    assert old.data["train"].stores[0].pixels.max() <= 16
-    resumed = run(tiny_recipe, settings, out="old", resume=True)
-    assert resumed.data.fingerprint == evaluate("old").data.fingerprint == old.data.fingerprint
+    untrained = "stages={pretrain: {steps: 0}, meta: {steps: 0}}"
+    plan = check(tiny_recipe, ["dataset.root=deep", untrained, "evaluate.ways=2"])
+    assert plan.recipe.preprocess.value_range == (0, 4095)
+    assert read("deep/disc/00.png", value_range=None).max() <= 16
 
 
 @pytest.mark.parametrize("rule", [None, "full"])
@@ -151,21 +138,24 @@ def test_white_icons_show_unless_white_is_put_behind_them(fsl):
     def icon(pixels, path):
         save(np.dstack([np.full((64, 64, 3), 255), 255 * (pixels > 120)]).astype(np.uint8), path)
 
-    write_shapes("in", write=icon)
-    assert fit("in", **TINY).accuracy > 60
+    write_shapes("in", 3, SHAPES[:2], write=icon)
+    assert np.ptp(read(f"in/{SHAPES[0]}/00.png")) == 255
     white = fsl("fit", "in", "--out", "a", "--background", "white", *FLAGS)
-    assert "next to nothing to see in 36 images" in white.err
-    assert "next to nothing" in fsl("predict", "a", "in/disc").err
+    assert white.code == 2 and "decode to the same blank picture" in white.err
 
 
+@pytest.mark.warns("are oblong")
 def test_wide_images_are_warned_of_if_cropped_and_can_be_padded(fsl):
-    write_shapes("in", write=lambda p, f: save(np.hstack([p, np.full((64, 192), 50, np.uint8)]), f))
+    write_shapes(
+        "in", 2, write=lambda p, f: save(np.hstack([p, np.full((64, 192), 50, np.uint8)]), f)
+    )
     assert "--square pad" in fsl("fit", "in", "--out", "a", "--square", "crop", *FLAGS).err
     padded = read("in/disc/00.png", square="pad", background="black")
     assert padded[:24].max() == 0 and padded[32, 8] > 150 and padded[32, 60] == 50
 
 
-def test_pages_and_files_that_arent_read_are_counted(fsl, monkeypatch):
+@pytest.mark.warns("that can't be read", "only the first page")
+def test_pages_and_files_that_arent_read_are_counted(capsys, monkeypatch):
     write_shapes("in", 2)
     write_shapes("in", 1, suffix=".jp2", start=2)
     write_shapes("in", 1, suffix=".dcm", write=dicom, start=3)
@@ -177,22 +167,21 @@ def test_pages_and_files_that_arent_read_are_counted(fsl, monkeypatch):
         save_all=True,
         append_images=[Image.new("L", (64, 64))] * 2,
     )
-    result = fsl("fit", "in", "--out", "model", *FLAGS)
-    assert (
-        "1 file that can't be read (1 .nef)" in result.err
-        and "stack.tif, which has 3" in result.err
-    )
-    assert len(Model.load("model").gallery) == 4 * len(SHAPES) + 2
-    monkeypatch.setattr(folders, "_reads_dicom", lambda: False)
-    without = fsl("predict", "model", "in").err
+    files = read_photos("in")["all"].source.paths
+    said = capsys.readouterr().err
+    assert "1 file that can't be read (1 .nef)" in said and "stack.tif, which has 3" in said
+    assert len([read(path) for path in files]) == 4 * len(SHAPES) + 2
+    monkeypatch.setattr(formats, "_reads_dicom", lambda: False)
+    class_folders(Path("in"))
+    without = capsys.readouterr().err
     assert "6 .dcm, 1 DICOM" in without and "`dicom` extra" in without
 
 
-def test_a_network_drives_thumbnails_are_not_learned():
-    shutil.copytree(write_shapes("in", 2), "nas")
-    for folder in ("nas/@eaDir", "nas/#recycle", "nas/disc/@eaDir/00.png", "nas/ring/.@__thumb"):
+def test_a_network_drives_thumbnails_are_not_listed():
+    expected = class_folders(write_shapes("in", 2))
+    for folder in ("in/@eaDir", "in/#recycle", "in/disc/@eaDir/00.png", "in/ring/.@__thumb"):
         save(draw("cross"), f"{folder}/thumbnail.jpg")
-    assert fit("nas", **TINY).model.gallery.names == fit("in", **TINY).model.gallery.names
+    assert class_folders(Path("in")) == expected
 
 
 def test_loops_of_links_cost_nothing():

@@ -101,7 +101,7 @@ def limits():
     bombs = [each for each in warnings.filters if each[2] is Image.DecompressionBombWarning]
     return Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK, bombs
 before = limits()
-import fsl_core.data.io.decode
+import fsl_core.data.io.pixels
 assert limits() == before and "HEIF" not in Image.ID
 """
     subprocess.run([sys.executable, "-c", script], check=True)

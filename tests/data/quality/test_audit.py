@@ -67,6 +67,7 @@ def test_the_audit_finds_an_exact_and_a_recompressed_copy_in_the_test_split(fsl,
         assert len(np.unique(Image.open(f"audit/{sheet}.png"))) > 200
 
 
+@pytest.mark.warns("a run would be refused")
 def test_data_that_a_run_would_refuse_is_still_audited(fsl):
     write_classes(Path("few"), {"a": 2, "b": 3, "empty": 0})
     code, out, err = fsl("data", "audit", "few", "--json")
@@ -74,6 +75,7 @@ def test_data_that_a_run_would_refuse_is_still_audited(fsl):
     assert json.loads(out)["classes"] == {"all": {"a": 2, "b": 3, "empty": 0}}
 
 
+@pytest.mark.warns("copies or near", "under two labels", "Left out of the test split")
 def test_a_run_leaves_leaks_out_and_says_so(leaky, tiny_recipe, tiny_run):
     write_classes(leaky / "test", {"class03": 5})
     assert leaks(Audit.of(read_photos(leaky), Preprocess(size=16)).data)["test"] == {

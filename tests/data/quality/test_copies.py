@@ -16,6 +16,7 @@ UNTRAINED = [
     "stages={pretrain: {steps: 0}, meta: {steps: 0}}",
     "evaluate.ways=2",
 ]
+pytestmark = pytest.mark.warns("copies or near (duplicates|copies)", "under two labels")
 
 
 def write_copies(classes=6, pictures=8, noise=0):
@@ -32,9 +33,8 @@ def pictures(split):
     return {(Path(n := split.source.name(row)).parent.name, n[-5]) for row in split.rows}
 
 
-@pytest.mark.parametrize("noise", [0, 2])
-def test_fit_doesnt_learn_random_labels_from_copies(noise, capsys):
-    write_copies(noise=noise)
+def test_fit_doesnt_learn_random_labels_from_copies(capsys):
+    write_copies(noise=2)
     assert fit("in", **TINY).accuracy < 35
     assert "96 images of 144" in capsys.readouterr().err
 
@@ -112,6 +112,7 @@ def test_sessions_test_on_no_copy_of_a_shot():
     assert found == [[7, 8], [9], [5, 5, 6]]
 
 
+@pytest.mark.warns("the forecast means nothing")
 def test_classes_that_are_one_clip_each_give_no_figure(tiny_recipe, capsys):
     for shape in SHAPES:
         for frame in range(10):

@@ -118,6 +118,7 @@ def test_a_table_above_split_folders_keeps_their_splits():
     assert labels_of(part="test") == {"im9": "cat", "im10": "dog", "im11": "eel"}
 
 
+@pytest.mark.warns("no table lists", "has no class folders")
 def test_a_flat_val_is_labelled_by_its_list_and_a_flat_test_is_no_class():
     touch({stem: f"train/{name}/images" for stem, name in LABELS.items()})
     for split in ("val", "test"):
@@ -183,6 +184,7 @@ def test_labels_that_join_others_are_refused(mark):
 
 
 @pytest.mark.parametrize("mark", ["Skip", "-1", "_unlabeled", "not labelled", "#N/A", "#REF!"])
+@pytest.mark.warns("means not yet labelled")
 def test_unlabelled_images_are_no_class(mark, capsys):
     assert labels_of(flat_table(LABELS | {"x": mark})) == LABELS
     assert f'left out "{mark}"' in capsys.readouterr().err
@@ -200,6 +202,7 @@ def test_numbers_as_labels():
 
 @pytest.mark.parametrize("name", ["images/{}_mask.png", "images/{}.png", "masks/{}.png"])
 @pytest.mark.parametrize("is_mask", [True, False])
+@pytest.mark.warns("they are masks", "subfolders are merged")
 def test_masks_are_left_out_but_not_photos_with_such_names(name, is_mask):
     for shape in ("disc", "ring"):
         noise = np.random.default_rng(0).integers(0, 20, draw(shape).shape, np.uint8)
@@ -231,6 +234,7 @@ def test_garbled_names_of_classes_are_refused(name, encoding):
         read_photos("in")
 
 
+@pytest.mark.warns("isn't in UTF-8")
 def test_a_zip_s_other_names_are_read():
     assert labels_of(windows_zip(["照片/cat/a.jpg", "照片/dog/b.jpg"], "gbk"))["a"] == "cat"
     assert labels_of(windows_zip(["héron/a.jpg", "dog/b.jpg"], "cp437"))["a"] == "héron"
@@ -255,6 +259,7 @@ def test_packed_images_get_advice_that_fits(name, advice):
         read_photos("in")
 
 
+@pytest.mark.warns("subfolders are merged")
 def test_a_class_called_train_with_subfolders_is_no_split():
     touch({"a": "bus", "b": "car", "c": "train/steam", "d": "train/diesel"})
     with pytest.raises(UserError, match=r"may be a split .* or a class like bus and car"):

@@ -15,7 +15,7 @@ from pyarrow import parquet as pq
 from scipy.io import savemat
 
 from fsl_core import UserError, load_recipe
-from fsl_core.data.quality import resolution
+from fsl_core.data.quality import survey
 from fsl_plugins.datasets import ilsvrc, published, shards
 from fsl_plugins.datasets.tiered_imagenet import TieredImageNet
 
@@ -175,7 +175,7 @@ def test_the_stored_size_is_chosen_from_the_same_images(cut, form):
     first = cut().splits.train.source.raw()
     images = [raw.read_bytes() if isinstance(raw, Path) else raw for raw in first]
     assert images[:8] == [content(label, n) for label in (0, 2) for n in NUMBERS]
-    assert ilsvrc.LEADING_IMAGES >= resolution.SAMPLED_IMAGES
+    assert ilsvrc.LEADING_IMAGES >= survey.LEADING_IMAGES
 
 
 @pytest.mark.parametrize("level", ["", "Data", "Data/CLS-LOC", "Data/CLS-LOC/train"])

@@ -113,7 +113,7 @@ def test_splits_that_may_number_their_own_classes_are_not_pooled_unasked():
     with pytest.raises(UserError, match="If each split numbers its own classes"):
         splits()
     assert splits(resplit=False).test.classes == ("test 0", "test 1", "test 2")
-    assert splits(resplit=True).made_here
+    assert splits(resplit=True).split_by_fsl
 
 
 def test_shared_classes_that_are_too_few_to_split_are_refused():
@@ -145,6 +145,7 @@ def test_only_sessions_take_one_class_at_a_time(tiny_recipe):
     assert check(tiny_recipe, overrides).recipe.evaluate.ways == [1]
 
 
+@pytest.mark.warns("outside any class folder")
 def test_extra_seen_images_and_loose_ones(photos, capsys):
     shutil.copytree(photos, "data")
     empty_files({"class01": 2}, "data/seen_test")

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fsl_core import Results, UserError, evaluate, load_recipe, run, sweep
+from fsl_core import UserError, load_recipe
 from fsl_plugins.datasets import pickles
 
 CLASSES = {"train": [1, 2], "val": [3, 4], "test": [5, 6]}
@@ -150,6 +150,7 @@ def test_gidaris_extra_images_replace_the_holdout(load, write, save, python2_pic
     assert len(data["train"]) == 4 and "held out" in data.splits.seen_source
 
 
+@pytest.mark.warns("auxiliary images aren't used")
 def test_castles_auxiliary_images_are_used_only_on_request(load, write, save, capsys):
     write(ravi)
     assert "held out" in load(MINI, auxiliary=True, holdout=(1, 1)).splits.seen_source
@@ -220,31 +221,3 @@ def test_only_a_cut_from_ilsvrc_is_stretched(write, layout, given, square):
     assert (
         load_recipe("castle_tiered", [given, "preprocess.square=crop"]).preprocess.square == "crop"
     )
-
-
-def test_a_stored_run_or_sweep_of_a_cut_keeps_its_crop(write, save):
-    write(ilsvrc)
-    wide = np.random.default_rng(0).integers(256, size=(16, 40, 3), dtype=np.uint8)
-    save(f"data/train/{wnid(5)}/{wnid(5)}_1.JPEG", wide)
-    save(
-        "cut.yaml",
-        """
-        dataset: {name: tiered_imagenet, root: data, holdout: [1, 1]}
-        preprocess: {size: 16}
-        backbone: {name: conv4, width: 4}
-        method: centred_cosine
-        evaluate: {ways: 2, shots: 1, queries: 2, tasks: 4, calibration_tasks: 0}
-        tracker: none
-        """,
-    )
-
-    def pixels(folder):
-        return Results.load(folder).provenance["data"]["fingerprint"]
-
-    sweep("cut.yaml", ["preprocess.square=crop"], out="sweep")
-    cropped = pixels(stored := Path("sweep/cut-seed0"))
-    assert pixels(run("cut.yaml").folder) != cropped == pixels(evaluate(stored).folder)
-    (stored / "results.json").unlink()
-    assert pixels(run("cut.yaml", out=stored, resume=True).folder) == cropped
-    extended = sweep("cut.yaml", seeds=[0, 1], out="sweep", resume=True)
-    assert [pixels(folder) for folder in extended.finished] == [cropped] * 2

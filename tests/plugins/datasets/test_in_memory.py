@@ -71,7 +71,7 @@ def test_rows_may_be_mappings_whose_features_name_the_classes():
     rows[0]["label"] = -1
     with pytest.raises(UserError, match="no label"):
         recipe_for(named)
-    with pytest.raises(UserError, match="has photo, kind"):
+    with pytest.raises(UserError, match="has the keys photo, kind"):
         recipe_for(Rows([{"photo": images[0], "kind": 1}]))
 
 
@@ -110,9 +110,10 @@ def test_splits_that_number_their_own_classes_are_not_merged():
         splits_of(data)
     named = {p: Rows(list(zip(*data[p], strict=True)), classes=parts[p]) for p in parts}
     splits = splits_of(named)
-    assert not splits.made_here and len(splits.train.classes) == 4
+    assert not splits.split_by_fsl and len(splits.train.classes) == 4
 
 
+@pytest.mark.warns("Found copies")
 def test_copies_of_training_images_are_not_held_out():
     recipe = recipe_for(examples([0, 1, 2, 3, 4, 5, 0, 1]))
     data = Data(recipe.dataset.build().splits(), recipe.preprocess, Runtime.choose("cpu"))

@@ -52,6 +52,7 @@ def test_split_folders_in_their_usual_spellings(splits):
         assert set(read_photos(root)) == {"train", "val", "test"}
 
 
+@pytest.mark.warns("Found copies")
 def test_each_command_says_what_it_took(fsl):
     for start, split in enumerate(("train", "valid", "test")):
         write_shapes(f"in/{split}", 4, start=4 * start)
@@ -62,6 +63,7 @@ def test_each_command_says_what_it_took(fsl):
     assert "taking the test split, in/test: 24 images" in fsl("test", "model", "in").err
 
 
+@pytest.mark.warns("subfolders are merged")
 def test_a_class_may_be_called_train_or_be_alone():
     for name in ("train/steam", "bus", "car", "van"):
         files(f"in/{name}")
@@ -71,6 +73,7 @@ def test_a_class_may_be_called_train_or_be_alone():
     assert list(found("one")) == list(found(shutil.make_archive("one", "zip", "one"))) == ["cat"]
 
 
+@pytest.mark.warns("has no class folders")
 def test_splits_with_no_labels_are_not_classes():
     files("in/train")
     files("in/test")
@@ -78,6 +81,7 @@ def test_splits_with_no_labels_are_not_classes():
         found("in")
 
 
+@pytest.mark.warns("subfolders are merged")
 def test_merged_subfolders_are_named(capsys):
     files("in/pets", "{label}/{stem}.jpg")
     files("in/wild")
@@ -85,6 +89,7 @@ def test_merged_subfolders_are_named(capsys):
     assert 'in/pets/dog is read as "pets"' in capsys.readouterr().err
 
 
+@pytest.mark.warns("isn't in UTF-8", "read as two classes")
 def test_a_name_has_one_spelling_and_twins_are_shown(capsys):
     for name in (
         "héron",
@@ -114,6 +119,7 @@ MANIFESTS = {
 
 
 @pytest.mark.parametrize("kind", MANIFESTS)
+@pytest.mark.warns("lists no labelled images")
 def test_manifests_of_other_tools(kind):
     name, header, row, folder = MANIFESTS[kind]
     files(f"in/{folder}")

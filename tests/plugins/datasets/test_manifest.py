@@ -88,6 +88,7 @@ def test_a_mistake_is_named(read, content, message):
         read(content)
 
 
+@pytest.mark.warns("read as two classes")
 def test_labels_that_differ_in_case_alone_are_pointed_out(read, capsys):
     assert len(read("img/c.png,Cat\nimg/b.JPG,cat\n")[""]) == 2
     assert '"Cat" and "cat"' in capsys.readouterr().err
