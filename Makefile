@@ -3,12 +3,12 @@ VENV ?= .venv
 PYTHON ?= python3
 SITE ?= site
 BIN = $(VENV)/bin
-PYTEST = -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST = -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 .PHONY: quickstart test test-oldest lint docs reference results
 
 quickstart: $(VENV)/.has-fsl
-	$(BIN)/fsl run recipes/quickstart.yaml
+	$(BIN)/fsl run quickstart
 
 test: $(VENV)/.has-dev-tools
 	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST)

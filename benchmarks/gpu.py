@@ -3,8 +3,13 @@
     python benchmarks/gpu.py [--minutes 9] [--out runs/gpu] [--rehearse] [a.b=value ...]
 
 It checks the GPU's results against the CPU's, times the GPU rows of docs/performance.md, and trains
-and tests castle_mini and best_mini. It needs miniImageNet in FSL_DATA, and no MLflow. Each part is
-written to results/ as it ends. When its minutes are up it saves its step and exits with 75.
+and tests castle_mini and best_mini. It needs miniImageNet in FSL_DATA. Each part is written to
+results/ as it ends. When its minutes are up it saves its step and exits with 75.
+
+On a machine with no network, install fsl's own wheel with `--no-deps`, since the built-in plugins
+are found by its entry points. Bring wheels of whichever dependencies the machine lacks: usually
+lazy-loader, platformdirs and pydantic, with pydantic-core, annotated-types and typing-inspection.
+The large ones aren't needed here: imagecodecs, mlflow, python-calamine and sqlalchemy.
 """
 
 import argparse
@@ -27,7 +32,7 @@ import measured
 from rows import GPU_ROWS
 
 NOT_DONE = 75
-MOST_APART = {"float32": 0.2, "bfloat16": 1.0}
+MAX_GAP = {"float32": 0.2, "bfloat16": 1.0}
 """Points between a mean on the GPU and the same one on the CPU, in float32."""
 METHODS = ("castle", "protonet", "whitened_views")
 BRIEF = ["stages.pretrain.steps=100", "stages.meta.steps=20", "evaluate={ways: 5, tasks: 500}"]
@@ -42,7 +47,8 @@ TINY = [
 class Session:
     def __init__(self, out: Path, overrides: list[str], rehearse: bool) -> None:
         self.out, self.rehearse, self.device = out, rehearse, "cpu" if rehearse else "cuda"
-        self.overrides = ["tracker=none", f"device={self.device}", *TINY * rehearse, *overrides]
+        shorter = TINY if rehearse else []
+        self.overrides = ["tracker=none", f"device={self.device}", *shorter, *overrides]
         self.hardware = Runtime.choose(self.device).describe()["name"]
 
     def parts(self) -> dict[str, Callable[[], str]]:
@@ -64,13 +70,13 @@ class Session:
                 return evaluate(trained.folder, where, out=f"{scratch}/{name}").results
 
             cpu = tested("cpu", "cpu", "float32").metrics
-            found = {each: tested(each, self.device, each).metrics for each in MOST_APART}
+            found = {each: tested(each, self.device, each).metrics for each in MAX_GAP}
         gaps = {
             precision: max(abs(metrics[key]["mean"] - cpu[key]["mean"]) for key in cpu)
             for precision, metrics in found.items()
         }
         cells = [
-            f"{gap:.2f} in {precision}" + " (**too far**)" * (gap > MOST_APART[precision])
+            f"{gap:.2f} in {precision}" + (" (**too far**)" if gap > MAX_GAP[precision] else "")
             for precision, gap in gaps.items()
         ]
         return f"| `{method}`: the most points from the CPU in any metric | {', '.join(cells)} |"

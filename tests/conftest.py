@@ -74,6 +74,13 @@ def every_figure_format():
         yield formats
 
 
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Reports are written as ever, but with empty figures: matplotlib takes most of a tiny run."""
+    for name in ("draw", "draw_ranks"):
+        monkeypatch.setattr(f"fsl_core.reporting.page.{name}", lambda *_: {"svg": b"<svg/>"})
+
+
 @pytest.fixture(autouse=True)
 def empty_working_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -33,6 +33,21 @@ def write_classes(root, counts, side=16):
     return root
 
 
+def list_builtin_methods():
+    return [e.component.name for e in installed().entries("method") if e.provider == "fsl-core"]
+
+
+def in_miniature(root):
+    """Overrides that put a built-in recipe on the images in `root`, with a tiny backbone."""
+    return [
+        f"dataset={{name: image_folder, root: {root}}}",
+        "backbone={name: conv4, width: 8}",
+        "preprocess.size=20",
+        "tracker=none",
+        "precision=float32",
+    ]
+
+
 def choose(kind, name, **options):
     component = installed().find(kind, name)
     return Choice(component, component.Options(**options))

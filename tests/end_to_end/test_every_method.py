@@ -1,103 +1,108 @@
-"""Adding, predicting, saving and exporting go through the method interface alone."""
+"""Every built-in recipe is checked, and one for each method is run, on a pretended GPU.
 
-import json
+A failed calibration or report is a warning, which conftest.py turns into a failed test.
+"""
+
+from pathlib import Path
 
 import numpy as np
 import pytest
-from fsl_plugins.evaluations.fixed_shots import fixed_shots
 from PIL import Image
 
-from fsl_core import Model, run
-from fsl_core.components.registry import installed
-from support import write_classes
+from fsl_core import Model, check, run
+from fsl_core.recipe.library import builtin_recipes
+from pretend_cuda import pretend_cuda
+from support import in_miniature, list_builtin_methods, write_classes
 
-METHODS = sorted(entry.component.name for entry in installed().entries("method"))
-QUICK = [
-    "stages.pretrain.select=null",
-    "stages.meta={steps: 2, select: null}",
-    "evaluate.tasks=2",
-    "evaluate.calibration_tasks=4",
-]
+METHODS = list_builtin_methods()
+SESSIONS = "evaluate={evaluations: sessions, ways: 3, shots: 1}"
+CASES = {name: [f"{name}_omniglot"] for name in METHODS} | {
+    "whitened_views": ["best_omniglot"],
+    "cosine_pretraining": ["best_omniglot", "method=cosine_pretraining"],
+    "moment_pretraining": ["best_mini", "method=moment_pretraining"],
+    "oslo": ["oslo_omniglot", "evaluate.evaluations=[episodic, {name: open_set, unknown: 1}]"],
+    "gcr": [
+        "gcr_omniglot",
+        "method.later_steps=1",
+        "evaluate.evaluations=[episodic, all_classes, later_classes, seen_from_shots]",
+        "evaluate.draws=1",
+    ],
+    # Fewer inner steps, or fewer features.
+    "ifsl": ["ifsl_omniglot", "method={newton_steps: 1, cg_steps: 2}"],
+    "finetune": ["finetune_omniglot", "method.steps=2"],
+    "tim": ["tim_omniglot", "method.steps=2"],
+    "alpha_tim": ["alpha_tim_omniglot", "method.steps=2"],
+    "maml": ["maml_omniglot", "method={inner_steps: 1, test_steps: 1}"],
+    "meta_lstm": ["meta_lstm_omniglot", "method.inner_steps=1"],
+    "metaoptnet": ["metaoptnet_omniglot", "method.svm_steps=2"],
+    "ranpac": ["ranpac_omniglot", "method.width=50"],
+    # Other ways through a run.
+    "matchingnet-context": ["matchingnet_joint_mini", "method.context_steps=1", "evaluate.draws=1"],
+    "castle-registration": ["castle_held_out_mini", "method.synthesizer=registration"],
+    "castle-last_block": ["castle_last_block_mini", "stages.meta={views: 2, augment: {pad: 1}}"],
+    "teen-sessions": ["teen_fscil_cifar100", SESSIONS],
+}
+EXPORTED = ["acastle", "maml", "tim"]
+"""Seen scores that depend on the task, an adapted backbone, and a transductive method."""
 
 
-@pytest.mark.parametrize("name", METHODS)
-def test_a_run_takes_new_classes(name, tiny_recipe, tmp_path, fsl):
-    trained = run(tiny_recipe, [f"method={name}", *QUICK], out="run").model
-    assert trained.calibration.caveat == ""
-    new = write_classes(tmp_path / "new", {"one": 1, "two": 2, "seven": 7})
-    if trained.method.tags.generalized:
-        before = (*trained.seen_classes, *trained.novel_classes)
-        assert {each.label for each in trained.predict(new)} <= set(before)
-        added = fsl("add", "run", new, "--out", "added")
+@pytest.mark.parametrize("name", builtin_recipes())
+def test_every_recipe_passes_its_checks(stand_in, name):
+    settings = in_miniature(stand_in)
+    if "ranpac" in name:
+        settings.append("method.width=50")
+    if "fscil" in name:
+        settings += [SESSIONS, "backbone.pools=3"]
+    if "oslo" in name:
+        settings.append("evaluate.evaluations={name: open_set, unknown: 1}")
+    method = check(name, settings, smoke=True).recipe.method.name
+    assert name.startswith(method) or name.startswith(("best_", "quickstart"))
+
+
+@pytest.fixture(scope="module")
+def new(tmp_path_factory):
+    return write_classes(tmp_path_factory.mktemp("new"), {"one": 1, "two": 2, "seven": 7}, 20)
+
+
+@pytest.mark.warns("is transductive: an answer depends on the images given with it")
+@pytest.mark.parametrize("case", CASES)
+def test_a_method_runs_takes_classes_and_answers_alike_on_the_cpu(
+    case, stand_in, new, fsl, undrawn
+):
+    recipe, *overrides = CASES[case]
+    settings = [*in_miniature(stand_in), "evaluate={ways: 3, calibration_tasks: 2}", *overrides]
+    with pretend_cuda():
+        done = run(recipe, settings, out="run", smoke=True)
+        trained, tags = done.model, done.model.method.tags
+        larger = trained.add_classes(new, replace=not tags.generalized)
+        expected = [each.probability for each in larger.predict(new)]
+    assert trained.method.name == case.partition("-")[0]
+    assert done.results.provenance["device"]["type"] == "cuda"
+    assert all(np.isfinite(each["mean"]) for each in done.results.metrics.values())
+    assert any(key.endswith(("u_to_u", "sessions/last")) for key in done.results.metrics)
+    assert trained.calibration.caveat == "" and trained.calibration.known
+    assert trained.method.name in Path("run/report.html").read_text("utf-8")
+
+    before = (*trained.seen_classes, *trained.novel_classes) if tags.generalized else ()
+    added = fsl("add", "run", new, "--out", "added")
+    if tags.generalized:
         assert added.code == 0 and "Old classes:" in added.out, added.err
-        assert Model.load("added").classes == (*before, "one", "seven", "two")
     else:
-        for refused in (fsl("add", "run", new, "--out", "added"), fsl("predict", "run", new)):
-            assert refused.code == 2 and name in refused.err and "--replace" in refused.err
+        for refused in (added, fsl("predict", "run", new)):
+            assert refused.code == 2 and case in refused.err and "--replace" in refused.err
+        assert fsl("add", "run", new, "--out", "added", "--replace").code == 0
+    loaded = Model.load("added")
+    assert loaded.classes == (*before, "one", "seven", "two")
+    answers = list(loaded.predict(new))
+    assert [each.probability for each in answers] == pytest.approx(expected, abs=1e-4)
 
-    assert fsl("add", "run", new, "--out", "replaced", "--replace").code == 0
-    assert (
-        fsl("add", "replaced", write_classes(tmp_path / "x", {"x": 2}), "--out", "more").code == 0
-    )
-    assert Model.load("more").classes == ("one", "seven", "two", "x")
-
-    replace = not trained.method.tags.generalized
-    unsaved = list(trained.add_classes(new, replace=replace).predict(new))
-    printed = fsl("predict", "replaced" if replace else "added", new, "--json").out
-    saved = [json.loads(line) for line in printed.splitlines()]
-    assert len(saved) == 10
-    expected = [each.probability for each in unsaved]
-    assert [row["probability"] for row in saved] == pytest.approx(expected, abs=1e-4)
-
-    onnxruntime = pytest.importorskip("onnxruntime")
-    exported = fsl("export", "replaced" if replace else "added", "--out", "model.onnx")
-    if trained.method.tags.transductive:
-        assert exported.code == 2 and "transductive" in exported.err
-        return
-    assert exported.code == 0, exported.err
-    pixels = np.stack([np.array(Image.open(row["path"])) for row in saved])
-    found, _ = onnxruntime.InferenceSession("model.onnx").run(None, {"pixels": pixels})
-    assert found.max(1) == pytest.approx(expected, abs=1e-3)
-
-
-def test_trained_novel_classes_score_as_in_the_all_class_protocol(tiny_recipe, photos):
-    done = run(tiny_recipe, ["method=gcr", *QUICK, "evaluate.all_classes=true"], out="run")
-    model, test = Model.load("run"), done.data["test"]
-    files = sorted((photos / "test").glob("*/*.png"))
-    shots = fixed_shots(test, 1, seed=0, draw=0).ravel()
-    spare = np.setdiff1d(np.arange(len(test)), shots).reshape(5, -1)[:, :2].ravel()
-    queries = [files[index] for index in spare]
-    queries += [file for file in sorted(photos.glob("train/*/*.png")) if file.stem >= "010"]
-    right = [
-        a.label == file.parent.name for a, file in zip(model.predict(queries), queries, strict=True)
-    ]
-    reported = json.loads((done.folder / "results.json").read_text())["metrics"]
-    assert any(right[:10])
-    assert 100 * np.mean(right) == pytest.approx(reported["test/all1s/acc_a"]["mean"], abs=0.01)
-
-
-def test_a_run_keeps_validation_images_and_no_test_image(tiny_run):
-    model = Model.load(tiny_run.folder)
-    expected = model.encoder.features(tiny_run.data["seen_val"])
-    assert model.probes.features == pytest.approx(expected, abs=1e-5)
-    assert model.calibration.caveat == "" and len(model.calibration.beside_seen.bias) > 5
-
-
-def test_a_run_without_validation_data_says_that_it_is_rough(tiny_recipe, photos, fsl):
-    run(tiny_recipe, [*QUICK, "dataset.holdout=[0, 2]"], out="run")
-    added = fsl("add", "run", photos / "test", "--out", "added")
-    assert added.code == 0 and "training images" in added.err
-
-
-def test_a_method_that_fails_on_uneven_tasks_keeps_its_results(tiny_recipe, monkeypatch, capsys):
-    protonet = installed().find("method", "protonet")
-
-    def adapt(self, support):
-        assert support.mask.all(), "even shots only"
-        return support.mean()
-
-    monkeypatch.setattr(protonet, "adapt", adapt)
-    done = run(tiny_recipe, ["method=protonet", *QUICK], out="run")
-    assert "even shots only" in capsys.readouterr().err
-    assert (done.folder / "results.json").exists()
-    assert "never calibrated" in Model.load("run").calibration.caveat
+    if case in EXPORTED:
+        onnxruntime = pytest.importorskip("onnxruntime")
+        exported = fsl("export", "added", "--out", "model.onnx")
+        if tags.transductive:
+            assert exported.code == 2 and "transductive" in exported.err
+            return
+        assert exported.code == 0, exported.err
+        pixels = np.stack([np.array(Image.open(each.path)) for each in answers])
+        found, _ = onnxruntime.InferenceSession("model.onnx").run(None, {"pixels": pixels})
+        assert found.max(1) == pytest.approx(expected, abs=1e-3)

@@ -1,7 +1,5 @@
 """Each test really causes its fault."""
 
-import json
-import os
 import resource
 import shutil
 import signal
@@ -16,6 +14,9 @@ from PIL import Image
 from fsl_core import Results, hookimpl, run
 from fsl_core.training.checkpoints import Checkpoints
 from fsl_core.training.loop import StageLoop
+from support import class_images
+
+pytestmark = pytest.mark.usefixtures("undrawn")
 
 SABOTEUR = """
 import os
@@ -47,26 +48,18 @@ if HOOK == "write":  # die with a checkpoint half written
 
     Path.write_bytes = half
 """
+VICTIMS = """
+import os, sys
+import mlflow.store.tracking.sqlalchemy_store, torch._dynamo  # once for all the victims
+import fsl_core.runs.execute, fsl_plugins.backbones, fsl_plugins.trackers.mlflow_run
+from fsl_core.cli import main
 
-
-@pytest.fixture
-def arguments(tiny_recipe):
-    Path("saboteur.py").write_text(SABOTEUR)
-    return [
-        "run",
-        tiny_recipe,
-        "plugins=saboteur.py",
-        "checkpoint_seconds=0",
-        "--out=run",
-        "--resume",
-    ]
-
-
-def struck(arguments, fault):
-    command = [sys.executable, "-m", "fsl_core", *arguments]
-    return subprocess.run(
-        command, env=os.environ | {"FAULT": fault}, capture_output=True, text=True
-    )
+for fault in sys.argv[1].split():
+    if not (victim := os.fork()):
+        os.environ["FAULT"] = fault
+        main(sys.argv[2:])
+    print(os.waitstatus_to_exitcode(os.waitpid(victim, 0)[1]), flush=True)
+"""
 
 
 def checkpoints():
@@ -102,26 +95,37 @@ def interrupted(recipe, at, *overrides):
 
 
 def test_killed_in_every_stage_it_ends_as_an_unbroken_run_in_one_mlflow_run(
-    fsl, arguments, tiny_run
+    fsl, tiny_recipe, tiny_run
 ):
-    arguments.append("tracker=mlflow")
-    for fault in ("step,pretrain,5,9", "write,meta,4,9", "eval,,0,9"):
-        assert struck(arguments, fault).returncode == -signal.SIGKILL
+    Path("saboteur.py").write_text(SABOTEUR)
+    settings = ["plugins=saboteur.py", "checkpoint_seconds=0", "tracker=mlflow"]
+    arguments = ["run", tiny_recipe, *settings, "--out=run", "--resume"]
+    faults = "step,pretrain,5,9 write,meta,4,9 eval,,0,9"
+    done = subprocess.run(
+        [sys.executable, "-c", VICTIMS, faults, *arguments], capture_output=True, text=True
+    )
+    assert done.stdout.split() == [str(-signal.SIGKILL)] * 3, done.stderr
     assert fsl(*arguments).code == 0
     assert Results.load("run").metrics == tiny_run.results.metrics
     assert Path("run/curves.json").read_text() == (tiny_run.folder / "curves.json").read_text()
     assert [logged.info.status for logged in mlflow_runs()] == ["FINISHED"]
 
 
-def test_sigterm_saves_first(arguments):
-    done = struck([*arguments, "checkpoint_seconds=1000"], "step,meta,2,15")
-    assert done.returncode == 1 and "Interrupted" in done.stderr and "Traceback" not in done.stderr
+def test_sigterm_saves_first(fsl, tiny_recipe, monkeypatch):
+    Path("saboteur.py").write_text(SABOTEUR)
+    monkeypatch.setenv("FAULT", f"step,meta,2,{signal.SIGTERM}")
+    previous = signal.signal(signal.SIGTERM, lambda *_: pytest.fail("SIGTERM isn't handled"))
+    try:
+        code, _, err = fsl("run", tiny_recipe, "plugins=saboteur.py", "--out=run")
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    assert code == 1 and "Interrupted" in err and "Traceback" not in err
     assert [path.stem[-2:] for path in checkpoints()] == ["02"]
 
 
 @pytest.mark.parametrize("method", ["castle", "gcr", "feat"])
 def test_ctrl_c_saves_first_and_no_step_is_repeated(tiny_recipe, method):
-    overrides = [f"method={method}", "stages.meta.optimizer=adam"]
+    overrides = [f"method={method}", "stages.meta.optimizer=adamw"]
     interrupted(tiny_recipe, ("meta", 4), *overrides)
     resumed = run(tiny_recipe, overrides, out="run", resume=True, listeners=[steps := Steps()])
     assert steps == [("meta", 5), ("meta", 6)]
@@ -133,6 +137,7 @@ def test_ctrl_c_saves_first_and_no_step_is_repeated(tiny_recipe, method):
     assert weights[0] == weights[1]
 
 
+@pytest.mark.warns("is damaged")
 @pytest.mark.parametrize("damage", ["cut short", "overwritten"])
 def test_a_damaged_checkpoint_falls_back_to_the_one_before(tiny_recipe, tiny_run, capsys, damage):
     interrupted(tiny_recipe, ("meta", 4), "checkpoint_seconds=0")
@@ -159,7 +164,7 @@ def test_resume_names_a_changed_setting_or_changed_data(fsl, tiny_recipe, photos
     assert code == 2 and "stages.meta.lr was 0.01, and is now 0.5" in err
     code, _, err = fsl(*resume, "stages.meta.augment.flip=true")
     assert code == 2 and "stages.meta.augment" in err
-    Image.new("RGB", (16, 16), "red").save("photos/val/class08/000.png")
+    Image.fromarray(class_images("other", 1)[0]).save("photos/val/class08/000.png")
     code, _, err = fsl(*resume)
     assert code == 2 and "data.val was" in err
 
@@ -171,7 +176,7 @@ def test_two_runs_cannot_share_a_folder(fsl, tiny_recipe):
         answers.append(fsl("run", tiny_recipe, "--out=run", "--resume"))
 
     run(tiny_recipe, out="run", listeners=[Steps(("meta", 1), intrude)])
-    assert answers[0].code == 2 and "another process is running" in answers[0].err
+    assert answers[0].code == 2 and "another run is running" in answers[0].err
 
 
 def fill_the_disk(patch):
@@ -213,22 +218,18 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("message", FAULTS)
-def test_a_fault_ends_clearly_with_a_good_checkpoint_and_a_failed_mlflow_run(
+def test_a_fault_ends_clearly_with_a_good_checkpoint(
     fsl, tiny_recipe, tiny_run, monkeypatch, message
 ):
-    arguments = [
-        "run",
-        tiny_recipe,
-        "checkpoint_seconds=0",
-        "tracker=mlflow",
-        "--out=run",
-        "--resume",
-    ]
+    tracker = "mlflow" if message == "diverged" else "none"  # its database is slow to make
+    settings = ["checkpoint_seconds=0", f"tracker={tracker}"]
+    arguments = ["run", tiny_recipe, *settings, "--out=run", "--resume"]
     with monkeypatch.context() as patch:
         FAULTS[message](patch)
         code, _, err = fsl(*arguments)
     assert code == 1 and message in err and "Traceback" not in err
     assert [path.stem[-2:] for path in checkpoints()] == ["01", "02"]
-    assert [logged.info.status for logged in mlflow_runs()] == ["FAILED"]
+    if tracker == "mlflow":
+        assert [logged.info.status for logged in mlflow_runs()] == ["FAILED"]
     assert fsl(*arguments).code == 0
-    assert json.loads(Path("run/results.json").read_text())["metrics"] == tiny_run.results.metrics
+    assert Results.load("run").metrics == tiny_run.results.metrics

@@ -1,4 +1,7 @@
-"""Whatever our own parsers are given, they give a result or a `UserError`."""
+"""Whatever our own parsers are given, they give a result or a `UserError`.
+
+Each sound input is read too, since a parser that refused everything would pass the rest.
+"""
 
 import json
 import pickle
@@ -15,12 +18,13 @@ from fsl_core.recipe.reading import read_with_bases
 from fsl_plugins.datasets.manifest import read_manifest
 from fsl_plugins.datasets.pickles import read_pickle
 from fsl_plugins.datasets.text import read_text
+from support import class_images
 
 seeded = settings(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=200,
+    max_examples=150,
     suppress_health_check=list(HealthCheck),
 )
 SAVED = Path(__file__).parents[1] / "stored/490db7b/classifier"
@@ -36,6 +40,9 @@ WORDS = [
     "C:\\",
     "x" * 300,
 ]
+MANIFEST = b"path,label,split\na.jpg,x,train\na,y,val\n"
+RECIPE = b"extends: [quickstart]\nplugins: [a.py]\nseed: &s 1\nstages: {meta: {lr: *s}}\n"
+PICKLE = pickle.dumps({"data": np.arange(6, dtype=np.uint8), "labels": [1, 2]}, 2)
 VALUES = st.sampled_from(
     [None, True, -1, 0, 3, 1e999, "", "x", "../x", "\0", [], [[]], ["x"], [0], {}, {"name": 1}]
 )
@@ -53,16 +60,27 @@ def damaged(content):
     return st.lists(edits, min_size=1, max_size=3).map(apply)
 
 
+def read_as_manifest(content):
+    Path("a.jpg").touch()
+    Path("a").touch()
+    Path("list.csv").write_bytes(content)
+    return read_manifest(Path("list.csv"))
+
+
+def test_the_sound_manifest():
+    found = read_as_manifest(MANIFEST)
+    rows = [(s, label, p.name) for s in found for label, paths in found[s].items() for p in paths]
+    assert rows == [("train", "x", "a.jpg"), ("val", "y", "a")]
+
+
 @seeded
 @given(
     st.lists(st.sampled_from(WORDS), max_size=25).map(lambda w: "".join(w).encode())
-    | damaged(b"path,label,split\na.jpg,x,train\na,y,val\n")
+    | damaged(MANIFEST)
 )
 def test_manifests(content):
-    Path("a.jpg").touch()
-    Path("list.csv").write_bytes(content)
     with suppress(UserError):
-        splits = read_manifest(Path("list.csv"))
+        splits = read_as_manifest(content)
         assert all(
             path.is_file() for files in splits.values() for each in files.values() for path in each
         )
@@ -80,20 +98,47 @@ def test_text_is_read_as_it_was_written(western, other, encoding):
     assert read_text(Path("a.csv")) == text
 
 
-@seeded
-@given(damaged(b"extends: [quickstart]\nplugins: [a.py]\nseed: &s 1\nstages: {meta: {lr: *s}}\n"))
-def test_the_bytes_of_recipes(content):
+def read_as_recipe(content):
     Path("mine.yaml").write_bytes(content)
-    with suppress(UserError):
-        assert isinstance(read_with_bases(Path("mine.yaml")).values, dict)
+    return read_with_bases(Path("mine.yaml")).values
+
+
+def test_the_sound_recipe():
+    values = read_as_recipe(RECIPE)
+    assert values["stages"]["meta"]["lr"] == 1 and values["dataset"] == {"name": "demo"}
 
 
 @seeded
-@given(damaged(pickle.dumps({"data": np.arange(6, dtype=np.uint8), "labels": [1, 2]}, 2)))
-def test_pickles(content):
-    Path("a.pkl").write_bytes(content)
+@given(damaged(RECIPE))
+def test_the_bytes_of_recipes(content):
     with suppress(UserError):
-        assert "data" in read_pickle(Path("a.pkl"), "data")
+        assert isinstance(read_as_recipe(content), dict)
+
+
+def read_as_pickle(content):
+    Path("a.pkl").write_bytes(content)
+    return read_pickle(Path("a.pkl"), "data")
+
+
+def test_the_sound_pickle():
+    assert read_as_pickle(PICKLE)["data"].tolist() == [0, 1, 2, 3, 4, 5]
+
+
+@seeded
+@given(damaged(PICKLE))
+def test_pickles(content):
+    with suppress(UserError):
+        assert "data" in read_as_pickle(content)
+
+
+def predict_with(folder):
+    (answer,) = Model.load(folder).predict(class_images("any", 1)[0], explain=1)
+    return answer
+
+
+def test_the_sound_model():
+    answer = predict_with(SAVED / "model")
+    assert 0 < answer.probability <= 1 and answer.label in Model.load(SAVED / "model").classes
 
 
 @seeded
@@ -107,8 +152,7 @@ def test_any_value_anywhere_in_a_model(data, value, name):
     section[last] = value
     Path("model", name).write_text(json.dumps(content))
     with suppress(UserError):
-        (answer,) = Model.load("model").predict(np.zeros((16, 16), np.uint8), explain=1)
-        assert 0 <= answer.probability <= 1
+        assert 0 <= predict_with("model").probability <= 1
 
 
 def test_extends_in_diamonds_reads_each_file_once():

@@ -2,12 +2,17 @@
 
 import importlib
 import json
+import sys
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+NOT_NEEDED = ("imagecodecs", "mlflow", "python_calamine", "sqlalchemy")
 
 
-def test_the_rehearsal_stops_goes_on_and_writes_its_results(stand_in, monkeypatch):
+def test_the_rehearsal_stops_goes_on_and_writes_its_results(stand_in, monkeypatch, undrawn):
+    for name in NOT_NEEDED:
+        monkeypatch.setitem(sys.modules, name, None)
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     gpu = importlib.import_module("gpu")
     monkeypatch.setattr(gpu.measured, "FOLDER", ROOT / "results")  # so that it is put back
@@ -20,7 +25,9 @@ def test_the_rehearsal_stops_goes_on_and_writes_its_results(stand_in, monkeypatc
     ]
     arguments = [*small, "preprocess.size=16", "--rehearse", "--out", "out"]
 
-    assert gpu.main([*arguments, "--minutes", "0.005"]) == gpu.NOT_DONE
+    with monkeypatch.context() as patch:  # so that the alarm comes at a known place
+        patch.setattr(gpu.Session, "check", lambda *_: [time.sleep(0.01) for _ in range(6000)])
+        assert gpu.main([*arguments, "--minutes", "0.005"]) == gpu.NOT_DONE
     assert gpu.main(arguments) == 0
     rows = json.loads(Path("out/results/castle_table1.json").read_text())["rows"]
     assert [row["label"] for row in rows] == ["castle, shots=1", "castle, shots=5", "best"]

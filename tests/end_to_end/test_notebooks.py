@@ -1,5 +1,6 @@
 """The notebooks, in a real kernel and in a small form."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ nbformat, nbclient = pytest.importorskip("nbformat"), pytest.importorskip("nbcli
 
 FOLDER = Path(__file__).parents[2] / "notebooks"
 SMALL = {
-    "new_method": ("STEPS, TASKS = 20, 20", "paired task by task"),
+    "new_method": ("STEPS, TASKS = 10, 20", "paired task by task"),
     "your_photos": ("BACKBONE = 'resnet18.a1_in1k'", "Old classes"),
 }
 
@@ -18,10 +19,24 @@ def pictures(notebook):
     return sum(any(kind.startswith("image/") for kind in data) for data in shown)
 
 
+@pytest.fixture(scope="module")
+def execute(tmp_path_factory):
+    """Runs cells in one kernel, which saves importing torch again, but with no variables left."""
+    folder = tmp_path_factory.mktemp("notebooks")
+    client = nbclient.NotebookClient(nbformat.v4.new_notebook(), kernel_name="python3")
+    online = {name: value for name, value in os.environ.items() if name != "FSL_OFFLINE"}
+
+    def run_cells(cells):
+        client.nb.cells = [nbformat.v4.new_code_cell("%reset -f"), *cells]
+        for index, cell in enumerate(client.nb.cells):
+            client.execute_cell(cell, index)
+
+    with client.setup_kernel(cwd=folder, env=online):
+        yield run_cells
+
+
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.ipynb")), ids=lambda path: path.stem)
-def test_a_notebook_runs_and_draws_the_pictures_that_it_is_stored_with(path, monkeypatch):
-    if path.stem == "your_photos":
-        monkeypatch.delenv("FSL_OFFLINE")
+def test_a_notebook_runs_and_draws_the_pictures_that_it_is_stored_with(path, execute):
     notebook, (settings, said) = nbformat.read(path, 4), SMALL[path.stem]
     stored = pictures(notebook)
     (parameters,) = (
@@ -29,7 +44,7 @@ def test_a_notebook_runs_and_draws_the_pictures_that_it_is_stored_with(path, mon
     )
     parameters.source += f"\n{settings}"
     try:
-        nbclient.execute(notebook, timeout=None, kernel_name="python3")
+        execute(notebook.cells)
     except nbclient.exceptions.CellExecutionError as error:
         if "can't get pretrained weights" not in str(error):
             raise

@@ -3,10 +3,9 @@
 import pytest
 import torch
 
-from fsl_core import Support
-from fsl_core.components.registry import installed
+from fsl_core import Method, Support
 from fsl_core.testing import MethodContract
-from support import build_method
+from support import build_method, list_builtin_methods
 
 SMALL_CASTLE = {"name": "castle", "ways": 2, "classifiers": 4}
 VARIANTS = {
@@ -35,18 +34,46 @@ VARIANTS = {
     "metaoptnet": {"name": "metaoptnet", "svm_steps": 30},
     "metaoptnet-ridge": {"name": "metaoptnet", "solver": "ridge"},
 }
-BUILT_IN = [e.component.name for e in installed().entries("method") if e.provider == "fsl-core"]
-METHODS = {name: name for name in BUILT_IN} | VARIANTS
+METHODS = {name: name for name in list_builtin_methods()} | VARIANTS
 
 
 class TestBuiltIn(MethodContract):
-    steps = 20
+    steps, lr = 20, 8e-3
 
     @pytest.fixture(autouse=True, params=METHODS)
     def each_method(self, request):
         self.method = METHODS[request.param]
         if request.param == "moment_pretraining":  # it pools the places, so channels must tell them
             self.backbone = self.backbone | {"width": 32}
+
+
+class Forgetful(Method):
+    """Keeps a task's state in an attribute, mixes tasks and padding, and shifts the queries."""
+
+    name, stages = "forgetful", {}
+
+    def adapt(self, support):
+        self.means = support.features.mean((0, 2))
+
+    def score(self, state, query):
+        return query.roll(1, 1) @ self.means.T
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "test_a_task_scores_the_same_alone_and_in_a_batch",
+        "test_a_query_does_not_depend_on_the_others",
+        "test_padding_among_the_shots_changes_nothing",
+        "test_adapting_leaves_the_method_as_it_was",
+        "test_learns_a_tiny_problem",
+    ],
+)
+def test_the_contract_fails_a_method_that_breaks_it(check):
+    contract = MethodContract()
+    contract.method, contract.steps = Forgetful, 5
+    with pytest.raises(AssertionError, match=r"not close|accuracy went"):
+        getattr(contract, check)()
 
 
 def test_apl_leaves_its_encoder_as_pre_training_left_it():
@@ -56,12 +83,13 @@ def test_apl_leaves_its_encoder_as_pre_training_left_it():
     assert not any(each.requires_grad for each in meta.method.backbone.parameters())
 
 
-@pytest.mark.parametrize("name", ["protonet", "castle", "mc_knn", "centred_cosine"])
-def test_score_all_is_the_seen_scores_and_then_the_tasks(name):
-    method, query = build_method(name), torch.randn(2, 5, 4, dtype=torch.float64)
-    state = method.adapt(Support.of(torch.randn(2, 3, 1, 4, dtype=torch.float64)))
-    seen, unseen = method.score_all(state, query).split([6, 3], -1)
-    assert seen.equal(method.score_seen(state, query)) and unseen.equal(method.score(state, query))
+def test_protonet_scores_seen_and_new_classes_by_one_distance():
+    method = build_method("protonet", temperature=2)
+    shots, query = torch.randn(3, 2, 4).double(), torch.randn(5, 4).double()
+    centres = torch.cat([method.seen_means.normal_(), shots.mean(1)])
+    scores = method.score_all(method.adapt(Support.of(shots[None])), query[None])[0]
+    expected = -torch.cdist(query, centres).square() / 2
+    torch.testing.assert_close(scores.log_softmax(1), expected.log_softmax(1))
 
 
 def test_gcr_scores_all_classes_by_registration_or_by_the_nearest_vector():

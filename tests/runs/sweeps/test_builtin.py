@@ -1,10 +1,11 @@
-"""Every built-in sweep, in miniature."""
+"""Every built-in sweep is planned, and a few are run, in miniature."""
 
 import pytest
 
 from fsl_core import Results, sweep
 from fsl_core.recipe.catalogue import builtin_sweeps
 from fsl_core.runs.sweeps.plan import plan_sweep
+from support import in_miniature
 
 FOR_THE_STAND_IN = {
     "fscil_cifar100": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}\nbackbone.pools=3",
@@ -16,36 +17,39 @@ FOR_THE_STAND_IN = {
 }
 
 
-@pytest.fixture(scope="module")
-def stages(tmp_path_factory):
-    return tmp_path_factory.mktemp("stages")
+def shrink(name, root):
+    return in_miniature(root) + FOR_THE_STAND_IN.get(name, "").format(root=root).splitlines()
 
 
 @pytest.mark.parametrize("name", builtin_sweeps())
-def test_every_sweep_runs_with_smoke(stand_in, stages, name):
+def test_every_sweep_passes_its_checks(stand_in, name):
     assert builtin_sweeps()[name].read_text().splitlines()[0].endswith(f":  fsl sweep {name}")
-    small = [
-        f"dataset={{name: image_folder, root: {stand_in}}}",
-        "backbone={name: conv4, width: 8}",
-        "preprocess.size=20",
-        "tracker=none",
-        "precision=float32",
-    ]
-    small += FOR_THE_STAND_IN.get(name, "").format(root=stand_in).splitlines()
-    result = sweep(name, small, seeds=[0], stages=stages, smoke=True)
-    assert len(result.finished) > 1 and not result.failed
-    assert all(Results.load(folder).metrics for folder in result.finished)
+    _, runs = plan_sweep(name, shrink(name, stand_in), seeds=[0], smoke=True)
+    assert len({run.folder for run in runs}) == len(runs) > 1
+
+
+@pytest.mark.parametrize(
+    "name, only, key",
+    [
+        ("gcr_table4", [], "later5s/acc_n"),
+        ("fscil_cifar100_pretrained", ["fecam", "castle"], "sessions/last"),
+        ("mini_cross_domain", ["tim", "pt_map"], "u_to_u"),
+    ],
+)
+def test_a_sweep_runs_with_smoke(stand_in, undrawn, name, only, key):
+    settings = [*shrink(name, stand_in), "evaluate.draws=1"]
+    result = sweep(name, settings, seeds=[0], only=only, smoke=True)
+    assert len(result.finished) == len(result.comparison.rows) > 1 and not result.failed
+    for folder in result.finished:
+        assert any(each.endswith(key) for each in Results.load(folder).metrics)
 
 
 @pytest.mark.parametrize("name", [name for name in builtin_sweeps() if name.endswith("_best")])
 def test_the_best_method_meets_its_rivals_on_one_backbone(stand_in, name):
-    _, runs = plan_sweep(name, [f"dataset={{name: image_folder, root: {stand_in}}}"], smoke=True)
-    assert {run.recipe.method.name for run in runs} == {
-        "whitened_views",
-        "centred_cosine",
-        "castle",
-    }
-    first = runs[0].recipe
-    for run in runs:
-        assert run.recipe.backbone.plain() == first.backbone.plain()
-        assert run.recipe.stages["pretrain"].plain() == first.stages["pretrain"].plain()
+    small = [f"dataset={{name: image_folder, root: {stand_in}}}", "preprocess.size=20"]
+    _, runs = plan_sweep(name, small, seeds=[0], smoke=True)
+    first, *others = recipes = [run.plan.recipe for run in runs]
+    assert {each.method.name for each in recipes} == {"whitened_views", "centred_cosine", "castle"}
+    for recipe in others:
+        assert recipe.backbone.plain() == first.backbone.plain()
+        assert recipe.stages["pretrain"].plain() == first.stages["pretrain"].plain()

@@ -1,55 +1,43 @@
-"""Every method, recipe and ablation through a whole run."""
+"""The papers' ablations and protocols, and a run's calibration, through whole runs."""
+
+import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from fsl_plugins.evaluations.fixed_shots import fixed_shots
 
-from fsl_core import Model, Results, Support, hookimpl, load_recipe, run
+from fsl_core import Model, Results, Support, fixed_shots, hookimpl, run
 from fsl_core.components.registry import installed
 from fsl_core.features.encoder import Encoder
-from fsl_core.recipe.library import builtin_recipes
 from fsl_core.training.step import TrainingStep
 
-METHODS = [e.component for e in installed().entries("method") if e.provider == "fsl-core"]
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 BRIEF = [
-    "stages.meta.steps=2",
-    "stages.pretrain.steps=2",
-    "evaluate.tasks=4",
-    "evaluate.calibration_tasks=4",
+    "stages.meta={steps: 2, select: null}",
+    "stages.pretrain={steps: 2, select: null}",
+    "evaluate={tasks: 4, calibration_tasks: 4}",
 ]
-GCR = ["method=gcr", "evaluate.all_classes=true", "evaluate.metrics=u_to_u"]
+UNCALIBRATED = [*BRIEF, "evaluate.calibration_tasks=0"]
+TWO_SHOTS = ["stages.meta.sampler.shots=2", "evaluate.shots=2"]
+ALL_CLASSES = "evaluate.evaluations=[episodic, all_classes]"
+LATER_CLASSES = "evaluate.evaluations=[all_classes, later_classes]"
+GCR = ["method=gcr", ALL_CLASSES, "evaluate.metrics=u_to_u"]
 
 
-@pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
-def test_one_override_swaps_the_method(tiny_recipe, method):
-    metrics = run(tiny_recipe, [f"method={method.name}", *BRIEF]).results.metrics
-    assert "test/3w1s/u_to_u" in metrics
-    assert ("test/3w1s/hm" in metrics) == method.tags.generalized
-    ours = ("whitened_views", "cosine_pretraining", "moment_pretraining")
-    stem = "best" if method.name in ours else method.name
-    assert {f"{stem}_omniglot", f"{stem}_mini"} <= set(builtin_recipes())
+def test_castles_ablations_each_change_the_scores(tiny_recipe):
+    def score(*overrides):
+        base = [*UNCALIBRATED, *TWO_SHOTS, "stages.meta.lr=0.1"]
+        method = run(tiny_recipe, [*base, *overrides], shared_stages=Path("stages")).model.method
+        features = torch.rand(1, 3, 3, method.backbone.dim, generator=torch.manual_seed(0))
+        with torch.no_grad():
+            return method.score_all(method.adapt(Support.of(features[:, :, :2])), features[:, :, 2])
 
-
-@pytest.mark.parametrize("name", builtin_recipes())
-def test_every_recipe_runs_with_smoke(stand_in, name):
-    data = f"dataset={{name: image_folder, root: {stand_in}}}"
-    small = [data, "preprocess.size=20", "tracker=none", "precision=float32"]
-    recipe = load_recipe(name, small)
-    if "resnet1" in recipe.backbone.name:
-        small.append("backbone={name: conv4, width: 8}")
-    if recipe.method.name == "ranpac":
-        small.append("method.width=50")
-    if "fscil" in name or "oslo" in name:
-        chosen = "sessions" if "fscil" in name else "{name: open_set, unknown: 1}"
-        small.append(f"evaluate={{evaluations: {chosen}, ways: 5}}")
-    metrics = run(name, small, smoke=True).results.metrics
-    assert any(key.endswith("sessions/last" if "fscil" in name else "u_to_u") for key in metrics)
-
-
-@pytest.mark.parametrize(
-    "override",
-    [
+    wide = "method.synthesizer.deviation=1"
+    whole = score(wide)
+    assert score(wide).equal(whole)
+    for override in (
         "method.synthesizer.size=0",
         "method.synthesizer.size=3",
         "method.synthesizer.average=post",
@@ -57,24 +45,19 @@ def test_every_recipe_runs_with_smoke(stand_in, name):
         "method.unified=false",
         "method.synthesizer=weight_attention",
         "method.synthesizer=registration",
-    ],
-)
-def test_castles_ablations_change_the_scores(tiny_recipe, override):
-    base = [*BRIEF, "stages.meta.sampler.shots=2", "method.synthesizer.deviation=1"]
-    base = base[:-1] if override.startswith("method.synthesizer=") else base
-    first, second = (run(tiny_recipe, base + extra).model.method for extra in ([], [override]))
-    assert not torch.equal(first.head.weight, second.head.weight)
+    ):
+        assert not score(wide, override).allclose(whole, atol=1e-4), override
 
 
 def test_gcrs_six_ablations_each_train_another_network(tiny_recipe):
-    base = [*GCR, *BRIEF, "stages.meta.sampler.shots=2", "stages.meta.augment.shift=0.2"]
+    base = [*GCR, *UNCALIBRATED, *TWO_SHOTS, "stages.meta.augment.shift=0.2"]
     networks = set()
     for registration in ("none", "soft"):
         for augment, mix in ((False, False), (True, False), (True, True)):
             switches = {"registration": registration, "augment": augment, "mix": mix}
             finished = run(tiny_recipe, base + [f"method.{k}={v}" for k, v in switches.items()])
             networks.add(finished.model.method.backbone.net.blocks[0][0].weight.sum().item())
-            assert ("test/3w1s/registration_acc" in finished.results.metrics) == (
+            assert ("test/3w2s/registration_acc" in finished.results.metrics) == (
                 registration == "soft"
             )
     assert len(networks) == 6
@@ -99,7 +82,9 @@ def test_gcr_trains_on_each_draws_shots_and_never_on_a_query(tiny_recipe, monkey
             queried.append(set(run.data["test"].hashes[scored.tasks.query.ravel()]))
 
     monkeypatch.setattr(TrainingStep, "forward", spy)
-    finished = run(tiny_recipe, [*GCR, "evaluate.draws=2"], listeners=[Listener()])
+    finished = run(
+        tiny_recipe, [*GCR, "evaluate.draws=2", "stages.meta.select=null"], listeners=[Listener()]
+    )
     assert stages == ["pretrain", "meta", "meta_draw2"]
     unseen = set(finished.data["test"].hashes)
     assert not trained[0] & unseen
@@ -118,9 +103,9 @@ def test_gcr_trains_on_each_draws_shots_and_never_on_a_query(tiny_recipe, monkey
 @pytest.mark.parametrize("novel", [False, True])
 @torch.no_grad()
 def test_all_classes_protocol_against_nearest_means_by_hand(tiny_recipe, novel):
-    overrides = ["method=protonet", f"stages.meta.novel={novel}", "evaluate.all_classes=true"]
+    overrides = ["method=protonet", f"stages.meta.novel={novel}", LATER_CLASSES]
     with torch.enable_grad():
-        finished = run(tiny_recipe, [*overrides, "evaluate.later_classes=true"])
+        finished = run(tiny_recipe, overrides)
     encode, data = Encoder(finished.model.method, finished.model.runtime).features, finished.data
     centres, tests = list(finished.model.method.seen_means), []
     tests += zip(encode(data["seen_test"]), data["seen_test"].labels, strict=True)
@@ -143,10 +128,55 @@ def test_all_classes_protocol_against_nearest_means_by_hand(tiny_recipe, novel):
 
 
 def test_adding_classes_to_gcr_leaves_the_others_scores(tiny_recipe):
-    method = Model.load(run(tiny_recipe, [*GCR, "evaluate.later_classes=true"]).folder).method
+    method = Model.load(run(tiny_recipe, [*GCR, *UNCALIBRATED, LATER_CLASSES]).folder).method
     shots, query = torch.rand(1, 3, 1, method.backbone.dim), torch.rand(1, 4, method.backbone.dim)
     before = method.adapt(Support.of(shots[:, :2], torch.tensor([[8, 9]])))
     after = method.adapt(Support.of(shots, torch.tensor([[8, 9, -1]])))
     torch.testing.assert_close(
         method.score_all(after, query)[..., :-1], method.score_all(before, query)
     )
+
+
+def test_trained_novel_classes_score_as_in_the_all_class_protocol(tiny_recipe, photos):
+    done = run(tiny_recipe, ["method=gcr", *BRIEF, ALL_CLASSES], out="run")
+    model, test = Model.load("run"), done.data["test"]
+    files = sorted((photos / "test").glob("*/*.png"))
+    shots = fixed_shots(test, 1, seed=0, draw=0).ravel()
+    spare = np.setdiff1d(np.arange(len(test)), shots).reshape(5, -1)[:, :2].ravel()
+    queries = [files[index] for index in spare]
+    queries += [file for file in sorted(photos.glob("train/*/*.png")) if file.stem >= "010"]
+    right = [
+        a.label == file.parent.name for a, file in zip(model.predict(queries), queries, strict=True)
+    ]
+    reported = json.loads((done.folder / "results.json").read_text())["metrics"]
+    assert any(right[:10])
+    assert 100 * np.mean(right) == pytest.approx(reported["test/all1s/acc_a"]["mean"], abs=0.01)
+
+
+def test_a_run_keeps_validation_images_and_no_test_image(tiny_run):
+    model = Model.load(tiny_run.folder)
+    expected = model.encoder.features(tiny_run.data["seen_val"])
+    assert model.probes.features == pytest.approx(expected, abs=1e-5)
+    assert model.calibration.caveat == "" and len(model.calibration.beside_seen.bias) > 5
+
+
+@pytest.mark.warns("no validation images")
+def test_a_run_without_validation_data_says_that_it_is_rough(tiny_recipe, photos, fsl):
+    run(tiny_recipe, [*BRIEF, "dataset.holdout=[0, 2]"], out="run")
+    added = fsl("add", "run", photos / "test", "--out", "added")
+    assert added.code == 0 and "training images" in added.err
+
+
+@pytest.mark.warns("not calibrated.*even shots only")
+def test_a_method_that_fails_on_uneven_tasks_keeps_its_results(tiny_recipe, monkeypatch, capsys):
+    protonet = installed().find("method", "protonet")
+
+    def adapt(self, support):
+        assert support.mask.all(), "even shots only"
+        return support.mean()
+
+    monkeypatch.setattr(protonet, "adapt", adapt)
+    done = run(tiny_recipe, ["method=protonet", *BRIEF], out="run")
+    assert "even shots only" in capsys.readouterr().err
+    assert (done.folder / "results.json").exists()
+    assert "never calibrated" in Model.load("run").calibration.caveat
