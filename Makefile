@@ -31,7 +31,7 @@ docs: $(VENV)/.has-dev-tools
 	$(BIN)/mkdocs build --site-dir $(SITE)
 
 reference: $(VENV)/.has-fsl
-	$(BIN)/python docs/make_reference.py docs/reference.md
+	$(BIN)/python docs/make_reference.py docs/reference/options.md
 
 results: $(VENV)/.has-fsl
 	$(BIN)/python benchmarks/results page

@@ -26,7 +26,8 @@ plugins:
       handlers:
         python:
           options:
-            docstring_style: null
+            docstring_style: google
+            docstring_options: {warnings: false, warn_unknown_params: false}
             filters: ["!^_"]
             members_order: source
             separate_signature: true
@@ -35,8 +36,35 @@ plugins:
             show_source: false
 
 nav:
-  - Start: [index.md, concepts.md]
-  - Use: [classifier.md, recipes.md, data.md, sweeps.md, tracking.md, python.md]
-  - Understand: [methods.md, evaluation.md, results.md, performance.md]
-  - Extend: [plugins.md, extending.md, architecture.md]
-  - Look up: [reference.md, api.md, CONTRIBUTING.md]
+  - Start: [index.md, concepts.md, CHANGELOG.md]
+  - Your photos: [photos/classifier.md, photos/data.md, photos/export.md]
+  - Research:
+      - research/recipes.md
+      - research/data.md
+      - research/imagenet.md
+      - research/sweeps.md
+      - research/tracking.md
+      - research/python.md
+      - research/devices.md
+  - Plugins: [plugins/writing.md, plugins/extending.md]
+  - Reference:
+      - reference/options.md
+      - reference/classifier.md
+      - reference/methods.md
+      - reference/evaluation.md
+      - reference/backbones.md
+      - reference/images.md
+      - reference/cache.md
+      - reference/formats.md
+      - reference/api.md
+  - Results:
+      - Overview: results/README.md
+      - Omniglot: results/omniglot.md
+      - miniImageNet: results/mini-imagenet.md
+      - tieredImageNet: results/tiered-imagenet.md
+      - CIFAR-FS: results/cifar-fs.md
+      - CIFAR-100 in sessions: results/sessions.md
+      - Photos: results/photos.md
+      - Speed: results/speed.md
+      - Reading data: results/data.md
+  - Contribute: [CONTRIBUTING.md, architecture.md]

@@ -2,7 +2,7 @@
 
     python benchmarks/gpu.py [--minutes 9] [--out runs/gpu] [--rehearse] [a.b=value ...]
 
-It checks the GPU's results against the CPU's, times the GPU rows of docs/performance.md, and trains
+It checks the GPU's results against the CPU's, times the GPU rows of benchmarks/speed, and trains
 and tests castle_mini and best_mini. It needs miniImageNet in FSL_DATA. Each part is written to
 results/ as it ends. When its minutes are up it saves its step and exits with 75.
 

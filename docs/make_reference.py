@@ -1,4 +1,4 @@
-"""Writes the reference, from the source, to the file named: what `make reference` does."""
+"""Writes the page of options, from the source, to the file named: what `make reference` does."""
 
 import inspect
 import json
@@ -16,7 +16,7 @@ from fsl_core.files import write_text
 from fsl_core.recipe.catalogue import describe_options
 from fsl_core.recipe.schema import Recipe
 
-HEAD = """# Reference
+HEAD = """# Options and hooks
 
 Hooks, recipe sections, and the options of every built-in component. `make reference` generates
 this page from the source. `fsl list KIND` shows the same options, and those of installed plugins.

@@ -1,6 +1,5 @@
 """MkDocs hooks: the README is the site's first page, and the API page lists the public names."""
 
-import re
 from pathlib import Path
 
 from mkdocs.structure.files import File
@@ -9,7 +8,7 @@ import fsl_core
 import fsl_core.data
 
 ROOT = Path(__file__).parents[1]
-BESIDE_THE_MANUAL = ("notebooks/*.ipynb", "CITATION.cff", "CONTRIBUTING.md")
+BESIDE_THE_MANUAL = ("notebooks/*.ipynb", "CHANGELOG.md", "CITATION.cff", "CONTRIBUTING.md")
 
 
 def on_files(files, config):
@@ -19,21 +18,23 @@ def on_files(files, config):
     files.append(
         File.generated(config, "index.md", content=(ROOT / "README.md").read_text("utf-8"))
     )
-    files.append(File.generated(config, "api.md", content=api()))
+    files.append(File.generated(config, "reference/api.md", content=api()))
     return files
 
 
-def on_page_markdown(markdown, **_):
+def on_page_markdown(markdown, page, **_):
     """In the site, docs/ and the repository's root are one folder."""
-    return re.sub(r"\]\((docs|\.\.)/", "](", markdown)
+    up = "../" * page.file.src_uri.count("/")
+    return markdown.replace("](docs/", "](").replace(f"](../{up}", f"]({up}")
 
 
 def api():
     """From the docstrings."""
     lines = [
         "# API reference",
-        "Every public name. [Plugins](plugins.md#public-names) groups them by use. In shapes, T "
-        "counts tasks, N ways, K shots, Q queries, S seen classes, B images and D features.",
+        "Every public name. [Plugins](../plugins/writing.md#public-names) groups them by use. In "
+        "shapes, T counts tasks, N ways, K shots, Q queries, S seen classes, B images and D "
+        "features.",
     ]
     shown = "    options: {heading_level: 3, show_root_heading: true, show_root_full_path: false}"
     for module in (fsl_core, fsl_core.data):

@@ -1,4 +1,4 @@
-# The tables of docs/results.md, by sweep. A row lists the published figure for each column, or nothing.
+# The tables of docs/results/, by sweep. A row lists the published figure for each column, or nothing.
 # A table that names a `sweep` shows other columns of that one's runs. `quoted` systems are in no sweep.
 castle_table1:
   columns: &table1

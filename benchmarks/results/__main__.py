@@ -1,6 +1,6 @@
-"""Keeps results/*.json, and docs/results.md, which is made from them.
+"""Keeps results/*.json, and the pages in docs/results/, which are made from them.
 
-python benchmarks/results page                only rewrite the page
+python benchmarks/results page                only rewrite the pages
 python benchmarks/results run [SWEEP ...]     repeat the recorded commands; by default, all
 python benchmarks/results whole [SWEEP ...]   run sweeps with no option; by default, all
 python benchmarks/results record FOLDER ...   take in sweeps that were run by hand
@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 import measured
-from page import PAGE, render
+from page import render
 
 from fsl_core import UserError
 from fsl_core.recipe.catalogue import builtin_sweeps
@@ -49,7 +49,9 @@ def main() -> None:
             measured.record(Path(name) if action == "record" else run(name, action == "whole"))
         except UserError as error:
             problems.append(f"error: {error}\n")
-    PAGE.write_text(render(), "utf-8")
+    for path, text in render().items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text, "utf-8")
     parser.exit(2 if problems else 0, "".join(problems))
 
 

@@ -1,4 +1,4 @@
-"""What a researcher can do from outside. The plugins are those of docs/extending.md."""
+"""What a researcher can do from outside. The plugins are those of docs/plugins/extending.md."""
 
 import json
 import re
@@ -25,7 +25,8 @@ from fsl_core.evaluation import scorer
 from fsl_core.features.encoder import Encoder
 from support import write_classes
 
-PAGE = (Path(__file__).parents[2] / "docs/extending.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/plugins/extending.md").read_text("utf-8")
+pytestmark = pytest.mark.warns("The backbone is that of a castle run")
 UNTRAINED = ["stages.pretrain.steps=0", "stages.meta.steps=0"]
 
 
@@ -52,16 +53,10 @@ def features_of(finished, *splits):
     return torch.cat([encoder.features(finished.data[split]) for split in splits])
 
 
-@pytest.mark.parametrize("tagged", [True, False])
-def test_a_transductive_method_gets_whole_tasks_and_is_marked(
-    tiny_run, monkeypatch, capsys, tagged
-):
-    if not tagged:
-        edit("soft_kmeans.py", "tags = Tags(transductive=True)", "")
+def test_a_transductive_method_gets_whole_tasks_and_is_marked(tiny_run, monkeypatch):
     monkeypatch.setattr(scorer, "CPU_CHUNK", 100)
     chunks, settings = Chunks(), ["plugins=soft_kmeans.py", "method=soft_kmeans"]
     done = evaluate(tiny_run.folder, settings, listeners=[chunks])
-    assert ("depend on the other queries" in capsys.readouterr().err) != tagged
     features, method = features_of(done, "test"), done.model.method
     for scored in chunks:
         centres = torch.nn.functional.normalize(features[scored.tasks.support].mean(2), dim=-1)
@@ -69,6 +64,12 @@ def test_a_transductive_method_gets_whole_tasks_and_is_marked(
         torch.testing.assert_close(scored.scores, whole, atol=1e-5, rtol=0)
     table = compare(tiny_run.folder, done.folder).markdown()
     assert "| soft_kmeans § |" in table and "§ Transductive" in table and "castle §" not in table
+
+
+def test_a_transductive_method_needs_its_tag(tiny_run):
+    edit("soft_kmeans.py", "tags = Tags(transductive=True)", "")
+    with pytest.raises(UserError, match=r"Tags\(transductive=True\)"):
+        evaluate(tiny_run.folder, ["plugins=soft_kmeans.py", "method=soft_kmeans"])
 
 
 def test_the_order_of_queries_tells_a_transductive_method_nothing(tiny_run):
@@ -225,15 +226,15 @@ def test_ways_and_shots_vary_by_step(tiny_recipe, monkeypatch):
     method, shapes = load_recipe(tiny_recipe, ["method=protonet"]).method.component, set()
     loss = method.loss
     monkeypatch.setattr(method, "loss", lambda m, b: shapes.add(b.support.mask.shape) or loss(m, b))
-    sampler = "stages.meta.sampler={name: varied, ways: 6, shots: 3, queries: 2}"
+    sampler = "stages.meta.sampler={name: varied, ways: 6, shots: [1, 2, 3], queries: 2}"
     run(tiny_recipe, ["plugins=samplers.py", "method=protonet", sampler])
     assert len({s[1] for s in shapes}) > 1 < len({s[2] for s in shapes})
 
 
-def test_uneven_queries_are_scored_without_their_padding(tiny_run, capsys):
+def test_uneven_queries_are_scored_without_their_padding(tiny_run):
     chunks, settings = Chunks(), ["plugins=samplers.py", "evaluate.sampler=uneven"]
     done = evaluate(tiny_run.folder, settings, listeners=[chunks])
-    assert "couldn't" not in capsys.readouterr().err and "3w1s" in done.model.calibration
+    assert "test/3w1s/hm_calibrated" in done.results.metrics
     assert len({scored.labels.shape[1] for scored in chunks}) > 2
     images, expected = done.data["test"], []
     for scored in chunks:

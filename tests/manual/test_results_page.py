@@ -1,7 +1,8 @@
-"""docs/results.md, and the files that it is made from."""
+"""docs/results/ and the README's figures, and the files that they are made from."""
 
 import importlib
 import json
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -20,8 +21,30 @@ def page(monkeypatch):
     return importlib.import_module("page")
 
 
-def test_the_page_is_what_the_committed_results_give(page):
-    assert page.PAGE.read_text("utf-8") == page.render(), "run `make results`"
+def test_the_pages_and_the_readme_are_what_the_committed_results_give(page):
+    pages = page.render()
+    assert set(pages) == {ROOT / "README.md", *(ROOT / "docs/results").iterdir()}
+    for path, text in pages.items():
+        assert path.read_text("utf-8") == text, "run `make results`"
+
+
+def test_the_readmes_figures_follow_the_results(page, monkeypatch):
+    monkeypatch.setattr(page.measured, "FOLDER", shutil.copytree(ROOT / "results", Path("copy")))
+    speed, omniglot = Path("copy/speed.yaml"), Path("copy/gcr_table1.json")
+    speed.write_text(re.sub(r"[\d.]+× easyfsl", "1.5× easyfsl", speed.read_text("utf-8")), "utf-8")
+    omniglot.write_text(re.sub(r'"mean": [\d.]+', '"mean": 12.3', omniglot.read_text("utf-8")))
+    readme = page.render()[ROOT / "README.md"]
+    assert "| 1.5 times as fast |" in readme and "| 12.3% | published 98.8 |" in readme
+
+
+def test_each_table_stands_once(page):
+    pages = "".join(each.read_text("utf-8") for each in (ROOT / "results/pages").iterdir())
+    shown = re.findall(r'(?:table\(|script\(|": )"(\w+)"', pages)
+    tables = [*page.layouts(), *page.read_scripts()]
+    assert sorted(shown) == sorted(tables)
+
+
+
 
 
 def test_every_sweep_has_a_table_and_every_result_a_row(page):
@@ -64,6 +87,12 @@ def test_a_recorded_sweep_fills_its_table(page, tiny_recipe, monkeypatch):
     assert gap["mean"] and f"{gap['mean']:+.2f} ± {gap['ci95']:.2f}" in page.gains(
         "mine", "castle", "mc_knn"
     )
+
+    Path("mine.json").write_text(
+        Path("mine.json").read_text().replace('"seeds"', '"other_settings": "luck", "seeds"', 1)
+    )
+    assert page.table("mine") == f"{table}\n\n`castle`: **measured with** luck."
+    page.measured.record(Path("out"))
 
     sweep("mine.yaml", only=["mc_knn"], out="smoke", smoke=True)
     with pytest.raises(UserError, match="smoke run"):

@@ -1,4 +1,4 @@
-"""After MetaGAN (Zhang et al. 2018), on a relation network. docs/methods.md has the sources."""
+"""After MetaGAN (Zhang et al. 2018), on a relation network. See docs/reference/methods.md."""
 
 import math
 from typing import Any

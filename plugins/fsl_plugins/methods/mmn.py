@@ -1,4 +1,4 @@
-"""After Memory Matching Networks (Cai et al. 2018). docs/methods.md says what is uncertain."""
+"""After Memory Matching Networks (Cai et al. 2018). docs/reference/methods.md has the doubts."""
 
 import math
 from typing import NamedTuple

@@ -1,0 +1,17 @@
+# To update: paste the table that the command prints, set `hardware`, delete `other_settings`, and `make results`.
+speed:
+  command: |
+    pip install easyfsl && python benchmarks/speed
+  hardware: >-
+    AMD EPYC with bfloat16 instructions, 2 idle cores of a virtual machine, torch 2.14.1, easyfsl 1.5.0.
+    Each row is timed once, and repeats differ by up to a third
+  other_settings: fsl 0.1.0, and the last block's row on one thread of an Intel Xeon at 2.6 GHz
+  table: |
+    | Work | Result |
+    |---|---|
+    | CPU: 10,000 5-way tasks from 12,000 JPEG files, Conv-4 at 84 px | 13.7 s, decoding included; easyfsl 6216 s: 453× |
+    | CPU: the same on 12,000 cached features of 640 numbers | 0.60 s; easyfsl 7.3 s: 12× |
+    | CPU: Conv-4 episodic training at 28 px, 60 classes of 1 + 5 images a step | 3651 images/s (2680 in float32); easyfsl 587, plain 636: 6.2× easyfsl (4.6× in float32) |
+    | CPU: a CASTLE step of 24 images on ResNet-12's last block, its input cached | 0.58 s; 2.5× uncached, 5.4× the whole backbone |
+    | CPU: 10,000 tasks of 351 + 160 classes, all metrics, on 640 features | 199 s, and 1.36 GB beyond the features |
+    | `fsl --help`, median of 11 | 0.11 s |
