@@ -1,6 +1,7 @@
 """docs/results/ and the README's figures: templates' prose, round measured and published tables."""
 
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -50,12 +51,17 @@ def script_figure(name: str, pattern: str) -> str:
 def read_scripts() -> dict[str, dict[str, str]]:
     """Return each script's `table`, `command`, `hardware` and any `other_settings`, by name."""
     files = (measured.FOLDER / name for name in ("scripts.yaml", "speed.yaml"))
-    return {k: v for file in files for k, v in yaml.safe_load(file.read_text("utf-8")).items()}
+    return {k: v for file in files for k, v in _parse(file.read_text("utf-8")).items()}
 
 
 def layouts() -> dict[str, Any]:
     """By sweep: its table's `columns`, its `rows` with any published figures, and any `quoted`."""
-    return dict(yaml.safe_load((measured.FOLDER / "tables.yaml").read_text("utf-8")))
+    return _parse((measured.FOLDER / "tables.yaml").read_text("utf-8"))
+
+
+@cache
+def _parse(text: str) -> dict[str, Any]:
+    return dict(yaml.safe_load(text))
 
 
 def table(title: str) -> str:

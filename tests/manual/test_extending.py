@@ -26,12 +26,12 @@ from fsl_core.features.encoder import Encoder
 from support import write_classes
 
 PAGE = (Path(__file__).parents[2] / "docs/plugins/extending.md").read_text("utf-8")
-pytestmark = pytest.mark.warns("The backbone is that of a castle run")
+pytestmark = pytest.mark.warns(r"The backbone is that of a \w+ run")
 UNTRAINED = ["stages.pretrain.steps=0", "stages.meta.steps=0"]
 
 
 @pytest.fixture(autouse=True)
-def examples(empty_working_directory):
+def examples(empty_working_directory, undrawn):
     for name, code in re.findall(r"^```python\n# (\w+\.py)\n(.*?)^```", PAGE, re.M | re.S):
         Path(name).write_text(code, "utf-8")
 
@@ -66,6 +66,7 @@ def test_a_transductive_method_gets_whole_tasks_and_is_marked(tiny_run, monkeypa
     assert "| soft_kmeans § |" in table and "§ Transductive" in table and "castle §" not in table
 
 
+@pytest.mark.warns("not calibrated .* depend on the other queries")
 def test_a_transductive_method_needs_its_tag(tiny_run):
     edit("soft_kmeans.py", "tags = Tags(transductive=True)", "")
     with pytest.raises(UserError, match=r"Tags\(transductive=True\)"):
@@ -249,6 +250,7 @@ def test_uneven_queries_are_scored_without_their_padding(tiny_run):
     assert done.results.values["test/3w1s/u_to_u"][0] == pytest.approx(expected)
 
 
+@pytest.mark.warns("meta-trained at 3 shots, and is tested at 2")
 def test_padded_shots_are_masked_in_training_and_testing(tiny_recipe, monkeypatch):
     padded = "full.support[:, 0, 1:] = -1\n        return full"
     edit(

@@ -19,6 +19,7 @@ from fsl_core.runs.sweeps.plan import plan_sweep
 from fsl_core.version import VERSION
 
 ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.usefixtures("undrawn")
 
 
 def text_of(page):
@@ -61,6 +62,7 @@ def test_the_sweep_file_has_the_runs_that_the_page_says():
     assert f"{len(plan_sweep('table.yaml')[1])} runs" in text_of("research/sweeps.md")
 
 
+@pytest.mark.warns("No stage has trained this model")
 def test_the_python_examples_run(photos, monkeypatch, request):
     logger = logging.getLogger("fsl_core")
     monkeypatch.setattr(logger, "filters", [])

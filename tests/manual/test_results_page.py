@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
-def page(monkeypatch):
+def page(monkeypatch, undrawn):
     monkeypatch.syspath_prepend(ROOT / "benchmarks" / "results")
     return importlib.import_module("page")
 
@@ -42,9 +42,6 @@ def test_each_table_stands_once(page):
     shown = re.findall(r'(?:table\(|script\(|": )"(\w+)"', pages)
     tables = [*page.layouts(), *page.read_scripts()]
     assert sorted(shown) == sorted(tables)
-
-
-
 
 
 def test_every_sweep_has_a_table_and_every_result_a_row(page):
