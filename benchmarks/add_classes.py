@@ -22,16 +22,15 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 
-from fsl_core import ClassCounts, Model
+from fsl_core import Model
 from fsl_core.classifier.effects import old_accuracy
-from fsl_core.classifier.fit import fit_features
+from fsl_core.classifier.fit_features import fit_features
 from fsl_core.classifier.setup import Setup
 from fsl_core.cli import main
 from fsl_core.components.registry import installed
 from fsl_core.evaluation.fold import Labelled
-from fsl_core.features.encoder import Encoder
 from fsl_core.files import cache_folder, digest
-from fsl_core.model.photos import embed, list_photos
+from fsl_core.model.photos import embed_photos, list_photos
 
 ROOT = Path(os.environ.get("FSL_DATA", "data"), "cifar-100")
 DESIGN_CLASSES, OLD, NEW, IMAGES, TEST_IMAGES = 15, 60, 5, 50, 40
@@ -53,11 +52,10 @@ def files(split: str, name: str, count: int, first: bool = False) -> list[Path]:
 def features(setup: Setup, split: str, count: int, first: bool) -> dict[str, torch.Tensor]:
     """[count,D] by class. Each image is embedded once, and kept in FSL_CACHE."""
     photos = list_photos({name: files(split, name, count, first) for name in class_names()})
-    key = digest(split, count, first, setup.architecture.plain(), setup.runtime.bfloat16)
+    key = digest(split, count, first, setup.candidates[0].plain())
     path = cache_folder("benchmarks") / f"{key}.safetensors"
     if not path.exists():
-        method = setup.methods[0].build(setup.backbone, ClassCounts(1)).eval()
-        save_file({"features": embed(photos, Encoder(method, setup.runtime))}, path)
+        save_file({"features": embed_photos(photos, setup.encoder).features}, path)
     found = load_file(path)["features"].to(setup.runtime.device)
     return dict(zip(photos.classes, found.split(count), strict=True))
 

@@ -29,16 +29,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
 from fsl_core import ClassCounts, Model, suspects
-from fsl_core.classifier.bursts import bursts
-from fsl_core.classifier.cross_validation import CrossValidation
-from fsl_core.classifier.fit import fit_features
+from fsl_core.classifier.bursts import find_bursts
+from fsl_core.classifier.cross_validation import CrossValidation, make_fitter
+from fsl_core.classifier.fit_features import fit_features
 from fsl_core.classifier.setup import Setup
 from fsl_core.evaluation.fold import Labelled, seen_scores
 from fsl_core.features.encoder import Encoder
 from fsl_core.files import cache_folder
 from fsl_core.model.calibration import evidence, low_runner_up
-from fsl_core.model.corrections import fitted
-from fsl_core.model.photos import embed, list_photos
+from fsl_core.model.photos import embed_photos, list_photos
 from fsl_core.weights import read_weights, save_weights
 
 ROOT = Path(os.environ.get("FSL_DATA", "data"))
@@ -72,10 +71,12 @@ def features(backbone: str, data: str, part: str, pooling: str = "token") -> Fea
         own = setup(backbone)
         network = own.backbone
         if backbone == DINO:
-            network = own.architecture.backbone.changed(pooling="both").build(network.preprocess)
+            network = own.candidates[0].backbone.changed(pooling="both").build(network.preprocess)
             network.load_state_dict(own.backbone.state_dict())
-        method = own.runtime.place(own.methods[0].build(network, ClassCounts(1))).eval()
-        save_weights(path, {"features": embed(photos, Encoder(method, own.runtime)).cpu()})
+        method = own.runtime.place(own.candidates[0].method.build(network, ClassCounts(1))).eval()
+        save_weights(
+            path, {"features": embed_photos(photos, Encoder(method, own.runtime)).features.cpu()}
+        )
     found = read_weights(path)["features"][:, POOLINGS[pooling if backbone == DINO else "both"]]
     return dict(zip(photos.classes, found.split(photos.counts.tolist()), strict=True))
 
@@ -98,7 +99,7 @@ def right(model: Model, data: Labelled, classes: list[str]) -> np.ndarray:
 def first_method(backbone: str, data: Labelled):
     own = setup(backbone)
     own.backbone.dim = data.features.shape[1]
-    return fitted(own.methods[0], own.backbone, own.runtime, data.features, data.labels)
+    return make_fitter(own.candidates[0], own.backbone)(data)
 
 
 def percent(scores: torch.Tensor, labels: np.ndarray) -> float:
@@ -126,7 +127,9 @@ def compare_bursts() -> None:
         for clear, likely in [(0, 0), (1e-4, 0.1), (1e-3, 0.1), (1e-3, 0.3), (3e-3, 0.1)]:
             groups = np.arange(len(train.labels))
             groups = (
-                bursts(train.features, train.labels, groups, clear, likely) if clear else groups
+                find_bursts(train.features, train.labels, groups, clear, likely)
+                if clear
+                else groups
             )
             validation = CrossValidation(replace(train, groups=groups))
             rows, scores = validation.held_out_scores(partial(first_method, backbone), 10)

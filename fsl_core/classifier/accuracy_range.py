@@ -29,7 +29,7 @@ def burst_weight(copies: int, bursts: int) -> float:
 
 @dataclass(frozen=True)
 class Estimate:
-    """Percentages."""
+    """An accuracy to expect and its range, in percent, with what they were measured on."""
 
     accuracy: float
     range: tuple[float, float]
@@ -41,12 +41,13 @@ class Estimate:
         """The range allows for sampling, and for half of the gap between the two kinds of fold."""
         accuracy, gap = random + weight * (grouped - random), abs(random - grouped)
         low, high = wilson(accuracy, bursts)
-        warning = (
-            f"Random folds give {random:.1f}%, but folds that keep near neighbours together give "
-            f"{grouped:.1f}%. Many photos seem to come in bursts, so the forecast is rough. "
-            "Photos from another day, given as --val, would settle it."
-        )
-        is_wide = random - grouped > WIDE_GAP and (weight > 0 or grouped < low)
+        warning = ""
+        if random - grouped > WIDE_GAP and (weight > 0 or grouped < low):
+            warning = (
+                f"Random folds give {random:.1f}%, but folds that keep near neighbours together "
+                f"give {grouped:.1f}%. Many photos seem to come in bursts, so the forecast is "
+                "rough. Photos from another day, given as --val, would settle it."
+            )
         basis = "folds that keep near neighbours together" if weight else "folds of the photos"
         ends = max(low - gap / 2, 0), min(high + gap / 2, 100)
-        return cls(accuracy, ends, basis, warning * is_wide)
+        return cls(accuracy, ends, basis, warning)

@@ -16,10 +16,10 @@ from fsl_core.data.split import Indices, Split
 from fsl_core.errors import UserError, counted
 from fsl_core.model.gallery import Gallery
 from fsl_core.model.model import Model
-from fsl_core.model.photos import TO_TEST, Photos, list_photos, look_at
+from fsl_core.model.photos import TO_TEST, Photos, embed_photos, list_photos
 
 THRESHOLDS, REJECTIONS = (0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99), (0.01, 0.02, 0.05, 0.1, 0.2)
-BINS, MOST_CONFUSIONS = 10, 10
+BINS, MAX_CONFUSIONS = 10, 10
 Figures = dict[str, Any]
 
 
@@ -44,24 +44,27 @@ class Answers:
     def right(self) -> np.ndarray:
         return np.asarray(self.truth == self.guess)
 
-    def label(self, row: int) -> str:
-        return self.photos.classes[int(self.photos.labels[row])]
-
 
 @dataclass(frozen=True)
 class Assessment:
-    """Figures are percentages, and None where there is no photo to give one."""
+    """A model's figures on labelled photos: percentages, or None where no photo gives one."""
 
     images: int
     """Of the model's classes. All figures but those of unknowns are on these alone."""
     accuracy: float | None
+    """The share of those photos that get their own class."""
     accuracy_interval: tuple[float, float] | None
+    """Wilson's 95% interval, which takes the photos to be independent."""
     classes: dict[str, Figures]
     """Each one's `images`, `precision` and `recall`, and whether it was `added`."""
     old_accuracy: float | None
+    """On the classes that the model was trained or fitted on."""
     added_accuracy: float | None
+    """On the classes that were added since."""
     harmonic_mean: float | None
+    """Of `old_accuracy` and `added_accuracy`."""
     confusions: list[Figures]
+    """The commonest mistakes, each with its `true` class, the `predicted` one and a `count`."""
     calibration: Figures
     """The expected calibration `error`, mean `confidence`, and the `bins`."""
     thresholds: list[Figures]
@@ -71,13 +74,18 @@ class Assessment:
     unknowns: Figures
     """The `classes` that the model lacks, their `images`, and how well each score tells them."""
     answers: Answers = field(repr=False)
+    """The model's answer for each photo."""
     copies: int | None = None
     """Copies of training photos, which no figure counts. None if the model can't tell them."""
     caveat: str = ""
     """Which copies of training photos the figures may still count."""
 
     def plain(self) -> Figures:
-        """Return the figures for JSON. They name classes, but no photo."""
+        """Give the figures as plain values, for JSON.
+
+        Returns:
+            Every field but `answers`. They name classes, but no photo.
+        """
         figures = asdict(replace(self, answers=None))  # type: ignore[arg-type]
         return {name: value for name, value in figures.items() if name != "answers"}
 
@@ -95,7 +103,7 @@ def assess(model: Model, photos: Photos) -> Assessment:
     split, classifier = list_photos(photos, TO_TEST), model.classifier
     spelling = ClassNames(model.classes).spelling
     split = replace(split, classes=tuple(map(spelling, split.classes)))
-    tested, _ = look_at(split, model.encoder)
+    tested = embed_photos(split, model.encoder)
     copies = None
     if model.gallery:
         is_copy = find_training_copies(tested, model.gallery)
@@ -140,10 +148,6 @@ def _figures(found: Answers, added: set[str]) -> Assessment:
     is_added = np.array([name in added for name in found.classes])[found.truth] & known
     accuracy, old, new = (_percent(right[each]) for each in (known, known & ~is_added, is_added))
     mistakes = Counter(zip(*(e[known & ~right] for e in (found.truth, found.guess)), strict=True))
-    counts, guessed, hits = (
-        np.bincount(each, minlength=len(found.classes)).tolist()
-        for each in (found.truth[known], found.guess[known], found.truth[right])
-    )
     scores = {"familiarity": found.familiarity, "probability": found.probability}
     return Assessment(
         images=int(known.sum()),
@@ -151,19 +155,19 @@ def _figures(found: Answers, added: set[str]) -> Assessment:
         accuracy_interval=None if accuracy is None else wilson(accuracy, known.sum()),
         classes={
             name: {
-                "images": count,
-                "precision": 100 * hit / said if said else None,
-                "recall": 100 * hit / count if count else None,
+                "images": int((found.truth == label).sum()),
+                "precision": _percent(right[known & (found.guess == label)]),
+                "recall": _percent(right[found.truth == label]),
                 "added": name in added,
             }
-            for name, count, said, hit in zip(found.classes, counts, guessed, hits, strict=True)
+            for label, name in enumerate(found.classes)
         },
         old_accuracy=old,
         added_accuracy=new,
         harmonic_mean=None if old is None or new is None else 2 * old * new / (old + new or 1),
         confusions=[
             {"true": found.classes[truth], "predicted": found.classes[guess], "count": count}
-            for (truth, guess), count in mistakes.most_common(MOST_CONFUSIONS)
+            for (truth, guess), count in mistakes.most_common(MAX_CONFUSIONS)
         ],
         calibration=_calibration(found.probability[known], right[known]),
         thresholds=[{"threshold": t} | _cut(found, found.probability >= t) for t in THRESHOLDS],

@@ -12,10 +12,10 @@ from fsl_core.evaluation.fold import members
 CLEAR, LIKELY = 0.003, 0.1
 """How many such links a photo would have by chance. benchmarks/photos.py compares other values."""
 LARGEST_SHARE = 2 / 3
-MOST_COMPARED, FEWEST_IN_CLASS = 2000, 4
+MAX_COMPARED, FEWEST_IN_CLASS = 2000, 4
 
 
-def bursts(
+def find_bursts(
     features: Tensor, labels: Indices, copies: Indices, clear: float = CLEAR, likely: float = LIKELY
 ) -> Indices:
     """[M]: a number for each photo, shared by those of one burst, and by `copies` [M].
@@ -28,7 +28,7 @@ def bursts(
     features = ops.unit(features - features.mean(0))
     means = ops.class_means(features, targets, int(labels.max()) + 1)
     residuals = ops.unit(features - means[targets])
-    some = torch.from_numpy(np.random.default_rng(0).permutation(len(labels))[:MOST_COMPARED])
+    some = torch.from_numpy(np.random.default_rng(0).permutation(len(labels))[:MAX_COMPARED])
     apart = (targets[some, None] != targets[some]).triu()
     chance = np.sort((residuals[some] @ residuals[some].T)[apart].numpy())
     _, firsts, inverse = np.unique(copies, return_index=True, return_inverse=True)
@@ -50,8 +50,7 @@ def _links(alike: np.ndarray, clear: float, likely: float) -> Indices:
     linked = (alike > likely) & (in_burst[:, None] | in_burst)
     tree = minimum_spanning_tree(np.where(linked, 2 - alike, 0)).tocoo()
     pairs = np.stack([tree.row, tree.col], 1)[np.argsort(tree.data)]
-    while len(pairs) and np.bincount(components(len(alike), pairs)).max() > LARGEST_SHARE * len(
-        alike
-    ):
+    largest = LARGEST_SHARE * len(alike)
+    while len(pairs) and np.bincount(components(len(alike), pairs)).max() > largest:
         pairs = pairs[: -max(len(pairs) // 50, 1)]
     return np.asarray(pairs, np.int64)

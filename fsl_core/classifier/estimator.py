@@ -13,14 +13,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 from torch import Tensor
 
-from fsl_core.classifier.fit import fit, fit_features
+from fsl_core.classifier.fit import fit
+from fsl_core.classifier.fit_features import fit_features
 from fsl_core.classifier.setup import Setup
 from fsl_core.console import note
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.evaluation.fold import Labelled
 from fsl_core.interfaces.backbone import Backbone
 from fsl_core.model.model import Model
-from fsl_core.runtime import Device, isolated
+from fsl_core.runtime import Device, Runtime, isolated
 
 SMOOTH = 0.3
 """The least correlation between neighbouring pixels of a picture. Features have next to none."""
@@ -38,6 +39,12 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         size: The side of its input, in pixels.
         weights: Its checkpoint, in place of a download.
         device: Where to work. With `auto`, features stay on the CPU, so a pickle opens anywhere.
+
+    Example:
+        >>> X = [[0.0, 1.0], [0.1, 0.9], [0.2, 1.1], [1.0, 0.0], [0.9, 0.1], [1.1, 0.2]]
+        >>> estimator = FewShotClassifier().fit(X, ["up", "up", "up", "right", "right", "right"])
+        >>> estimator.predict([[0.1, 1.0], [1.0, 0.1]]).tolist()
+        ['up', 'right']
     """
 
     def __init__(
@@ -51,7 +58,15 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @isolated()
     def fit(self, X: Any, y: Any) -> Self:
-        """Fit to images or features `X`, whose classes are `y`, and return the estimator."""
+        """Choose, calibrate and fit a method that needs no training.
+
+        Args:
+            X: M images, or their features.
+            y: Their classes [M].
+
+        Returns:
+            The estimator itself.
+        """
         X = _single_column(X)
         if _are_tokens(X):
             note(f"X is taken as features, {list(np.shape(X[0]))} a row, and not as grey images")
@@ -83,7 +98,14 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the probabilities [M,C] of `X`, in the order of `classes_`."""
+        """Compute each class's probability.
+
+        Args:
+            X: M images or their features, whichever `fit` was given.
+
+        Returns:
+            The probabilities [M,C], in the order of `classes_`.
+        """
         check_is_fitted(self)
         if self.takes_images_:
             features = torch.from_numpy(self.model_.embed(list(_single_column(X))))
@@ -95,7 +117,14 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(found.cpu().numpy()[:, [columns[name] for name in self._names()]])
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class [M] of each of `X`."""
+        """Name the likeliest class of each row.
+
+        Args:
+            X: M images or their features, whichever `fit` was given.
+
+        Returns:
+            The classes [M].
+        """
         best = self.predict_proba(X).argmax(1)
         return np.asarray(self.classes_[best])
 
@@ -126,7 +155,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _setup(self, width: int) -> Setup:
         backbone = Features(Features.Options(), Preprocess.model_validate({}))
         backbone.dim = width
-        return Setup.around(backbone, "cpu" if self.device == "auto" else self.device)
+        device = "cpu" if self.device == "auto" else self.device
+        return Setup.around(backbone, Runtime.choose(device, alone=True))
 
 
 class Features(Backbone):

@@ -1,10 +1,8 @@
 """The backbone and the candidate methods of `fsl fit`, from recipes/base/fit.yaml."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
-
-from pydantic import ValidationError
 
 from fsl_core.components.choice import Choice
 from fsl_core.components.registry import installed
@@ -12,13 +10,16 @@ from fsl_core.console import warn
 from fsl_core.data.preprocess import OWN_PHOTOS
 from fsl_core.errors import UserError
 from fsl_core.evaluation.probes import check_features
+from fsl_core.features.encoder import Encoder
 from fsl_core.interfaces.backbone import Backbone
-from fsl_core.interfaces.method import Method
-from fsl_core.model.model import Architecture
+from fsl_core.interfaces.task import ClassCounts
+from fsl_core.model.parts import Architecture
 from fsl_core.model.photos import PathLike
-from fsl_core.model.published_weights import load_checkpoint
+from fsl_core.model.published_weights import load_backbone_weights
 from fsl_core.recipe.library import BUILTIN
+from fsl_core.recipe.load import load_sections
 from fsl_core.recipe.reading import read_settings_file
+from fsl_core.recipe.schema import Recipe
 from fsl_core.runtime import Device, Runtime
 
 SETTINGS = BUILTIN / "base" / "fit.yaml"
@@ -26,11 +27,17 @@ SETTINGS = BUILTIN / "base" / "fit.yaml"
 
 @dataclass(frozen=True)
 class Setup:
-    architecture: Architecture
+    """What `fit` chooses from: one loaded backbone, and the candidate methods on it."""
+
     backbone: Backbone
-    """With its weights loaded."""
-    methods: tuple[Choice[Method], ...]
+    candidates: tuple[Architecture, ...]
     runtime: Runtime
+
+    @property
+    def encoder(self) -> Encoder:
+        """The encoder that all candidates share, in float32 as a model's is."""
+        method = self.candidates[0].method.build(self.backbone, ClassCounts(1))
+        return Encoder(method.eval(), replace(self.runtime, bfloat16=False))
 
     @classmethod
     def of(
@@ -41,60 +48,47 @@ class Setup:
         device: Device = "auto",
         **preprocess: Any,
     ) -> Self:
-        """Those of `preprocess` that aren't None go over the backbone's own."""
+        """Load a backbone by name. Those of `preprocess` that aren't None go over its own."""
         settings = read_settings_file(SETTINGS).values
         name = name or settings["backbone"]
         own = settings["backbones"].get(name, {})
-        component = installed().find("backbone", name)
-        options: dict[str, Any] = own.get("options", {}) | {"weights": weights and Path(weights)}
-        options |= {"pretrained": True} if "pretrained" in component.Options.model_fields else {}
-        published = component.recipe_defaults(component.Options(**options)).get("preprocess", {})
+        options = own.get("options", {}) | {"name": name, "weights": weights and Path(weights)}
+        if "pretrained" in installed().find("backbone", name).Options.model_fields:
+            options["pretrained"] = True
         given = {k: v for k, v in (preprocess | {"size": size}).items() if v is not None}
-        chosen = published | OWN_PHOTOS | settings["preprocess"] | own.get("preprocess", {}) | given
-        shared = {"backbone": {"name": name, **options}, "preprocess": chosen}
+        chosen = OWN_PHOTOS | settings["preprocess"] | own.get("preprocess", {}) | given
         try:
-            each = [
-                Architecture.model_validate(shared | {"method": m}) for m in settings["methods"]
-            ]
-        except ValidationError as error:
-            first = error.errors()[0]
-            cause = first["msg"].replace("Value error,", "it").rstrip(".")
-            raise UserError(f"{first['loc'][1]} is {first['input']}: {cause}.") from None
+            recipe = load_sections({"backbone": options, "preprocess": chosen})
+        except UserError as error:  # they are options of `fit`, whose user has written no recipe
+            problems = (each.removeprefix("the recipe: ") for each in error.problems)
+            raise UserError(*(each.removeprefix("preprocess.") for each in problems)) from None
         runtime = Runtime.choose(device, alone=True)
         runtime.seed(0)
-        backbone = runtime.place(_load_backbone(each[0])).eval()
-        return cls(each[0], backbone, tuple(one.method for one in each), runtime)
+        return cls.around(runtime.place(_load_backbone(recipe)).eval(), runtime)
 
     @classmethod
-    def around(cls, backbone: Backbone, device: Device) -> Self:
-        """For a backbone that is already built."""
-        parts = {
-            "backbone": Choice(type(backbone), backbone.options),
-            "preprocess": backbone.preprocess,
-        }
+    def around(cls, backbone: Backbone, runtime: Runtime) -> Self:
+        """Put the candidate methods on a backbone that is already loaded."""
+        choice, preprocess = Choice(type(backbone), backbone.options), backbone.preprocess
         methods = read_settings_file(SETTINGS).values["methods"]
-        each = [Architecture.model_validate(parts | {"method": method}) for method in methods]
-        return cls(
-            each[0], backbone, tuple(one.method for one in each), Runtime.choose(device, alone=True)
-        )
+        each = (Architecture(backbone=choice, method=m, preprocess=preprocess) for m in methods)
+        return cls(backbone, tuple(each), runtime)
 
 
-def _load_backbone(architecture: Architecture) -> Backbone:
-    backbone = architecture.backbone.build(architecture.preprocess)
-    if backbone.options.weights:
-        load_checkpoint(backbone.network(), backbone.options.weights, backbone.adapted)
-    elif backbone.is_pretrained(backbone.options):
-        try:
-            backbone.load_pretrained()
-        except UserError as error:
-            problem = f"can't get pretrained weights for {backbone.name}: "
-            raise UserError(
-                f"{problem}{str(error).removeprefix(problem)} "
-                "Choose another --backbone, or give a checkpoint as --weights."
-            ) from error
-    else:
-        warn(
-            f"{backbone.name} has no published weights, so its features are random. Give --weights."
-        )
+def _load_backbone(recipe: Recipe) -> Backbone:
+    backbone = recipe.backbone.build(recipe.preprocess)
+    name, options = backbone.name, backbone.options
+    if not (options.weights or backbone.is_pretrained(options)):
+        warn(f"{name} has no published weights, so its features are random. Give --weights.")
+    try:
+        load_backbone_weights(backbone)
+    except UserError as error:
+        if options.weights:
+            raise
+        problem = f"can't get pretrained weights for {name}: "
+        raise UserError(
+            f"{problem}{str(error).removeprefix(problem)} "
+            "Choose another --backbone, or give a checkpoint as --weights."
+        ) from error
     check_features(backbone)
     return backbone

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from fsl_core.classifier.cross_validation import CrossValidation
+from fsl_core.classifier.cross_validation import CrossValidation, make_fitter
 from fsl_core.errors import UserError
 from fsl_core.evaluation.calibrate import seen_scale
 from fsl_core.evaluation.fold import Labelled
-from fsl_core.model.corrections import fitted
 from fsl_core.model.gallery import NO_GALLERY
 from fsl_core.model.model import Model
 
@@ -18,6 +17,8 @@ FOLDS = 10
 
 @dataclass(frozen=True)
 class Suspect:
+    """A training photo that looks like another class than its label."""
+
     name: str
     """Its path in the folder that it was learned from."""
     label: str
@@ -28,15 +29,23 @@ class Suspect:
 
 
 def suspects(model: Model) -> list[Suspect]:
-    """The gallery's photos that are taken for another class while held out, the worst first."""
+    """Find the training photos that are most likely mislabelled, by cross-validation.
+
+    Args:
+        model: A model with a gallery, as `fit` makes.
+
+    Returns:
+        The photos that are taken for another class while held out, the worst first. Each has its
+        `name`, `label`, `probability`, `looks_like` and `looks_like_probability`.
+    """
     if not (gallery := model.gallery):
         raise UserError(NO_GALLERY)
     labels = gallery.places(classes := sorted(set(gallery.labels)))
     if (np.bincount(labels) > 1).sum() < 2:
         raise UserError("the gallery needs two classes of at least 2 photos to hold some out.")
-    parts = model.architecture.method, model.method.backbone, model.runtime
+    prepare = make_fitter(model.architecture, model.method.backbone)
     validation = CrossValidation(Labelled(gallery.features, labels, gallery.hashes.numpy()))
-    rows, scores = validation.held_out_scores(lambda d: fitted(*parts, d.features, d.labels), FOLDS)
+    rows, scores = validation.held_out_scores(prepare, FOLDS)
     own = torch.from_numpy(labels[rows])
     logs = (scores * seen_scale(scores, own)).log_softmax(1)
     (best, guesses), given = logs.max(1), logs.gather(1, own[:, None])[:, 0]

@@ -1,13 +1,11 @@
-"""The `fsl` command. Each module's `command` is the subcommand of that name.
+"""The `fsl` command. Each module's `app` has one kind of subcommand.
 
 A command parses and prints, and imports the work only when it runs.
 """
 
 import codecs
 import errno
-import importlib
 import io
-import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
@@ -17,10 +15,12 @@ from typing import Annotated, Any
 import typer
 
 from fsl_core.allocator import keep_freed_memory
+from fsl_core.cli import cache, classifier, components, data, experiments
+from fsl_core.console import error
 from fsl_core.errors import RunError, UserError
 from fsl_core.version import VERSION
 
-MOST_PROBLEMS_SHOWN = 50
+MAX_PROBLEMS_SHOWN = 50
 PLAIN_SIGNS = {
     "→": ">",
     "∪": "+",
@@ -42,12 +42,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _name in sorted({module.name for module in pkgutil.iter_modules(__path__)} - {"common"}):
-    _command = importlib.import_module(f"{__name__}.{_name}").command
-    if isinstance(_command, typer.Typer):
-        app.add_typer(_command, name=_name)
-    else:
-        app.command(_name)(_command)
+for _module in (classifier, experiments, components):
+    app.add_typer(_module.app)
+app.add_typer(data.app, name="data")
+app.add_typer(cache.app, name="cache")
 
 
 def _print_version(asked: bool) -> None:
@@ -56,15 +54,13 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
+_VERSION = typer.Option(
+    "--version", callback=_print_version, is_eager=True, help="Print the version."
+)
+
+
 @app.callback()
-def _options(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ] = False,
-) -> None:
+def _options(version: Annotated[bool, _VERSION] = False) -> None:
     keep_freed_memory()
 
 
@@ -72,6 +68,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 0 on success, 2 on a user's mistake, and 1 on anything else."""
     arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
+        codecs.register_error("fsl", _spell_plainly)
         sys.stdout.reconfigure(errors="fsl")
     previous = signal.signal(signal.SIGTERM, _interrupt)
     try:
@@ -84,40 +81,33 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except Exception as failure:
         if "--debug" in arguments:
             raise
-        from fsl_core.console import error
-
         problems = _explain(failure)
-        for problem in problems[:MOST_PROBLEMS_SHOWN]:
+        for problem in problems[:MAX_PROBLEMS_SHOWN]:
             error(problem)
-        if len(problems) > MOST_PROBLEMS_SHOWN:
-            error(f"and {len(problems) - MOST_PROBLEMS_SHOWN} more.")
+        if len(problems) > MAX_PROBLEMS_SHOWN:
+            error(f"and {len(problems) - MAX_PROBLEMS_SHOWN} more.")
         sys.exit(2 if isinstance(failure, UserError) else 1)
     finally:
         signal.signal(signal.SIGTERM, previous)
 
 
-def _spelt_plainly(error: Any) -> tuple[str, int]:
-    character = error.object[error.start]
-    return PLAIN_SIGNS.get(character, ascii(character)[1:-1]), error.start + 1
-
-
-codecs.register_error("fsl", _spelt_plainly)
+def _spell_plainly(failure: Any) -> tuple[str, int]:
+    character = failure.object[failure.start]
+    return PLAIN_SIGNS.get(character, ascii(character)[1:-1]), failure.start + 1
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
     raise KeyboardInterrupt
 
 
-def _explain(failure: Exception) -> tuple[str, ...]:
+def _explain(failure: Exception) -> list[str]:
     if isinstance(failure, UserError):
-        return failure.problems
+        return list(failure.problems)
     if isinstance(failure, RunError):
-        return (str(failure),)
+        return [str(failure)]
     if isinstance(failure, OSError) and failure.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return (
-            f"the disk is full ({failure.strerror}). Free some space; a run can then --resume.",
-        )
+        return [f"the disk is full ({failure.strerror}). Free some space; a run can then --resume."]
     text = str(failure).lower()
     if isinstance(failure, MemoryError) or "out of memory" in text or "allocate memory" in text:
-        return ("out of memory. Draw fewer images in each step, and raise the stage's accumulate.",)
-    return (f"{type(failure).__name__}: {failure} (--debug shows the traceback)",)
+        return ["out of memory. Draw fewer images in each step, and raise the stage's accumulate."]
+    return [f"{type(failure).__name__}: {failure} (--debug shows the traceback)"]

@@ -1,38 +1,37 @@
+"""`fsl cache`: showing and pruning the cache."""
+
 from typing import Annotated
 
 import typer
 
-from fsl_core.cli.common import print_table, say
+from fsl_core.cli.common import print_columns, say
+from fsl_core.files import cache_root
 
-command = typer.Typer(help="Show or prune the cache.", rich_markup_mode=None)
+app = typer.Typer(help="Show or prune the cache.", rich_markup_mode=None)
 
 
-@command.callback(invoke_without_command=True)
+@app.callback(invoke_without_command=True)
 def default(context: typer.Context) -> None:
     if context.invoked_subcommand is None:
         show()
 
 
-@command.command()
+@app.command()
 def show() -> None:
     """What the cache holds, and its limit."""
-    from rich.table import Column, Table
-
     from fsl_core.data.io import cache
-    from fsl_core.files import cache_root
     from fsl_core.migrations.cache import upgrade_cache
 
     upgrade_cache()
-    entries = cache.entries()
-    table = Table("kind", *(Column(name, justify="right") for name in ("entries", "MB")), box=None)
+    entries, rows = cache.entries(), []
     for kind in (*cache.KINDS, "all"):
         sizes = [each.size for each in entries if kind in ("all", each.path.parent.name)]
-        table.add_row(kind, str(len(sizes)), f"{sum(sizes) / 1e6:,.1f}")
-    print_table(table)
+        rows.append([kind, str(len(sizes)), f"{sum(sizes) / 1e6:,.1f}"])
+    print_columns(["kind", "entries", "MB"], *rows)
     say(f"It is in {cache_root()}, and FSL_CACHE_GB limits it to {cache.limit() / 1e9:g} GB.")
 
 
-@command.command()
+@app.command()
 def prune(
     keep: Annotated[
         float, typer.Option(min=0, metavar="GB", help="Keep this much, of the most recently used.")

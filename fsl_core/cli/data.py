@@ -1,19 +1,25 @@
+"""`fsl data`: preparing and auditing data."""
+
 from collections.abc import Mapping
 from pathlib import Path
+from statistics import median_low
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fsl_core.cli.common import OverridesArgument, print_table, say
+import fsl_core
+from fsl_core.cli.common import OverridesArgument, print_columns, say
+from fsl_core.console import warn
 from fsl_core.errors import counted
+from fsl_core.files import cache_root
 
 if TYPE_CHECKING:
     from fsl_core.data.images import Images
     from fsl_core.data.quality.audit import Duplicate
 
-MOST_CLASSES_SHOWN, MOST_DUPLICATES_SHOWN = 30, 10
+MAX_CLASSES_SHOWN, MAX_DUPLICATES_SHOWN = 30, 10
 
-command = typer.Typer(help="Prepare and audit data.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(help="Prepare and audit data.", no_args_is_help=True, rich_markup_mode=None)
 
 SourceArgument = Annotated[
     str,
@@ -23,15 +29,12 @@ SourceArgument = Annotated[
 ]
 
 
-@command.command()
+@app.command()
 def prepare(source: SourceArgument, overrides: OverridesArgument = None) -> None:
     """Decode the images on all cores, once, so that runs start at once."""
-    from fsl_core.console import warn
-    from fsl_core.files import cache_root
-    from fsl_core.runs import preparation as work
     from fsl_core.runs.context import data_caveats
 
-    data = work.prepare(source, overrides or ())
+    data = fsl_core.prepare(source, overrides or ())
     for caveat in data_caveats(data):
         warn(caveat)
     _print_splits(data)
@@ -40,7 +43,7 @@ def prepare(source: SourceArgument, overrides: OverridesArgument = None) -> None
     print(f"Stored at {side}×{side} in {cache_root() / 'stores'}: {size / 1e6:,.1f} MB")
 
 
-@command.command()
+@app.command()
 def audit(
     source: SourceArgument,
     overrides: OverridesArgument = None,
@@ -50,11 +53,9 @@ def audit(
     as_json: Annotated[bool, typer.Option("--json", help="Print audit.json.")] = False,
 ) -> None:
     """Count the classes, draw a contact sheet, and find exact and near duplicates."""
-    from fsl_core.console import warn
     from fsl_core.data.quality.leaks import shared_class_warnings
-    from fsl_core.runs import preparation as work
 
-    found, folder = work.audit(source, overrides or (), out)
+    found, folder = fsl_core.audit(source, overrides or (), out)
     for warning in shared_class_warnings(found.data):
         warn(warning)
     if as_json:
@@ -62,7 +63,7 @@ def audit(
         return
     _print_splits(found.data)
     for name, images in found.data.items():
-        if len(images.classes) <= MOST_CLASSES_SHOWN and not name.startswith("seen_"):
+        if len(images.classes) <= MAX_CLASSES_SHOWN and not name.startswith("seen_"):
             counts = zip(images.classes, images.counts, strict=True)
             say(f"{name}: {', '.join(f'{label} ({count})' for label, count in counts)}")
     _print_duplicates("Exact duplicates", "group", found.exact)
@@ -71,17 +72,12 @@ def audit(
 
 
 def _print_splits(data: Mapping[str, "Images"]) -> None:
-    from statistics import median_low
-
-    from rich.table import Column, Table
-
-    numbers = ("classes", "images", "smallest class", "median", "largest")
-    table = Table("split", *(Column(title, justify="right") for title in numbers), box=None)
+    rows = []
     for name, images in data.items():
         counts = images.counts.tolist()
         values = len(counts), len(images), min(counts), median_low(counts), max(counts)
-        table.add_row(name, *(f"{value:,}" for value in values))
-    print_table(table)
+        rows.append([name, *(f"{value:,}" for value in values)])
+    print_columns(["split", "classes", "images", "smallest class", "median", "largest"], *rows)
 
 
 def _print_duplicates(title: str, unit: str, duplicates: list["Duplicate"]) -> None:
@@ -89,9 +85,9 @@ def _print_duplicates(title: str, unit: str, duplicates: list["Duplicate"]) -> N
     classes = sum(duplicate.across_classes for duplicate in duplicates)
     total = counted(len(duplicates), unit)
     print(f"\n{title}: {total}, {splits} across splits, {classes} across classes")
-    for duplicate in duplicates[:MOST_DUPLICATES_SHOWN]:
+    for duplicate in duplicates[:MAX_DUPLICATES_SHOWN]:
         sign = " = " if duplicate.similarity is None else " ~ "
         more = f" and {len(duplicate.images) - 3} more" if len(duplicate.images) > 3 else ""
         say(f"  {sign.join(f'{i.name} ({i.split})' for i in duplicate.images[:3])}{more}")
-    if len(duplicates) > MOST_DUPLICATES_SHOWN:
-        print(f"  and {len(duplicates) - MOST_DUPLICATES_SHOWN} more")
+    if len(duplicates) > MAX_DUPLICATES_SHOWN:
+        print(f"  and {len(duplicates) - MAX_DUPLICATES_SHOWN} more")

@@ -26,7 +26,7 @@ Scores = tuple[Tensor, Tensor]
 def fit_calibration(
     folds: Sequence[Fold], tasks: int, caveat: str = "", held_out: Scores | None = None
 ) -> Calibration:
-    """From `tasks` tasks of each fold. `held_out` stands in for the folds' own old images."""
+    """Fit a calibration to `tasks` tasks a fold. `held_out` stands in for their old images."""
     alone = pooled(each.alone(tasks) for each in folds)
     with_old = [each for each in folds if each.old]
     held_out = held_out or (old_scores(with_old) if with_old else None)
@@ -60,7 +60,8 @@ def pooled(groups: Iterable[Iterable[Trials]]) -> Trials | None:
 
 
 def seen_scale(scores: Tensor, labels: Tensor) -> float:
-    scores = scores.double() - scores.double().mean(1, keepdim=True)
+    """Fit the factor that makes held-out images' scores [M,S] into calibrated logits."""
+    scores = scores.T.contiguous().double() - scores.double().mean(1)
     unit = 1 / _spread(scores)
     found = _minimise(lambda x: _loss(scores * (unit * _positive(x)), labels), torch.ones(1))
     return unit * float(_positive(found))
@@ -70,15 +71,18 @@ def fit_shot_calibration(trials: Trials) -> ShotCalibration:
     """Scale and bias are each a quadratic in 1/√k, as the noise in k images shrinks by that."""
     root = torch.arange(1, int(trials.shots.max()) + 1).double().rsqrt() - 0.5
     basis = torch.stack([torch.ones_like(root), root, root.square()], 1)
-    ways, entry = trials.scores.shape[1], trials.shots - 1
+    # Classes lie along the first axis, since a softmax over a short last one is slow.
+    ways, entry = trials.scores.shape[1], trials.shots.T.flatten() - 1
     centre, unit = float(trials.scores.mean()), 1 / _spread(trials.scores)
-    scores, old = (trials.scores.double() - centre) * unit, trials.old_total.double()[:, None]
+    scores, old = (trials.scores.T.contiguous().double() - centre) * unit, trials.old_total.double()
     level = float(old.mean()) if trials.n_old else 0.0
 
     def loss(x: Tensor) -> Tensor:
-        logits = scores * _positive(basis @ x[0])[entry] + (basis @ x[1])[entry]
-        logits = torch.cat([logits, old - level], 1) if trials.n_old else logits
-        return _loss(logits, trials.targets) + RIDGE * x[:, 1:].square().sum() / len(logits)
+        tables = _positive(basis @ x[0]), basis @ x[1]
+        scale, bias = (each.index_select(0, entry).view_as(scores) for each in tables)
+        logits = scores * scale + bias
+        logits = torch.cat([logits, old[None] - level]) if trials.n_old else logits
+        return _loss(logits, trials.targets) + RIDGE * x[:, 1:].square().sum() / len(old)
 
     found = _minimise(loss, torch.tensor([[1.0, 0, 0], [0, 0, 0]]))
     scale = _positive(basis @ found[0]) * unit
@@ -89,8 +93,8 @@ def fit_shot_calibration(trials: Trials) -> ShotCalibration:
 
 
 def _loss(logits: Tensor, targets: Tensor) -> Tensor:
-    """Smoothed after Platt, so that a few right answers don't make a model certain."""
-    return F.cross_entropy(logits, targets, label_smoothing=1 / (len(targets) + 2))
+    """Cross-entropy of logits [C,R], smoothed after Platt, so few answers give no certainty."""
+    return F.cross_entropy(logits[None], targets[None], label_smoothing=1 / (len(targets) + 2))
 
 
 def _positive(values: Tensor) -> Tensor:

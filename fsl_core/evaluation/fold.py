@@ -1,34 +1,37 @@
 """One fold of a validation: adding held-out classes, whose answers are known."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import islice, zip_longest
 from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from fsl_core.data.split import Indices
 from fsl_core.episodes.sampler import PADDING, Draw
 from fsl_core.evaluation.scored import Scored
 from fsl_core.evaluation.scorer import Scorer
 from fsl_core.interfaces.method import Method
+from fsl_core.interfaces.task import Support
 from fsl_core.model.calibration import ShotCalibration, default_favour
-from fsl_core.model.classifier import blank_support, queries_at_once
+from fsl_core.model.classifier import queries_at_once
 from fsl_core.runtime import Runtime
 
 WAYS, QUERIES = 5, 5
 SHOTS = (1, 1, 2, 3, 3, 5, 10, 20)
 """Each class of a task draws its image count from these."""
-Task = tuple[Indices, list[Indices], Indices]
+Task = tuple[Indices, list[list[int]], list[int]]
 """Its classes [N], each one's shots, and its queries."""
 
 
 @dataclass(frozen=True)
 class Labelled:
+    """The features of M images, and their classes."""
+
     features: Tensor
     """[M,...]"""
     labels: Indices
@@ -44,6 +47,7 @@ class Labelled:
 class Trials:
     """R queries of tasks with N new classes. The old classes are summed up, as they may be many."""
 
+    n_old: int
     scores: Tensor
     """[R,N]"""
     shots: Tensor
@@ -56,7 +60,6 @@ class Trials:
     """[R]: the highest of them."""
     old_right: Tensor
     """[R]: whether that is the query's class."""
-    n_old: int
 
     @classmethod
     def of(cls, scored: Scored, seen_scale: float = 1.0, hides_new: bool = False) -> Self:
@@ -64,27 +67,19 @@ class Trials:
         assert scored.tasks is not None
         scores, labels, n_seen = scored.unseen.cpu(), scored.labels.cpu(), scored.n_seen
         old = scored.seen.dense().cpu() * seen_scale if scored.seen else scores[..., :1] - torch.inf
+        classes, ways = torch.from_numpy(scored.tasks.classes)[:, None], scores.shape[2]
         if hides_new:
-            old.scatter_(
-                2, torch.from_numpy(scored.tasks.classes)[:, None].expand_as(scores), -torch.inf
-            )
-        shots = torch.from_numpy((scored.tasks.support != PADDING).sum(2))[:, None].expand_as(
-            scores
-        )
-        ways, (best, places) = scores.shape[2], old.max(2)
-        targets, is_right = torch.where(labels < n_seen, ways, labels - n_seen), places == labels
-        parts = (
-            each.flatten(0, 1)
-            for each in (scores, shots, targets, old.logsumexp(2), best, is_right)
-        )
-        return cls(*parts, n_seen - ways * hides_new)  # type: ignore[call-arg,arg-type]
+            old.scatter_(2, classes.expand_as(scores), -torch.inf)
+        shots = torch.from_numpy((scored.tasks.support != PADDING).sum(2))[:, None]
+        targets, (best, places) = torch.where(labels < n_seen, ways, labels - n_seen), old.max(2)
+        parts = scores, shots.expand_as(scores), targets, old.logsumexp(2), best, places == labels
+        return cls(n_seen - ways if hides_new else n_seen, *(each.flatten(0, 1) for each in parts))
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        """Parts must have the same numbers of classes."""
-        columns = zip(*(list(vars(part).values())[:-1] for part in parts), strict=True)
-        scores, shots, targets, total, best, right = (torch.cat(each).cpu() for each in columns)
-        return cls(scores, shots, targets, total, best, right, parts[0].n_old)
+        """Join trials that have the same numbers of classes."""
+        _, *columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(parts[0].n_old, *map(torch.cat, columns))
 
     def accuracies(self, calibration: ShotCalibration) -> tuple[float, float, float]:
         """Percentages: old classes before adding, old classes after, and new classes."""
@@ -92,15 +87,9 @@ class Trials:
         favour = math.log(default_favour(self.n_old, ways))
         best, places = (self.scores * scale + bias + favour).max(1)
         is_old, says_old = self.targets == ways, self.old_best >= best
-        before, after, new = (
-            100 * float(right.float().mean())
-            for right in (
-                self.old_right[is_old],
-                (self.old_right & says_old)[is_old],
-                ((places == self.targets) & ~says_old)[~is_old],
-            )
-        )
-        return before, after, new
+        before, after = self.old_right[is_old], (self.old_right & says_old)[is_old]
+        new = ((places == self.targets) & ~says_old)[~is_old]
+        return percent(before), percent(after), percent(new)
 
 
 @dataclass(frozen=True)
@@ -128,12 +117,12 @@ class Fold:
         assert self.old
         n_seen, random = self.method.counts.seen, np.random.default_rng(0)
         ways = min(WAYS, n_seen // 2) if self.pretend else WAYS
-        drawn = []
+        drawn, every = [], np.arange(len(self.old.labels))
         for classes, support, query in self._draw(tasks, ways, shots, random):
-            hidden = classes if self.pretend else classes[:0]
-            if len(others := np.flatnonzero((self.old.labels[:, None] != hidden).all(1))):
-                old = len(self.new.labels) + random.choice(others, len(query))
-                drawn.append((classes, support, np.concatenate([query, old])))
+            others = every[~np.isin(self.old.labels, classes)] if self.pretend else every
+            if len(others):
+                old = len(self.new.labels) + others[random.integers(len(others), size=len(query))]
+                drawn.append((classes, support, query + old.tolist()))
         jointly = type(self.method).score_all is not Method.score_all
         for scored in self._joint_scorer.score(_stack(drawn), jointly=jointly):
             yield Trials.of(scored, seen_scale, self.pretend)
@@ -151,31 +140,39 @@ class Fold:
         return self._make_scorer(torch.cat([self.new.features, self.old.features]), labels)
 
     def _make_scorer(self, features: Tensor, labels: Indices) -> Scorer:
+        """Make a scorer that probes nothing: a run's evaluation does, and `fit` needs none."""
         runtime, n_new = Runtime(features.device), int(self.new.labels.max()) + 1
-        return Scorer(self.method, runtime, lambda i: features[runtime.tensor(i)], labels, n_new)
+
+        def look_up(index: Indices) -> Tensor:
+            return features.index_select(0, runtime.tensor(index))
+
+        return Scorer(self.method, runtime, look_up, labels, n_new, needs_probe=False)
 
     def _draw(
         self, tasks: int, ways: int, shots: Sequence[int], random: np.random.Generator
     ) -> Iterator[Task]:
-        own = members(self.new.labels)
+        own, groups = members(self.new.labels), self.new.groups
+        group_of = range(len(self.new.labels)) if groups is None else groups.tolist()
         usable = np.flatnonzero(np.bincount(self.new.labels) > min(shots))
         for _ in range(tasks if len(usable) and ways else 0):
             classes, support, queries = random.permutation(usable)[:ways], [], []
             for label in classes:
-                images = random.permutation(own[label])
-                count = min(shots[int(random.integers(len(shots)))], len(images) - 1)
-                given, asked = self._separate(images, count)
+                images = random.permutation(own[label]).tolist()
+                count = min(shots[random.integers(len(shots))], len(images) - 1)
+                given, asked = _separate(images, group_of, count)
                 support.append(given)
-                queries.append(asked[:QUERIES])
-            yield classes, support, np.concatenate(queries)
+                queries += islice(asked, QUERIES)
+            yield classes, support, queries
 
-    def _separate(self, images: Indices, count: int) -> tuple[Indices, Indices]:
-        """Take up to `count` shots of a class's `images`, and queries of none of their groups."""
-        groups = images if self.new.groups is None else self.new.groups[images]
-        if not len(others := np.flatnonzero(groups != groups[-1])):
-            return images[:count], images[count:]
-        is_taken = (groups[:, None] == groups[others[:count]]).any(1)
-        return images[others[:count]], images[~is_taken]
+
+def _separate(
+    images: list[int], groups: Sequence[int], count: int
+) -> tuple[list[int], Iterable[int]]:
+    """Take up to `count` shots of a class's `images`, and queries of none of their groups."""
+    if not (given := list(islice((i for i in images if groups[i] != groups[images[-1]]), count))):
+        return images[:count], images[count:]
+    taken = {groups[image] for image in given}
+    return given, (image for image in images if groups[image] not in taken)
 
 
 def _stack(tasks: list[Task]) -> list[Draw]:
@@ -192,16 +189,21 @@ def members(labels: Indices) -> list[Indices]:
     return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
 
 
-def _pad(rows: Sequence[Indices]) -> Indices:
-    return pad_sequence([*map(torch.from_numpy, rows)], True, PADDING).numpy()
+def _pad(rows: Sequence[list[int]]) -> Indices:
+    return np.array([*zip_longest(*rows, fillvalue=PADDING)]).T.copy()
+
+
+def percent(right: Tensor) -> float:
+    """Return the percentage of `right` [R] that is true."""
+    return 100 * float(right.float().mean())
 
 
 @torch.no_grad()
 def seen_scores(method: Method, features: Tensor) -> Tensor:
     """[M,...] → [M,S] on the CPU, as a model with no added classes scores them."""
-    score, n_seen = (
-        partial(method.score_all, method.adapt(blank_support(method))),
-        method.counts.seen,
-    )
+    blank = Support.of(features.new_zeros(1, 1, 1, *features.shape[1:]))
+    state, n_seen = method.adapt(blank), method.counts.seen
     pieces = features.split(queries_at_once(features, n_seen))
-    return torch.cat([score(piece[None])[0, :, :n_seen].cpu() for piece in pieces])
+    return torch.cat(
+        [method.score_all(state, piece[None])[0, :, :n_seen].cpu() for piece in pieces]
+    )

@@ -42,11 +42,12 @@ class Scorer:
     """[M]. They count the unseen classes, and then any seen ones."""
     n_unseen: int
     """How many unseen classes there are."""
+    needs_probe: bool = True
+    """Whether the method is yet to be checked for scores that mix tasks or queries."""
 
     def __post_init__(self) -> None:
         self.n_seen = self.method.counts.seen if self.labels.max() >= self.n_unseen else 0
         self._table: SeenTable | None = None
-        self._probed = False
         self._chunk = GPU_CHUNK if self.runtime.on_gpu else CPU_CHUNK
         self._feature_size = self.features(np.zeros(1, np.int64)).numel()
 
@@ -101,8 +102,8 @@ class Scorer:
             yield from self._score_within_memory(part, trained_as, jointly)
 
     def _probe(self, tasks: Draw, trained_as: Indices | None) -> None:
-        if not self._probed:
-            self._probed, tasks = True, tasks[:PROBED_TASKS]
+        if self.needs_probe:
+            self.needs_probe, tasks = False, tasks[:PROBED_TASKS]
             query = (
                 tasks.query if self.method.tags.transductive else tasks.query[:, :PROBED_QUERIES]
             )

@@ -6,12 +6,12 @@ from torch import Tensor
 
 from fsl_core.components.options import Options
 
-NEW_SHARE, MOST_FAVOUR = 0.4, 8.0
+NEW_SHARE, MAX_FAVOUR = 0.4, 8.0
 QUANTILES, TAIL = 99, 6
 RUNNER_UP_WEIGHT, LOW_SHARE = 0.5, 0.25
 """Chosen by `benchmarks/photos.py familiarity`."""
 NO_FAMILIARITY = (
-    "this model has no familiarity, since it is from the first release or was never calibrated. "
+    "this model has no familiarity, since it was saved without any or never calibrated. "
     "`fsl fit` or `fsl run` makes one that has."
 )
 
@@ -81,4 +81,4 @@ def default_favour(old: int, new: int) -> float:
     The cap keeps a single new class from claiming that many.
     """
     favour = NEW_SHARE / (1 - NEW_SHARE) * old / max(new, 1)
-    return min(max(favour, 1.0), MOST_FAVOUR)
+    return min(max(favour, 1.0), MAX_FAVOUR)

@@ -2,8 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -13,37 +11,14 @@ from fsl_core.console import warn
 from fsl_core.errors import RunError, UserError
 from fsl_core.interfaces.method import Method
 from fsl_core.interfaces.task import Support
-from fsl_core.model.calibration import Calibration, default_favour, evidence
+from fsl_core.model.calibration import default_favour, evidence
+from fsl_core.model.parts import ModelParts
 
 CHUNK = 2**25
 """Numbers at once, if a method pairs every query's features with every class's."""
-MOST_SUPPORT = 2**27
+MAX_SUPPORT = 2**27
 """Numbers in a support set, in which every class is padded to the largest."""
 LONE_RIVAL = 0.05
-
-
-@dataclass(frozen=True)
-class Classes:
-    """A model's classes. `Model` explains the fields."""
-
-    seen: tuple[str, ...]
-    novel: tuple[str, ...]
-    shots: Mapping[str, Tensor]
-    removed: frozenset[str]
-    scores_seen: bool
-
-    @property
-    def kept_seen(self) -> tuple[str, ...]:
-        return tuple(name for name in self.seen if self.scores_seen and name not in self.removed)
-
-    @property
-    def answered(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*self.kept_seen, *self.shots]))
-
-    @property
-    def added(self) -> tuple[str, ...]:
-        trained = {*self.seen, *self.novel} - self.removed
-        return tuple(name for name in self.shots if name not in trained)
 
 
 class Classifier(nn.Module):
@@ -52,30 +27,32 @@ class Classifier(nn.Module):
     A seen class that was given more images has a column of each kind, and takes the higher.
     """
 
-    def __init__(
-        self, method: Method, classes: Classes, calibration: Calibration, favour: float | None
-    ) -> None:
+    def __init__(self, model: ModelParts) -> None:
         super().__init__()
-        if not classes.answered:
+        method, calibration = model.method, model.calibration
+        self.method, self.classes = method, model.classes
+        if not self.classes:
             raise UserError(
                 f"{method.name} has no classifier for its seen classes, so this model has "
                 "no classes yet. Give it some with `fsl add MODEL FOLDER --replace`."
             )
-        self.method, self.classes = method, classes.answered
         if method.tags.transductive:
             warn(
                 f"{method.name} is transductive: an answer depends on the images given with it, "
                 "which should be of all the classes."
             )
-        self.has_seen = bool(classes.kept_seen)
-        support = _support(method, classes)
+        self.has_seen = bool(model.kept_seen_classes)
+        support = _make_support(model)
         with torch.no_grad():
-            self.state = self.method.adapt(support)
-        self.scale, self.bias = _scale_and_bias(classes, calibration, favour, support)
+            self.state = method.adapt(support)
+        if self.has_seen:
+            added = len(model.added_classes)
+            favour = model.favour or default_favour(len(self.classes) - added, added)
+            self.scale, self.bias = _calibrate_beside_seen(model, favour, support)
+        else:
+            self.scale, self.bias = calibration.alone.at(support.mask[0].sum(1))
         # What each column's score would be for a seen class, which is what `known` is of.
-        self.as_seen = (
-            torch.stack(_beside_seen(classes, calibration, 1, support)) / calibration.seen
-        )
+        self.as_seen = torch.stack(_calibrate_beside_seen(model, 1, support)) / calibration.seen
         self.known, self.seen_scale = self.scale.new_tensor(calibration.known), calibration.seen
         self.runner_up = calibration.runner_up
         if len(self.classes) == 1 and calibration.known:
@@ -84,10 +61,10 @@ class Classifier(nn.Module):
                 "anything unfamiliar."
             )
 
-        n_seen = len(classes.seen) if self.has_seen else 0
-        kept = set(classes.kept_seen)
-        seen = {name: column for column, name in enumerate(classes.seen) if name in kept}
-        few_shot = {name: n_seen + place for place, name in enumerate(classes.shots)}
+        n_seen = len(model.seen_classes) if self.has_seen else 0
+        kept = set(model.kept_seen_classes)
+        seen = {name: column for column, name in enumerate(model.seen_classes) if name in kept}
+        few_shot = {name: n_seen + place for place, name in enumerate(model.shots)}
         self.columns = [
             support.classes.new_tensor([columns[name] for name in self.classes])
             for columns in (few_shot | seen, seen | few_shot)
@@ -114,18 +91,22 @@ class Classifier(nn.Module):
         steps = (self.known[1:] - self.known[:-1]).clamp(min=1e-9)
         return probabilities, ((best - self.known[:-1]) / steps).clamp(0, 1).mean(1)
 
-    def answers(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
-        """`answer` for a user's images [M,...], refusing where it would mean nothing."""
+    def refuse_lone_class(self) -> None:
+        """Refuse a model of one class that has no familiarity to weigh that class against."""
         if len(self.classes) == 1 and not len(self.known):
             raise UserError(
                 f'the model\'s only class is "{self.classes[0]}", so every image would get 100%. '
                 "Add another with `fsl add`."
             )
+
+    def answers(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
+        """`answer` for a user's images [M,...], refusing where it would mean nothing."""
+        self.refuse_lone_class()
         if self.method.tags.transductive and len(features) < len(self.classes):
             raise UserError(
                 f"{self.method.name} is transductive: it needs images of all the model's "
                 f"{len(self.classes)} classes at once, but was given {len(features)}. Give "
-                "more together, or use an inductive method such as centred_cosine."
+                "more together, or use an inductive method."
             )
         return self._answer_all(features)
 
@@ -161,16 +142,7 @@ def queries_at_once(features: Tensor, classes: int) -> int:
     return max(CHUNK // (math.prod(features.shape[1:]) * classes), 1)
 
 
-def uneven_support(shots: Sequence[Tensor], classes: Sequence[int] | None = None) -> Support:
-    """One task, from each class's features [k,...]. By default the classes are new."""
-    features = pad_sequence(list(shots), batch_first=True)
-    counts = torch.tensor([len(each) for each in shots], device=features.device)
-    mask = torch.arange(features.shape[1], device=features.device) < counts[:, None]
-    labels = counts.new_tensor(classes or [-1] * len(shots))
-    return Support(features[None], mask[None], labels[None])
-
-
-def blank_support(method: Method) -> Support:
+def _make_blank_support(method: Method) -> Support:
     """A task that favours no class, since even `score_seen` needs some task's state."""
     tensors = itertools.chain(method.parameters(), method.buffers())
     device = next((tensor.device for tensor in tensors), None)
@@ -179,41 +151,33 @@ def blank_support(method: Method) -> Support:
     return Support.of(torch.zeros(1, 1, 1, *shape, device=device))
 
 
-def _support(method: Method, classes: Classes) -> Support:
-    if not classes.shots:
-        return blank_support(method)
-    shots = list(classes.shots.values())
-    most = max(MOST_SUPPORT // (len(shots) * shots[0][0].numel()), 1)
+def _make_support(model: ModelParts) -> Support:
+    """Make one task of the model's few-shot classes, each padded to the largest."""
+    if not model.shots:
+        return _make_blank_support(model.method)
+    shots = list(model.shots.values())
+    most = max(MAX_SUPPORT // (len(shots) * shots[0][0].numel()), 1)
     if any(len(each) > most for each in shots):
         warn(f"to fit in memory, at most {most} images of each added class are used.")
         shots = [each[:: math.ceil(len(each) / most)] for each in shots]
-    trained = {
-        name: len(classes.seen) + place
-        for place, name in enumerate(classes.novel)
-        if name not in classes.removed
-    }
-    return uneven_support(shots, [trained.get(name, -1) for name in classes.shots])
+    novel = enumerate(model.novel_classes, len(model.seen_classes))
+    trained = {name: label for label, name in novel if name not in model.removed}
+    features = pad_sequence(shots, batch_first=True)
+    counts = torch.tensor([len(each) for each in shots], device=features.device)
+    mask = torch.arange(features.shape[1], device=features.device) < counts[:, None]
+    labels = counts.new_tensor([trained.get(name, -1) for name in model.shots])
+    return Support(features[None], mask[None], labels[None])
 
 
-def _scale_and_bias(
-    classes: Classes, calibration: Calibration, favour: float | None, support: Support
+def _calibrate_beside_seen(
+    model: ModelParts, favour: float, support: Support
 ) -> tuple[Tensor, Tensor]:
-    """Each [columns]."""
-    if not classes.kept_seen:
-        return calibration.alone.at(support.mask[0].sum(1))
-    added = len(classes.added)
-    favour = favour or default_favour(len(classes.answered) - added, added)
-    return _beside_seen(classes, calibration, favour, support)
-
-
-def _beside_seen(
-    classes: Classes, calibration: Calibration, favour: float, support: Support
-) -> tuple[Tensor, Tensor]:
+    """Return the scale and the bias [columns] by which few-shot classes compete with seen ones."""
     counts, trained = support.mask[0].sum(1), support.classes[0] >= 0
-    scale, bias = calibration.beside_seen.at(counts)
-    if added := set(classes.added):
-        bias += math.log(favour) * bias.new_tensor([name in added for name in classes.shots])
+    scale, bias = model.calibration.beside_seen.at(counts)
+    if added := set(model.added_classes):
+        bias += math.log(favour) * bias.new_tensor([name in added for name in model.shots])
     # Training has already set its own novel classes against the seen ones.
-    scale, bias = scale.masked_fill(trained, calibration.seen), bias.masked_fill(trained, 0)
-    ones = scale.new_ones(len(classes.seen) if classes.kept_seen else 0)
-    return torch.cat([ones * calibration.seen, scale]), torch.cat([ones * 0, bias])
+    scale, bias = scale.masked_fill(trained, model.calibration.seen), bias.masked_fill(trained, 0)
+    ones = scale.new_ones(len(model.seen_classes) if model.kept_seen_classes else 0)
+    return torch.cat([ones * model.calibration.seen, scale]), torch.cat([ones * 0, bias])

@@ -13,7 +13,7 @@ from torch import Tensor
 from fsl_core import ops
 from fsl_core.data.split import Indices, rank_in_class
 
-MOST_PHOTOS = 20_000
+MAX_PHOTOS = 20_000
 NO_GALLERY = (
     "this model has no gallery of its training photos. It is from a run, or "
     "the gallery was left out. `fsl fit` on its photos makes a model that has one."
@@ -22,6 +22,8 @@ NO_GALLERY = (
 
 @dataclass(frozen=True)
 class Neighbour:
+    """A training photo that is near an image, with the cosine of their features."""
+
     name: str
     """Its path in the folder that it was learned from."""
     label: str
@@ -30,13 +32,15 @@ class Neighbour:
 
 @dataclass(frozen=True, eq=False)
 class Gallery:
+    """The features of M photos, each with its label and name."""
+
     features: Tensor
     """[M,...]"""
     labels: tuple[str, ...]
     names: tuple[str, ...]
     hashes: Tensor
     """[M] of the pixels, on the CPU, to know a photo that comes again."""
-    most: int = MOST_PHOTOS
+    most: int = MAX_PHOTOS
     left_out: int = 0
     """Photos that it had no room for."""
     signatures: Tensor | None = None
@@ -70,6 +74,10 @@ class Gallery:
         """[M]: each photo's class among `classes`, or -1."""
         index = {name: place for place, name in enumerate(classes)}
         return np.array([index.get(label, -1) for label in self.labels], np.int64)
+
+    def identify(self) -> list[tuple[int, str]]:
+        """List each photo's hash and label, by which a repeat is known."""
+        return list(zip(self.hashes.tolist(), self.labels, strict=True))
 
     def by_class(self) -> dict[str, Tensor]:
         places = self.places(classes := list(dict.fromkeys(self.labels)))

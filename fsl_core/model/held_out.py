@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 
 from fsl_core.data.split import Indices, rank_in_class
-from fsl_core.model.classifier import Classifier
 
-MOST_NUMBERS, MOST_IN_CLASS = 2**21, 20
+MAX_NUMBERS, MAX_IN_CLASS = 2**21, 20
 
 
 @dataclass(frozen=True)
@@ -23,24 +22,13 @@ class HeldOut:
     """[M]: how much higher each scores for its own class because the model was fitted on it."""
 
     def among(self, kept: list[bool]) -> "HeldOut":
-        """For a model that has only the `kept` ones of the seen classes."""
+        """Return the features for a model that has only the `kept` ones of the seen classes."""
         stays = torch.tensor(kept, device=self.labels.device)
         rows, labels = stays[self.labels], (stays.cumsum(0) - 1)[self.labels]
         return HeldOut(self.features[rows], labels[rows], self.handicap[rows])
 
-    @torch.no_grad()
-    def answers(self, classifier: Classifier) -> list[str]:
-        """The class that each would be given, had the model not been fitted on it."""
-        step, places = classifier.chunk(self.features), []
-        parts = (part.split(step) for part in (self.features, self.labels, self.handicap))
-        for features, labels, handicap in zip(*parts, strict=True):
-            own = handicap.new_zeros(len(labels), len(classifier.scale))
-            own.scatter_(1, labels[:, None], handicap[:, None])
-            places += classifier(features, own).argmax(1).tolist()
-        return [classifier.classes[place] for place in places]
-
 
 def choose_held_out(labels: Indices, feature_shape: torch.Size) -> Indices:
-    """Which images to keep: the first of each class, within 8 MB if one of each fits."""
-    affordable = MOST_NUMBERS // (math.prod(feature_shape) * len(np.unique(labels)))
-    return np.flatnonzero(rank_in_class(labels) < min(max(affordable, 1), MOST_IN_CLASS))
+    """Choose the images to keep: the first of each class, within 8 MB if one of each fits."""
+    affordable = MAX_NUMBERS // (math.prod(feature_shape) * len(np.unique(labels)))
+    return np.flatnonzero(rank_in_class(labels) < min(max(affordable, 1), MAX_IN_CLASS))

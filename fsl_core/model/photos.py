@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from fsl_core.components.registry import installed
 from fsl_core.console import note, progress, warn
@@ -18,8 +17,9 @@ from fsl_core.data.io.examples import group_by_class, is_labelled
 from fsl_core.data.io.pictures import PathLike as PathLike, Pictures, named_images
 from fsl_core.data.io.sources import ImageList
 from fsl_core.data.io.store import pixel_hashes
+from fsl_core.data.quality.copies import Copies
 from fsl_core.data.quality.duplicates import signatures
-from fsl_core.data.quality.survey import blank_warnings, is_blank
+from fsl_core.data.quality.survey import blank_warnings, crop_warnings, is_blank
 from fsl_core.data.split import Split, small_classes
 from fsl_core.errors import UserError, counted
 from fsl_core.features.encoder import Encoder
@@ -34,7 +34,14 @@ TO_TEST = ("test", WHOLE, "val", "train")
 
 @dataclass(frozen=True)
 class Manifest:
-    """A CSV file, or a folder with one, whose columns or images need pointing out."""
+    """A CSV file of labelled photos whose columns or images need pointing out, for `fit`.
+
+    Args:
+        root: The CSV file, or a folder that has one.
+        path_column: Its column of files or ids.
+        label_column: Its column of labels.
+        images: The folder that its paths start from.
+    """
 
     root: Path
     path_column: str | None = None
@@ -67,8 +74,8 @@ def read_photos(photos: Photos) -> dict[str, Split]:
     return dict(reader(reader.Options.model_construct(**options | paths)).unchecked())
 
 
-def choose(parts: Mapping[str, Split], wanted: Sequence[str]) -> Split:
-    """The first of the `wanted` parts that there is. Every class has at least one image."""
+def choose_split(parts: Mapping[str, Split], wanted: Sequence[str]) -> Split:
+    """Take the first of the `wanted` parts that there is. Every class has at least one image."""
     if not (name := next((name for name in wanted if name in parts), None)):
         raise UserError(
             f"the data has no {wanted[0]} split, but only {', '.join(parts) or 'unlabelled ones'}. "
@@ -92,16 +99,26 @@ def choose(parts: Mapping[str, Split], wanted: Sequence[str]) -> Split:
 
 
 def list_photos(photos: Photos, wanted: Sequence[str] = TO_LEARN) -> Split:
-    return choose(read_photos(photos), wanted)
+    """Read labelled photos, and take the first of the `wanted` splits that they have."""
+    return choose_split(read_photos(photos), wanted)
 
 
-def embed(photos: Split, encoder: Encoder) -> Tensor:
-    """Features [M,...] of what `list_photos` gave."""
-    return look_at(photos, encoder)[0].features
+def embed_to_learn(splits: list[Split], encoder: Encoder) -> tuple[list[Gallery], Copies]:
+    """Embed training photos and any others, and warn of cropped subjects and of copies."""
+    preprocess = encoder.method.backbone.preprocess
+    for text in crop_warnings(splits[0], preprocess, "`fsl fit` with --square "):
+        warn(text)
+    galleries = [embed_photos(split, encoder) for split in splits]
+    hashes = torch.cat([each.hashes for each in galleries]).numpy().view(np.uint64)
+    looks = torch.cat([each.signatures for each in galleries if each.signatures is not None])
+    copies = Copies.among(hashes, looks)
+    for text in copies.warnings(splits):
+        warn(text)
+    return galleries, copies
 
 
-def look_at(photos: Split, encoder: Encoder) -> tuple[Gallery, Tensor]:
-    """The photos' features, and their `signatures`. Unreadable ones are refused together."""
+def embed_photos(photos: Split, encoder: Encoder) -> Gallery:
+    """Compute the photos' features, hashes and signatures. Unreadable ones are refused together."""
     features, looks = TensorBuffer(len(photos)), TensorBuffer(len(photos))
     hashes, blank = [], []
     with progress("embedding images", len(photos)) as advance:
@@ -118,10 +135,9 @@ def look_at(photos: Split, encoder: Encoder) -> tuple[Gallery, Tensor]:
     _refuse_lost_content([(hashes[row], labels[row], names[row]) for row in blanks], len(photos))
     warn_of_blanks([names[row] for row in blanks])
     relative = tuple(_relative(name, photos.origin) for name in names)
-    gallery = Gallery(
+    return Gallery(
         features.tensor(), labels, relative, torch.tensor(hashes), signatures=looks.tensor()
     )
-    return gallery, looks.tensor()
 
 
 def _refuse_lost_content(blanks: list[tuple[int, str, str]], total: int) -> None:

@@ -17,16 +17,20 @@ from fsl_core.data.quality.survey import is_blank
 from fsl_core.errors import UserError
 from fsl_core.features.encoder import Encoder
 from fsl_core.model.classifier import Classifier
-from fsl_core.model.gallery import Neighbour
+from fsl_core.model.gallery import Gallery, Neighbour
 from fsl_core.model.photos import warn_of_blanks
 
 UNKNOWN = "unknown"
 OnError = Callable[[UserError], object]
 Rejection = Literal["unfamiliar", "doubtful"]
+Batches = Iterator[tuple[list[str], Tensor]]
+"""Images' names, and their features [B,...]."""
 
 
 @dataclass(frozen=True)
 class Guess:
+    """A class, and its probability from 0 to 1."""
+
     label: str
     probability: float
 
@@ -42,37 +46,43 @@ class Prediction:
     probability: float
     """Of the likeliest class."""
     top: tuple[Guess, ...]
+    """The likeliest classes, each with its `label` and `probability`, the best first."""
     familiarity: float | None = None
     """The share of new photos of the known classes that fit their best class less well."""
     rejected: Rejection | None = None
     """Why it is given no class: for its familiarity, or its probability."""
     nearest: tuple[Neighbour, ...] = ()
+    """With `explain`, the nearest training photos: each one's `name`, `label` and `similarity`."""
 
 
-def answers(
+def make_predictions(
     classifier: Classifier,
-    names: list[str],
-    features: Tensor,
+    gallery: Gallery | None,
+    batches: Batches,
     top: int,
     threshold: float,
     reject: float,
+    explain: int,
 ) -> Iterator[Prediction]:
-    probabilities, familiarities = classifier.answers(features)
-    # A stable sort gives a tie to the first class, as an exported model does.
-    ranked = probabilities.sort(dim=1, descending=True, stable=True)
-    values, labels = ranked.values[:, :top].tolist(), ranked.indices[:, :top].tolist()
-    familiar = [None] * len(names) if familiarities is None else familiarities.tolist()
-    for name, row, places, familiarity in zip(names, values, labels, familiar, strict=True):
-        guesses = tuple(map(Guess, (classifier.classes[place] for place in places), row))
-        why: Rejection | None = "doubtful" if row[0] < threshold else None
-        why = "unfamiliar" if familiarity is not None and familiarity < reject else why
-        label = UNKNOWN if why else guesses[0].label
-        yield Prediction(name, label, row[0], guesses, familiarity, why)
+    """Yield a prediction for each image of `batches`. `Model.predict` explains the options."""
+    for names, features in batches:
+        probabilities, familiarities = classifier.answers(features)
+        # A stable sort gives a tie to the first class, as an exported model does.
+        ranked = probabilities.sort(dim=1, descending=True, stable=True)
+        values, places = ranked.values[:, :top].tolist(), ranked.indices[:, :top].tolist()
+        familiar = [None] * len(names) if familiarities is None else familiarities.tolist()
+        nearest = gallery.nearest(features, explain) if gallery and explain else [()] * len(names)
+        for row, (name, familiarity) in enumerate(zip(names, familiar, strict=True)):
+            guesses = tuple(map(Guess, (classifier.classes[c] for c in places[row]), values[row]))
+            why: Rejection | None = "doubtful" if guesses[0].probability < threshold else None
+            why = "unfamiliar" if familiarity is not None and familiarity < reject else why
+            label = UNKNOWN if why else guesses[0].label
+            yield Prediction(name, label, values[row][0], guesses, familiarity, why, nearest[row])
 
 
-def embedded(
-    pictures: Pictures, encoder: Encoder, on_error: OnError | None
-) -> Iterator[tuple[list[str], Tensor]]:
+def embed_in_batches(
+    pictures: Pictures, encoder: Encoder, on_error: OnError | None = None
+) -> Batches:
     """Yield batches of names and features. Without `on_error`, unreadable images are raised last.
 
     A transductive method gets one batch, since a batch of files is often all of one class.
@@ -88,9 +98,7 @@ def embedded(
         raise UserError(*map(str, problems))
 
 
-def _embed_batches(
-    pictures: Pictures, encoder: Encoder, on_error: OnError
-) -> Iterator[tuple[list[str], Tensor]]:
+def _embed_batches(pictures: Pictures, encoder: Encoder, on_error: OnError) -> Batches:
     def read(image: Named) -> tuple[str, Pixels | UserError]:
         name, raw = image
         try:

@@ -14,6 +14,7 @@ from fsl_core.console import note, warn
 from fsl_core.data.io.file_errors import impostor
 from fsl_core.data.io.opening import start_of
 from fsl_core.errors import UserError
+from fsl_core.interfaces.backbone import Backbone
 from fsl_core.weights import Weights, read_weights
 
 PREFIX = re.compile(r"^((module|encoder|backbone|net|_orig_mod)\.)+")
@@ -34,6 +35,14 @@ USUAL_OBJECTS = [
 ]
 """For torch's older format, whose objects can't be listed."""
 MAX_KEYS_NAMED, MAX_DEPTH = 4, 3
+
+
+def load_backbone_weights(backbone: Backbone) -> Tensor | None:
+    """Load the checkpoint or published weights that its options name. Returns any head [S,D]."""
+    if path := backbone.options.weights:
+        return load_checkpoint(backbone.network(), path, backbone.adapted)
+    backbone.load_pretrained()
+    return None
 
 
 def load_checkpoint(
@@ -136,7 +145,7 @@ def _network_in(mappings: dict[str, Weights], wanted: set[str], path: Path) -> W
             for start in (0, *(dot.end() for dot in re.finditer(r"\.", name))):
                 votes[key, name[:start]] += PREFIX.sub("", name[start:]) in wanted
 
-    def merit(place: tuple[str, str]) -> tuple[int, ...]:
+    def preference(place: tuple[str, str]) -> tuple[int, ...]:
         key, prefix = place
         preferred = [key == each for each in PREFERRED]
         parts = any(part in key + prefix for part in PREFERRED_PARTS)
@@ -146,7 +155,7 @@ def _network_in(mappings: dict[str, Weights], wanted: set[str], path: Path) -> W
         key, prefix = place
         return {n.removeprefix(prefix): t for n, t in mappings[key].items() if n.startswith(prefix)}
 
-    key, prefix = best = max(votes, key=merit)
+    key, prefix = best = max(votes, key=preference)
     rivals = [
         (other, start)
         for (other, start), count in votes.items()
@@ -157,7 +166,9 @@ def _network_in(mappings: dict[str, Weights], wanted: set[str], path: Path) -> W
     for rival in rivals:
         other = " ".join(rival).strip()
         # A moving average is the same network, but a second one may be any other.
-        is_tie = merit(rival)[:-2] == merit(best)[:-2] and not AVERAGE.search(f"{where} {other}")
+        is_tie = preference(rival)[:-2] == preference(best)[:-2] and not AVERAGE.search(
+            f"{where} {other}"
+        )
         if is_tie and _differ(kept, tensors_at(rival), wanted):
             raise UserError(
                 f'{path} has different networks under "{where}" and "{other}", and nothing says '

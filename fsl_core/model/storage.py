@@ -2,72 +2,35 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import torch
 from pydantic import PositiveFloat, PositiveInt, ValidationError
 
-from fsl_core.components.choice import Choice
-from fsl_core.components.code import identify_code
 from fsl_core.components.options import Options, absolute
 from fsl_core.components.registry import Registry, installed
 from fsl_core.components.sources import copy_plugins
 from fsl_core.components.trust import copy_if_trusted
-from fsl_core.data.preprocess import Preprocess
 from fsl_core.errors import UserError
 from fsl_core.files import atomic, read_json, write_json
-from fsl_core.interfaces.backbone import Backbone
-from fsl_core.interfaces.method import Method
 from fsl_core.interfaces.task import ClassCounts
 from fsl_core.migrations import current_format, upgrade, write_stored
 from fsl_core.migrations.plugins import upgrade_source
 from fsl_core.model.calibration import Calibration
 from fsl_core.model.gallery import Gallery
-from fsl_core.model.handover import BACKBONE, load_fitting
-from fsl_core.model.limits import check_sizes
-from fsl_core.weights import Weights, read_weights, save_weights
+from fsl_core.model.held_out import HeldOut
+from fsl_core.model.limits import AllocationLimit, check_sizes
+from fsl_core.model.parts import AnyModel, Architecture, ModelParts
+from fsl_core.runtime import Runtime
+from fsl_core.weights import read_weights, save_weights, snapshot
 
 GALLERY_FORMAT = 1
 
 
-class Architecture(Options):
-    """What builds a method, before any weights are loaded."""
-
-    backbone: Choice[Backbone]
-    method: Choice[Method]
-    preprocess: Preprocess
-
-    def build(
-        self, counts: ClassCounts, weights: Weights | None = None, own: bool = True
-    ) -> Method:
-        """Build the method on a backbone that is already loaded, since the method may change it.
-
-        Args:
-            counts: The classes that it is trained on.
-            weights: Tensors by their names in a method. Those that fit are loaded.
-            own: Whether this same method left them. If not, what it changes in the backbone stays.
-
-        Returns:
-            The method, on the CPU.
-        """
-        backbone, weights = self.backbone.build(self.preprocess), weights or {}
-        given = load_fitting(backbone, weights, BACKBONE)
-        method = self.method.build(backbone, counts)
-        load_fitting(method, {n: each for n, each in weights.items() if own or n not in given})
-        return method
-
-    def is_installed(self) -> bool:
-        """Whether it can be built again with no plugin file."""
-        try:
-            again = self.model_validate(self.plain())
-        except ValidationError:
-            return False
-        return identify_code(again) == identify_code(self)
-
-
-class Description(Options):
-    """model.json. `Model` explains the fields."""
+class _ModelFile(Options):
+    """model.json. `ModelParts` explains the fields."""
 
     architecture: Architecture
     seen_classes: tuple[str, ...]
@@ -81,37 +44,101 @@ class Description(Options):
     class_count: int
     """Of the three lists together, since not every method's tensors would show one missing."""
 
-    @classmethod
-    def read(cls, folder: Path, registry: Registry | None, trust_code: bool) -> Self:
-        """Without a `registry`, this runs the plugin files that the model needs, if trusted."""
-        path = folder / "model.json"
-        content = read_json(path, current_format("model"))
-        if not all(
-            file.is_relative_to(absolute(folder)) for file in _list_plugins(folder, content)
-        ):
-            raise UserError(f"{path} is damaged: it names a plugin outside its folder.")
-        content = upgrade("model", content, path)
-        files = _list_plugins(folder, content)
-        if registry is None:
-            files = copy_if_trusted(files, trust_code, upgrade_source)
-        found = cls._valid(folder, content, registry or installed().with_files(files))
-        check_sizes(found.architecture.plain(), path)
-        lists = found.seen_classes, found.novel_classes, found.few_shot_classes
-        repeats = any(len(set(each)) < len(each) for each in lists)
-        if repeats or found.class_count != sum(map(len, lists)):
-            raise UserError(f"{path} is damaged: a class is missing or repeated.")
-        return found.changed(plugins=tuple(files))
 
-    @classmethod
-    def _valid(cls, folder: Path, content: dict[str, Any], registry: Registry) -> Self:
-        try:
-            return cls.model_validate(content, context=registry)
-        except ValidationError as error:
-            first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
+class _GalleryFile(Options):
+    """gallery.json. `Gallery` explains the fields."""
+
+    most: PositiveInt
+    left_out: int
+    labels: tuple[Any, ...]
+    names: tuple[Any, ...]
+    """`str` would refuse a file's name that isn't valid text."""
+
+
+_SHARED_FIELDS = _ModelFile.model_fields.keys() & {each.name for each in fields(ModelParts)}
+
+
+def write_model(model: ModelParts, folder: Path) -> None:
+    """Write a model to a new folder, whole or not at all."""
+    refuse_existing(folder)
+    backbone = model.architecture.backbone.changed(weights=None)
+    content = {name: getattr(model, name) for name in _SHARED_FIELDS} | {
+        "architecture": model.architecture.changed(backbone=backbone),
+        "few_shot_classes": tuple(model.shots),
+        "removed": sorted(model.removed),
+        "class_count": len(model.seen_classes) + len(model.novel_classes) + len(model.shots),
+    }
+    saved = _ModelFile.model_validate(content)
+    needs_plugins = model.plugins and not saved.architecture.is_installed()
+    features = {f"shots.{place}": shots for place, shots in enumerate(model.shots.values())}
+    if model.probes:
+        features |= {f"probes.{name}": part for name, part in vars(model.probes).items()}
+    with atomic(folder.resolve()) as partial:
+        plugins = copy_plugins(model.plugins, partial) if needs_plugins else []
+        write_stored("model", partial / "model.json", saved.plain() | {"plugins": plugins})
+        save_weights(partial / "weights.safetensors", snapshot(model.method))
+        stored = {name: tensor.cpu().contiguous().clone() for name, tensor in features.items()}
+        save_weights(partial / "features.safetensors", stored)
+        if model.gallery:
+            _write_gallery(model.gallery, partial)
+
+
+def read_model(
+    kind: type[AnyModel], path: Path, runtime: Runtime, registry: Registry | None, trust_code: bool
+) -> AnyModel:
+    """Read a model's folder, or a run's. Without a `registry`, its trusted plugin files run."""
+    folder = next((f for f in (path, path / "model") if (f / "model.json").is_file()), None)
+    if folder is None:
+        raise UserError(f"{path} is not a model or a finished run: it has no model.json.")
+    saved = _read_model_file(folder, registry, trust_code)
+    weights, features = (read_weights(folder / f"{n}.safetensors") for n in ("weights", "features"))
+    features = {name: tensor.to(runtime.device) for name, tensor in features.items()}
+    counts = ClassCounts(len(saved.seen_classes), len(saved.novel_classes))
+    try:
+        with AllocationLimit(weights, folder / "model.json"):
+            method, probes = saved.architecture.build(counts, weights), None
+        method.load_state_dict(weights)
+        shots = {name: features[f"shots.{i}"] for i, name in enumerate(saved.few_shot_classes)}
+        if f"shots.{len(shots)}" in features:
+            raise KeyError("a few-shot class is missing")
+        if "probes.features" in features:
+            probes = HeldOut(*(features[f"probes.{each.name}"] for each in fields(HeldOut)))
+    except (RuntimeError, KeyError, ValueError, TypeError) as error:
+        raise UserError(f"the tensors in {folder} don't fit its model.json: {error}") from error
+    stored: dict[str, Any] = {name: getattr(saved, name) for name in _SHARED_FIELDS}
+    stored["removed"] = frozenset(saved.removed)
+    stored["gallery"] = _read_gallery(folder, [*saved.seen_classes, *shots], runtime.device)
+    return kind(
+        method=runtime.place(method).eval(), runtime=runtime, shots=shots, probes=probes, **stored
+    )
+
+
+def _read_model_file(folder: Path, registry: Registry | None, trust_code: bool) -> _ModelFile:
+    path = folder / "model.json"
+    content = read_json(path, current_format("model"))
+    if not all(file.is_relative_to(absolute(folder)) for file in _list_plugins(folder, content)):
+        raise UserError(f"{path} is damaged: it names a plugin outside its folder.")
+    content = upgrade("model", content, path)
+    files = _list_plugins(folder, content)
+    if registry is None:
+        files = copy_if_trusted(files, trust_code, upgrade_source)
+        registry = installed().with_files(files)
+    try:
+        saved = _ModelFile.model_validate(content, context=registry)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where, cause = ".".join(map(str, first["loc"])), first["msg"]
         if where.startswith(("architecture.backbone", "architecture.method")):
-            raise UserError(f"{folder} needs a plugin that is missing or differs: {first['msg']}")
-        raise UserError(f"{folder / 'model.json'} is damaged at {where}: {first['msg']}.")
+            raise UserError(
+                f"{folder} needs a plugin that is missing or differs: {cause}"
+            ) from None
+        raise UserError(f"{path} is damaged at {where}: {cause}.") from None
+    check_sizes(saved.architecture.plain(), path)
+    lists = saved.seen_classes, saved.novel_classes, saved.few_shot_classes
+    repeats = any(len(set(each)) < len(each) for each in lists)
+    if repeats or saved.class_count != sum(map(len, lists)):
+        raise UserError(f"{path} is damaged: a class is missing or repeated.")
+    return saved.changed(plugins=tuple(files))
 
 
 def _list_plugins(folder: Path, content: dict[str, Any]) -> list[Path]:
@@ -119,16 +146,8 @@ def _list_plugins(folder: Path, content: dict[str, Any]) -> list[Path]:
     return [absolute(folder / str(name)) for name in names] if isinstance(names, list) else []
 
 
-def find_model(path: Path) -> Path:
-    """A model's folder, given it or a run's."""
-    for folder in (path, path / "model"):
-        if (folder / "model.json").is_file():
-            return folder
-    raise UserError(f"{path} is not a model or a finished run: it has no model.json.")
-
-
 def refuse_existing(path: Path) -> None:
-    """Nothing is ever written over. An empty folder is fine."""
+    """Refuse a path that is taken, or can't be written. An empty folder is fine."""
     if path.exists() and not (path.is_dir() and not any(path.iterdir())):
         raise UserError(f"{path} already exists. Choose a new name, or remove it.")
     parent = next(parent for parent in path.absolute().parents if parent.exists())
@@ -138,45 +157,16 @@ def refuse_existing(path: Path) -> None:
         raise UserError(f"can't make {path}: you may not write in {parent}.")
 
 
-def write_model(
-    folder: Path,
-    description: Description,
-    weights: Weights,
-    features: Weights,
-    gallery: Gallery | None,
-) -> None:
-    refuse_existing(folder)
-    needed = description.plugins and not description.architecture.is_installed()
-    with atomic(folder.resolve()) as partial:
-        plugins = copy_plugins(description.plugins, partial) if needed else []
-        write_stored("model", partial / "model.json", description.plain() | {"plugins": plugins})
-        save_weights(partial / "weights.safetensors", weights)
-        stored = {name: tensor.cpu().contiguous().clone() for name, tensor in features.items()}
-        save_weights(partial / "features.safetensors", stored)
-        if gallery:
-            tensors = {"features": gallery.features.cpu().contiguous(), "hashes": gallery.hashes}
-            if gallery.signatures is not None:
-                tensors["signatures"] = gallery.signatures.contiguous()
-            save_weights(partial / "gallery.safetensors", tensors)
-            about = {name: getattr(gallery, name) for name in _GalleryFile.model_fields}
-            write_json(partial / "gallery.json", about, GALLERY_FORMAT)
+def _write_gallery(gallery: Gallery, folder: Path) -> None:
+    tensors = {"features": gallery.features.cpu().contiguous(), "hashes": gallery.hashes}
+    if gallery.signatures is not None:
+        tensors["signatures"] = gallery.signatures.contiguous()
+    save_weights(folder / "gallery.safetensors", tensors)
+    about = {name: getattr(gallery, name) for name in _GalleryFile.model_fields}
+    write_json(folder / "gallery.json", about, GALLERY_FORMAT)
 
 
-def read_tensors(folder: Path) -> tuple[Weights, Weights]:
-    """The weights and the features that `write_model` was given."""
-    weights, features = (folder / f"{name}.safetensors" for name in ("weights", "features"))
-    return read_weights(weights), read_weights(features)
-
-
-class _GalleryFile(Options):
-    most: PositiveInt
-    left_out: int
-    labels: tuple[Any, ...]
-    names: tuple[Any, ...]
-    """`str` would refuse a file's name that isn't valid text."""
-
-
-def read_gallery(folder: Path, classes: Sequence[str], device: torch.device) -> Gallery | None:
+def _read_gallery(folder: Path, classes: Sequence[str], device: torch.device) -> Gallery | None:
     if not (folder / "gallery.safetensors").exists():
         return None
     tensors = read_weights(folder / "gallery.safetensors")

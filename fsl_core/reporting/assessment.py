@@ -1,7 +1,5 @@
 """An assessment as tables, and as a page with its confusion matrix and worst mistakes."""
 
-import base64
-import io
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,7 @@ from fsl_core.data.preprocess import Preprocess
 from fsl_core.errors import counted
 from fsl_core.files import atomic, write_json, write_text
 from fsl_core.model.storage import refuse_existing
-from fsl_core.reporting.formats import Table, template
+from fsl_core.reporting.formats import Table, encode_jpeg, template
 
 ASSESSMENT_FORMAT = 1
 MAX_IN_MATRIX, MAX_MISTAKES, PICTURE_SIDE = 100, 48, 144
@@ -48,14 +46,10 @@ def summary(found: Assessment) -> list[str]:
 
 
 def tables(found: Assessment) -> list[Table]:
-    classes = [
-        [
-            name + " (added)" * each["added"],
-            str(each["images"]),
-            *_cells(each, "precision", "recall"),
-        ]
-        for name, each in found.classes.items()
-    ]
+    classes = []
+    for name, each in found.classes.items():
+        label = f"{name} (added)" if each["added"] else name
+        classes.append([label, str(each["images"]), *_cells(each, "precision", "recall")])
     confusions = [[c["true"], c["predicted"], str(c["count"])] for c in found.confusions]
     shown = ["answered", "accuracy"]
     if found.unknowns["images"]:
@@ -106,11 +100,10 @@ def _matrix(found: Answers) -> dict[str, Any]:
     occurring = np.unique([truth, guess])
     trouble = np.bincount(np.stack([truth, guess])[:, truth != guess].ravel(), minlength=size)
     shown = np.sort(occurring[np.argsort(-trouble[occurring], kind="stable")][:MAX_IN_MATRIX])
-    rows = [
-        (found.classes[label], np.bincount(guess[truth == label], minlength=size))
-        for label in shown
-    ]
-    matrix = [(name, counts[shown].tolist(), max(int(counts.sum()), 1)) for name, counts in rows]
+    matrix = []
+    for label in shown:
+        counts = np.bincount(guess[truth == label], minlength=size)
+        matrix.append((found.classes[label], counts[shown].tolist(), max(int(counts.sum()), 1)))
     return {"matrix": matrix, "left_out": len(occurring) - len(shown)}
 
 
@@ -121,12 +114,11 @@ def _mistakes(found: Answers, preprocess: Preprocess) -> list[dict[str, Any]]:
     small, source = preprocess.changed(stored_size=PICTURE_SIDE), found.photos.source
     mistakes, places = [], found.photos.rows[worst].tolist()
     for row, place, raw in zip(worst, places, source.sample(places), strict=True):
-        Image.fromarray(decode(raw, small, "").squeeze()).save(file := io.BytesIO(), "JPEG")
         mistakes.append(
             {
-                "picture": base64.b64encode(file.getvalue()).decode(),
+                "picture": encode_jpeg(Image.fromarray(decode(raw, small, "").squeeze())),
                 "name": "/".join(Path(source.name(place)).parts[-2:]),
-                "label": found.label(row),
+                "label": found.classes[found.truth[row]],
                 "guess": found.classes[found.guess[row]],
                 "probability": f"{found.probability[row]:.0%}",
             }

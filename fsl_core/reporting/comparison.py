@@ -33,9 +33,22 @@ UNPAIRED = "‡ Not the baseline's tasks, so the interval is unpaired."
 
 
 def compare(*runs: Path | str, metrics: Sequence[str] = ()) -> "Comparison":
-    """Compare run folders, or the runs of sweep folders, with the first.
+    """Compare finished runs with the first, task by task.
 
-    `metrics` are names such as `hm`, or patterns for keys such as `test/5w1s/*`.
+    Args:
+        *runs: Run folders, or sweep folders, which stand for their runs.
+        metrics: Names such as `hm`, or patterns for keys such as `test/5w1s/*`. By default the
+            tables have the main metrics, and `summary` has all.
+
+    Returns:
+        The comparison, in which runs that differ only in their seed share a row.
+
+    Example:
+        >>> quick = ["tracker=none", "stages.pretrain.steps=0", "stages.meta.steps=0"]
+        >>> for name in ("protonet", "centred_cosine"):
+        ...     _ = run("quickstart", [*quick, f"method={name}"], out=name, smoke=True)
+        >>> [row.label for row in compare("protonet", "centred_cosine").rows]
+        ['protonet', 'centred_cosine']
     """
     finished, unfinished = run_folders(runs)
     if not finished:
@@ -56,13 +69,17 @@ class Comparison:
     """Finished runs side by side, with each one's paired difference from the first."""
 
     records: list[Record]
+    """The finished runs, the baseline first."""
     keys: list[str]
+    """The results that are compared, such as `test/5w1s/hm`."""
     shown: list[str]
     """The keys that tables have."""
     unfinished: list[str]
+    """The folders of a sweep's runs that were left out for having no results."""
 
     @cached_property
     def rows(self) -> list[Row]:
+        """The rows of the tables. Runs that differ only in their seed share one."""
         return rows_of(self.records)
 
     @cached_property
@@ -103,12 +120,22 @@ class Comparison:
     @property
     def footnotes(self) -> list[str]:
         """How to read the tables, and then the notes."""
-        seeds = any(line["seeds"] > 1 for line in self.summary)
-        unpaired = any(line["paired"] is False for line in self.summary)
-        return [LEGEND, *[SEEDS] * seeds, *[UNPAIRED] * unpaired, *self.notes]
+        legend = [LEGEND]
+        if any(line["seeds"] > 1 for line in self.summary):
+            legend.append(SEEDS)
+        if any(line["paired"] is False for line in self.summary):
+            legend.append(UNPAIRED)
+        return legend + self.notes
 
     def tables(self, across: int | None = None) -> list[Table]:
-        """One for each setting, such as `test/5w1s`; or more, of at most `across` metrics."""
+        """Lay the comparison out as tables of text.
+
+        Args:
+            across: The most metrics in one table. By default there is no limit.
+
+        Returns:
+            A table for each setting, such as `test/5w1s`, or several if it has more metrics.
+        """
         settings, step = defaultdict(list), across or len(self.shown)
         for key in self.shown:
             settings[self._described(key).group].append(key)
@@ -119,20 +146,48 @@ class Comparison:
         ]
 
     def markdown(self) -> str:
+        """Write the comparison as Markdown.
+
+        Returns:
+            A table for each setting, and the footnotes.
+        """
         return formats.markdown(self.tables(), self.footnotes)
 
     def latex(self) -> str:
+        """Write the comparison as LaTeX.
+
+        Returns:
+            One table of all settings, which needs the package booktabs.
+        """
         return latex_table(self.rows, [self._described(key) for key in self.shown], self.notes)
 
     def csv(self) -> str:
-        return formats.comma_separated(self.summary)
+        """Write the comparison as CSV.
+
+        Returns:
+            A header, and a row for each line of `summary`.
+        """
+        rows = [self.summary[0].keys(), *(line.values() for line in self.summary)]
+        return "".join(f"{formats.csv_line(row)}\n" for row in rows)
 
     def json(self) -> str:
+        """Write the comparison as JSON.
+
+        Returns:
+            One object, with `differences`, `summary` and `notes`.
+        """
         content = {"differences": self.differences, "summary": self.summary, "notes": self.notes}
         return json.dumps({"format": COMPARISON_FORMAT, **content}, indent=2) + "\n"
 
     def save(self, folder: Path | str) -> Path:
-        """Write the table in every format, and report.html, whose path is returned."""
+        """Write the comparison in every format, with a report and its figures.
+
+        Args:
+            folder: A new folder, an earlier comparison's, or a sweep's.
+
+        Returns:
+            The path of report.html.
+        """
         folder = Path(folder)
         is_ours = (folder / "comparison.json").exists() or read_sweep(folder)
         if folder.is_file() or (any(folder.glob("*")) and not is_ours):
@@ -152,27 +207,31 @@ class Comparison:
         lines = {(line["name"], line["metric"]): line for line in self.summary}
         rows = [row for row in self.rows if set(keys) & set(row.keys)]
         seeds = any(len(row.records) > 1 for row in rows)
-        header, grid = ["run"], [[row.marked_label for row in rows]]
+        columns = [["run", *(row.marked_label for row in rows)]]
         if seeds:
-            header.append("seeds")
-            grid.append([str(len(row.records)) for row in rows])
+            columns.append(["seeds", *(str(len(row.records)) for row in rows)])
         for key in keys:
             cells = [_cells(lines.get((row.label, key))) for row in rows]
-            for name in ["value", *["seed sd"] * seeds, *["diff"] * (len(rows) > 1)]:
-                header.append(self._described(key).name if name == "value" else name)
-                grid.append([cell.get(name, "") for cell in cells])
-        return Table(setting, header, [list(row) for row in zip(*grid, strict=True)])
+            values, spreads, gaps = zip(*cells, strict=True)
+            columns.append([self._described(key).name, *values])
+            if seeds:
+                columns.append(["seed sd", *spreads])
+            if len(rows) > 1:
+                columns.append(["diff", *gaps])
+        header, *body = map(list, zip(*columns, strict=True))
+        return Table(setting, header, body)
 
 
-def _cells(line: dict[str, Any] | None) -> dict[str, str]:
+def _cells(line: dict[str, Any] | None) -> tuple[str, str, str]:
+    """Write a summary line's value, seed sd and difference."""
     if line is None:
-        return {}
+        return "", "", ""
     gap = "baseline"
     if line["against"] is not None:
         interval = "" if line["diff_ci95"] is None else f" ± {line['diff_ci95']:.2f}"
         gap = f"{line['diff']:+.2f}{interval}{'' if line['paired'] else ' ‡'}"
     spread = "" if line["seed_sd"] is None else f"{line['seed_sd']:.2f}"
-    return {"value": with_interval(line), "seed sd": spread, "diff": gap}
+    return with_interval(line), spread, gap
 
 
 def _matching(found: dict[str, Description], patterns: Sequence[str]) -> list[str]:

@@ -5,12 +5,11 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 STYLE: Any = {
     "svg.fonttype": "none",
@@ -31,11 +30,9 @@ FORMATS: dict[str, dict[str, None]] = {
     "png": {},
 }
 """Each with the metadata to leave out, so that equal figures give equal files."""
-MOST_COLUMNS = 4
-ROUND_STEPS = [1, 2, 5, 10]
-WIDTH, HEIGHT, LEFT, BELOW, ABOVE = 2.0, 1.8, 0.7, 0.5, 0.3
-"""Of a panel and its margins, in inches. Measuring text for a layout would double the time."""
-LEGEND_LINE, LEGEND_LETTER = 0.2, 0.08
+MAX_COLUMNS = 4
+WIDTH, HEIGHT, LINE, LETTER = 2.7, 2.5, 0.2, 0.08
+"""In inches: the room for a panel, and for a line and a letter of the labels beside the panels."""
 
 
 @dataclass(frozen=True)
@@ -55,52 +52,7 @@ class Panel:
     x_label: str
     y_label: str
     series: list[Series]
-    x_ticks: Sequence[int] = field(default_factory=list)
-
-
-def draw(panels: Sequence[Panel], order: Sequence[str]) -> dict[str, bytes]:
-    """A file in each format. Labels in `order` keep their colours from one figure to the next."""
-    labels = list(dict.fromkeys(series.label for panel in panels for series in panel.series))
-    places = list(dict.fromkeys([*order, *labels]))
-    columns, rows = min(len(panels), MOST_COLUMNS), math.ceil(len(panels) / MOST_COLUMNS)
-    right = columns * (LEFT + WIDTH) + 0.15
-    has_legend = len(places) > 1
-    width = right + (0.7 + LEGEND_LETTER * max(map(len, labels))) * has_legend
-    height = max(rows * (ABOVE + HEIGHT + BELOW), LEGEND_LINE * (len(labels) + 1))
-    with _styled():
-        figure = Figure((width, height))
-        handles: dict[str, Any] = {}
-        for place, panel in enumerate(panels):
-            row, column = divmod(place, columns)
-            left = LEFT + column * (LEFT + WIDTH)
-            bottom = height - ABOVE - HEIGHT - row * (ABOVE + HEIGHT + BELOW)
-            axes = figure.add_axes((left / width, bottom / height, WIDTH / width, HEIGHT / height))
-            handles |= _draw_panel(axes, panel, places)
-        if has_legend:
-            corner, lines = (right / width, 1), [handles[label] for label in labels]
-            figure.legend(lines, labels, loc="upper left", bbox_to_anchor=corner, frameon=False)
-        return _files(figure)
-
-
-def draw_ranks(panels: Sequence[Panel], order: Sequence[str]) -> dict[str, bytes]:
-    """Each series is one value with its interval, on a line of its own that `order` names."""
-    left, tall = 0.3 + LEGEND_LETTER * max(map(len, order)), LEGEND_LINE * (len(order) + 0.5)
-    columns, rows = min(len(panels), MOST_COLUMNS), math.ceil(len(panels) / MOST_COLUMNS)
-    width, height = left + columns * (WIDTH + 0.3), rows * (ABOVE + tall + BELOW)
-    with _styled():
-        figure = Figure((width, height))
-        for place, panel in enumerate(panels):
-            row, column = divmod(place, columns)
-            x, y = left + column * (WIDTH + 0.3), BELOW + (rows - 1 - row) * (ABOVE + tall + BELOW)
-            axes = figure.add_axes((x / width, y / height, WIDTH / width, tall / height))
-            for series in panel.series:
-                line = order.index(series.label)
-                axes.errorbar(series.y, [line], xerr=series.error, fmt="o", color=_colour(line))
-            axes.set_yticks(range(len(order)), order if column == 0 else [""] * len(order))
-            axes.set(title=panel.title, xlabel=panel.y_label, ylim=(len(order) - 0.25, -0.75))
-            axes.xaxis.set_major_locator(MaxNLocator(5, steps=ROUND_STEPS))
-            axes.grid(axis="y", color="0.92")
-        return _files(figure)
+    x_ticks: Sequence[int] = ()
 
 
 @contextmanager
@@ -110,10 +62,51 @@ def _styled() -> Iterator[None]:
         yield
 
 
-def _files(figure: Figure) -> dict[str, bytes]:
+@_styled()
+def draw(panels: Sequence[Panel], order: Sequence[str]) -> dict[str, bytes]:
+    """Draw a file in each format. Labels in `order` keep their colours from figure to figure."""
+    labels = list(dict.fromkeys(series.label for panel in panels for series in panel.series))
+    places = list(dict.fromkeys([*order, *labels]))
+    figure = _make_figure(len(panels), HEIGHT, labels if len(places) > 1 else [])
+    handles: dict[str, Any] = {}
+    for axes, panel in zip(figure.axes, panels, strict=True):
+        handles |= _draw_panel(axes, panel, places)
+    if len(places) > 1:
+        lines = [handles[label] for label in labels]
+        figure.legend(lines, labels, loc="outside right upper", frameon=False)
+    return _render(figure)
+
+
+@_styled()
+def draw_ranks(panels: Sequence[Panel], order: Sequence[str]) -> dict[str, bytes]:
+    """Draw each series as one value with its interval, on a line of its own that `order` names."""
+    figure = _make_figure(len(panels), LINE * (len(order) + 4), order)
+    for axes, panel in zip(figure.axes, panels, strict=True):
+        for series in panel.series:
+            line = order.index(series.label)
+            axes.errorbar(series.y, [line], xerr=series.error, fmt="o", color=_colour(line))
+        axes.set_yticks(range(len(order)), order)
+        axes.tick_params(labelleft=axes in figure.axes[::MAX_COLUMNS])
+        axes.set(title=panel.title, xlabel=panel.y_label, ylim=(len(order) - 0.25, -0.75))
+        axes.grid(axis="y", color="0.92")
+    return _render(figure)
+
+
+def _make_figure(panels: int, height: float, labels: Sequence[str]) -> Figure:
+    """Make a grid of empty panels, with room for `labels` beside it."""
+    columns, rows = min(panels, MAX_COLUMNS), math.ceil(panels / MAX_COLUMNS)
+    width = columns * WIDTH + LETTER * max((len(label) + 8 for label in labels), default=0)
+    figure = Figure((width, max(rows * height, LINE * (len(labels) + 1))), layout="constrained")
+    for place in range(panels):
+        figure.add_subplot(rows, columns, place + 1).locator_params(nbins=5, steps=[1, 2, 5, 10])
+    return figure
+
+
+def _render(figure: Figure) -> dict[str, bytes]:
     files = {suffix: io.BytesIO() for suffix in FORMATS}
     for suffix, file in files.items():
         figure.savefig(file, format=suffix, metadata=FORMATS[suffix])
+        figure.set_layout_engine(None)  # the first format's layout serves them all
     return {suffix: file.getvalue() for suffix, file in files.items()}
 
 
@@ -131,16 +124,9 @@ def _draw_panel(axes: Any, panel: Panel, places: list[str]) -> dict[str, Any]:
         handles.setdefault(series.label, line)
         if series.error:
             axes.errorbar(series.x, series.y, series.error, fmt="none", color=colour)
-    # With places given, matplotlib doesn't measure every tick label to find them.
-    axes.set_title(panel.title, y=1)
-    axes.set(xlabel=panel.x_label, ylabel=panel.y_label)
-    axes.xaxis.set_label_coords(0.5, -0.15)
-    axes.yaxis.set_label_coords(-0.22, 0.5)
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=ROUND_STEPS))
+    axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
     if panel.x_ticks:
         axes.set_xticks(panel.x_ticks)
     elif isinstance(panel.series[0].x[0], str):
         axes.margins(x=0.3)
-    else:
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=ROUND_STEPS))
     return handles

@@ -1,7 +1,5 @@
 """Gathers what a report's figures need and results.json lacks."""
 
-import base64
-import io
 from collections import defaultdict
 from typing import Any
 
@@ -12,7 +10,6 @@ from torch import Tensor
 
 from fsl_core import distributed
 from fsl_core.data.decoded import Data
-from fsl_core.data.images import Images
 from fsl_core.data.split import Indices, rank_in_class
 from fsl_core.evaluation.margins import Margins
 from fsl_core.evaluation.protocol import Protocol
@@ -22,8 +19,9 @@ from fsl_core.interfaces.pretraining import Pretraining
 from fsl_core.interfaces.task import ClassCounts
 from fsl_core.model.model import Model
 from fsl_core.ops import unit
+from fsl_core.reporting.formats import encode_jpeg
 
-MOST_TASKS, CURVE_POINTS = 500, 60
+MAX_TASKS, CURVE_POINTS = 500, 60
 PAIRS, EXAMPLES, THUMBNAIL = 6, 3, 64
 UNSEEN_PLOTTED, SEEN_PLOTTED, IMAGES_PLOTTED = 5, 3, 20
 
@@ -41,7 +39,7 @@ class FigureData:
         self._answers: list[Indices] = []
 
     def add(self, protocol: Protocol, scored: Scored) -> None:
-        key, room = protocol.key, MOST_TASKS - self._tasks[protocol.key]
+        key, room = protocol.key, MAX_TASKS - self._tasks[protocol.key]
         if protocol.stream or protocol.split != self.split or room <= 0:
             return
         self._tasks[key] += min(len(scored.labels), room)
@@ -91,8 +89,8 @@ class FigureData:
         return {"setting": setting, "tasks": tasks, "public": self.public, "pairs": pairs}
 
     def _examples(self, label: int, index: Indices) -> dict[str, Any]:
-        images = _thumbnails(self.images, index[:EXAMPLES]) if self.public else []
-        return self._describe(label) | {"images": images}
+        shown = self.images.read(index[:EXAMPLES]) if self.public else ()
+        return self._describe(label) | {"images": [_encode_thumbnail(each) for each in shown]}
 
     def _describe(self, label: int) -> dict[str, Any]:
         return {"name": self.images.classes[label], "seen": label >= len(self.unseen.classes)}
@@ -129,12 +127,7 @@ def _rounded(values: Tensor) -> list[float]:
     return [round(value, 3) for value in values.tolist()]
 
 
-def _thumbnails(images: Images, index: Indices) -> list[str]:
-    """JPEG files in base64."""
-    encoded = []
-    for pixels in images.read(index):
-        image, file = Image.fromarray(pixels.squeeze()), io.BytesIO()
-        image.thumbnail((THUMBNAIL, THUMBNAIL))
-        image.save(file, "JPEG", quality=90)
-        encoded.append(base64.b64encode(file.getvalue()).decode())
-    return encoded
+def _encode_thumbnail(pixels: np.ndarray) -> str:
+    image = Image.fromarray(pixels.squeeze())
+    image.thumbnail((THUMBNAIL, THUMBNAIL))
+    return encode_jpeg(image, quality=90)

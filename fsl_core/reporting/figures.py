@@ -62,38 +62,24 @@ def _seen_unseen(rows: Sequence[Row]) -> Figure:
 
 def _curves(rows: Sequence[Row]) -> Iterator[Figure]:
     """Each plotted metric against the first part of its setting, such as ways or session."""
-    found: dict[tuple[str, str, str], dict[str, list[Series]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
+    found: dict[tuple[str, str, str], dict[str, list[Series]]] = {}
     for row in rows:
         lines: dict[tuple[str, str, str, str], dict[Any, str]] = defaultdict(dict)
-        for each in row.descriptions:
+        for each in (each for each in row.descriptions if each.plotted and not each.calibrated):
             axis, *rest = each.setting or [""]
-            if (
-                each.plotted
-                and not each.calibrated
-                and isinstance(each.setting.get(axis), int | float)
-            ):
-                panel = ", ".join(
-                    [each.split, *(_worded(name, each.setting[name]) for name in rest)]
-                )
+            if isinstance(each.setting.get(axis), int | float):
+                panel = ", ".join([each.split, *(_worded(n, each.setting[n]) for n in rest)])
                 lines[each.metric, each.title, axis, panel][each.setting[axis]] = each.key
         for (metric, title, axis, panel), keys in lines.items():
-            x = sorted(keys)
-            found[metric, title, axis][panel].append(_measured(row, x, [keys[each] for each in x]))
-    for place, ((metric, title, axis), panels) in enumerate(found.items()):
-        label, caption = axis, f"Uncalibrated, with a point for each {axis}."
-        name = re.sub(r"\W+", "_", f"{metric}_by_{axis}")
-        if axis == "ways":
-            label, axis = "unseen classes", "the number of tail classes"
-            caption = (
-                "Uncalibrated, with a point for each of evaluate.ways. Give it several for a curve."
-            )
-            name = name if place else "tail_classes"
-        ticks = {panel: sorted({x for each in s for x in each.x}) for panel, s in panels.items()}
+            series = _measured(row, sorted(keys), [keys[x] for x in sorted(keys)])
+            found.setdefault((metric, title, axis), {}).setdefault(panel, []).append(series)
+    for (metric, title, axis), panels in found.items():
         drawn = [
-            Panel(panel, label, f"{metric}, %", s, ticks[panel]) for panel, s in panels.items()
+            Panel(panel, axis, f"{metric}, %", s, sorted({x for each in s for x in each.x}))
+            for panel, s in panels.items()
         ]
+        name = re.sub(r"\W+", "_", f"{metric}_by_{axis}")
+        caption = f"Uncalibrated, with a point for each value of {axis} that was evaluated."
         yield Figure(name, f"{title} against {axis}", caption, drawn)
 
 
@@ -123,13 +109,13 @@ def _learning(rows: Sequence[Row]) -> Figure:
     panels = defaultdict(list)
     for row in rows:
         for stage, curve in row.first.curves.items():
-            names = dict.fromkeys(name for point in curve for name in point)
-            for name in (name for name in names if name not in ("step", "lr")):
-                steps, values = zip(
-                    *((p["step"], p[name]) for p in curve if name in p), strict=True
-                )
-                marks = "o-" if len(steps) < 20 else "-"
-                panels[stage, name].append(Series(row.marked_label, steps, values, marks))
+            for name in dict.fromkeys(
+                n for point in curve for n in point if n not in ("step", "lr")
+            ):
+                points = {point["step"]: point[name] for point in curve if name in point}
+                marks = "o-" if len(points) < 20 else "-"
+                series = Series(row.marked_label, [*points], [*points.values()], marks)
+                panels[stage, name].append(series)
     return Figure(
         "learning",
         "Learning curves",
@@ -144,21 +130,18 @@ def _embedding(rows: Sequence[Row]) -> Figure:
     for row in rows:
         sharing[repr(row.first.figure_data.get("embedding"))].append(row)
     panels = []
-    for first, *others in sharing.values():
-        series = [
-            Series(
-                each["name"] + " (seen)" * each["seen"], each["x"], each["y"], "ox"[each["seen"]]
-            )
-            for each in first.first.figure_data.get("embedding", ())
-            if each["x"]
-        ]
-        if series:
-            title = first.marked_label + f" and {len(others)} more" * bool(others)
-            panels.append(Panel(title, "first axis", "second axis", series))
     caption = "The backbone's unit features of held-out images, on their two principal axes."
-    for group in sharing.values():
-        if len(group) > 1:
-            caption += f" These are the same: {'; '.join(row.label for row in group)}."
+    for first, *others in sharing.values():
+        title, series = first.marked_label, []
+        if others:
+            title += f" and {len(others)} more"
+            caption += f" These are the same: {'; '.join(row.label for row in (first, *others))}."
+        for each in first.first.figure_data.get("embedding", ()):
+            label, marks = (f"{each['name']} (seen)", "x") if each["seen"] else (each["name"], "o")
+            if each["x"]:
+                series.append(Series(label, each["x"], each["y"], marks))
+        if series:
+            panels.append(Panel(title, "first axis", "second axis", series))
     return Figure("embedding", "Embedding", caption, panels, by_row=False)
 
 

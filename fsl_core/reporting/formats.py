@@ -1,13 +1,15 @@
 """Tables as Markdown, CSV and pages. Whatever a name holds, it stays text."""
 
+import base64
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import jinja2
+from PIL import Image
 
 from fsl_core.errors import printable
 
@@ -47,16 +49,21 @@ def markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
     return "\n".join([*lines, *(f"- {text(note)}" for note in notes), ""])
 
 
-def csv_cell(value: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+def csv_line(values: Iterable[Any]) -> str:
+    """Write one row of CSV, with no line end."""
+    csv.writer(file := io.StringIO()).writerow(map(_defuse, values))
+    return file.getvalue().removesuffix("\r\n")
+
+
+def encode_jpeg(image: Image.Image, quality: int = 75) -> str:
+    """Encode a picture as a JPEG file in base64, for a page."""
+    image.save(file := io.BytesIO(), "JPEG", quality=quality)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def _defuse(value: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if not isinstance(value, str):
         return value
-    return "'" * value.lstrip(" ").startswith(FORMULA_STARTS) + printable(value, keep="\t\r\n")
-
-
-def comma_separated(lines: Sequence[dict[str, Any]]) -> str:
-    file = io.StringIO()
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(lines[0])
-    writer.writerows(map(csv_cell, line.values()) for line in lines)
-    return file.getvalue()
+    text = printable(value, keep="\t\r\n")
+    return f"'{text}" if value.lstrip(" ").startswith(FORMULA_STARTS) else text

@@ -86,24 +86,52 @@ def share_folder(path: str) -> str:
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
-    """A run's recipe by dotted name. Its plugins needn't be installed."""
+    """Read a run's recipe, whose plugins needn't be installed.
+
+    Args:
+        folder: The run's folder.
+
+    Returns:
+        Its settings by dotted name, such as `stages.meta.steps`.
+    """
     return flatten(read_settings_file(folder / "recipe.yaml").values)
 
 
 def read_curves(folder: Path) -> dict[str, list[dict[str, float]]]:
-    """What each stage reported. An evaluation has none."""
+    """Read what a run's stages reported as they trained.
+
+    Args:
+        folder: The run's folder.
+
+    Returns:
+        For each stage, points with a `step` and the values at that step. An evaluation has none.
+    """
     path = folder / "curves.json"
     return dict(read_json(path, CURVES_FORMAT)["stages"]) if path.exists() else {}
 
 
 def read_sweep(folder: Path) -> dict[str, Any] | None:
-    """The `name`, `dataset` and `runs` of the sweep in `folder`, if it holds one."""
+    """Read the list of a sweep's runs.
+
+    Args:
+        folder: Any folder.
+
+    Returns:
+        The sweep's `name`, `dataset` and `runs`, or None if the folder holds no sweep.
+    """
     path = folder / "sweep.json"
     return read_json(path, SWEEP_FORMAT) if path.is_file() else None
 
 
 def run_folders(paths: Iterable[Path | str]) -> tuple[list[str], list[str]]:
-    """`paths` with each sweep replaced by its finished runs, and then its unfinished runs."""
+    """List the runs that some folders stand for.
+
+    Args:
+        paths: Run folders, or sweep folders.
+
+    Returns:
+        `paths` with each sweep replaced by its finished runs; and the sweeps' unfinished runs.
+    """
     finished: list[str] = []
     unfinished: list[str] = []
     for path in paths:

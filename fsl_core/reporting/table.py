@@ -3,7 +3,6 @@
 from typing import Any
 
 from rich import box
-from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
@@ -12,7 +11,7 @@ from fsl_core.evaluation.results import Results
 from fsl_core.reporting.formats import Table
 from fsl_core.reporting.records import marks_of
 
-MOST_COLUMNS = 8
+MAX_COLUMNS = 8
 """With more settings, as in a run of sessions, the main figures are listed instead."""
 
 
@@ -25,19 +24,15 @@ def results_grid(results: Results) -> Table:
         [metric, *(cells.get((setting, metric), "") for setting in settings)]
         for metric in dict.fromkeys(metric for _, metric in cells)
     ]
-    if len(settings) > MOST_COLUMNS:
+    if len(settings) > MAX_COLUMNS:
         shown = [results.descriptions[key] for key in results.metrics]
         shown = [each for each in shown if each.headline or (each.plotted and not each.calibrated)]
         rows = [[each.key, cells[each.group, each.name]] for each in shown]
         settings = ["results.json has more"]
     about = results.provenance
-    marks = [*marks_of(about).values(), *["smoke run"] * about["smoke"]]
-    title = ", ".join([f"{about['method']} on {about['data']['name']}", *marks])
+    title = ", ".join([f"{about['method']} on {about['data']['name']}", *marks_of(about).values()])
+    title += ", smoke run" if about["smoke"] else ""
     return Table(title, ["%, with 95% interval", *settings], rows)
-
-
-def results_table(results: Results) -> RichTable:
-    return for_terminal(results_grid(results))
 
 
 def for_terminal(table: Table) -> RichTable:
@@ -51,10 +46,6 @@ def for_terminal(table: Table) -> RichTable:
 
 def _text(cell: str) -> Text:
     return Text(printable(cell, keep="\n"))
-
-
-def width_of(table: RichTable) -> int:
-    return Console(width=10_000).measure(table).maximum
 
 
 def with_interval(value: dict[str, Any]) -> str:

@@ -11,7 +11,7 @@ from fsl_core.features.encoder import Encoder
 from fsl_core.interfaces.task import ClassCounts
 from fsl_core.model.handover import BACKBONE
 from fsl_core.model.model import Architecture, Model
-from fsl_core.model.published_weights import load_checkpoint
+from fsl_core.model.published_weights import load_backbone_weights
 from fsl_core.ops import class_means, unit
 from fsl_core.training.freezing import make_encoder
 from fsl_core.training.splits import TrainingData
@@ -34,11 +34,7 @@ class Handover:
 def load_starting_weights(architecture: Architecture, n_seen: int | None) -> Weights:
     """Return the backbone as initialised or loaded, with its checkpoint's head if that fits."""
     backbone = architecture.backbone.build(architecture.preprocess)
-    path, head = backbone.options.weights, None
-    if path:
-        head = load_checkpoint(backbone.network(), path, backbone.adapted)
-    else:
-        backbone.load_pretrained()
+    path, head = backbone.options.weights, load_backbone_weights(backbone)
     check_features(backbone)
     weights = {BACKBONE + name: tensor for name, tensor in snapshot(backbone).items()}
     if head is None or n_seen is None:

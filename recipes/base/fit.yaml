@@ -12,7 +12,7 @@ backbones:
   vit_small_patch14_dinov2.lvd142m:
     preprocess: {size: 224}  # its own 518 is too slow for a CPU
 # Candidates need no training, take the backbone's features as they are, and make each new class's
-# classifier from its own shots alone. A tie goes to the first.
+# classifier from its own shots alone. They have `restrict`, as centred_cosine does. A tie goes to the first.
 methods:
   - &whitened
     {name: centred_cosine, seen_images: null, power: 0.75, whiten: true, shrinkage: 0.5, prior: 10}

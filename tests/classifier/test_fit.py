@@ -7,9 +7,10 @@ import timm
 import torch
 from PIL import Image
 
-from fsl_core import Model
+from fsl_core import Model, Support
+from fsl_core.classifier.cross_validation import make_fitter
 from fsl_core.classifier.effects import old_accuracy
-from fsl_core.classifier.fit import fit_features
+from fsl_core.classifier.fit_features import fit_features
 from fsl_core.classifier.setup import Setup
 from fsl_core.evaluation.fold import Labelled
 from fsl_core.weights import save_weights, snapshot
@@ -69,6 +70,24 @@ def test_what_fit_promises_comes_true_on_fresh_images(setup):
     assert told.before == pytest.approx(found.accuracy, abs=4)  # not the training accuracy
 
 
+@pytest.mark.parametrize("width", [40, 700])
+def test_folds_on_restricted_features_score_as_the_method_itself_does(width):
+    setup = Setup.of("conv4", size=16)
+    setup.backbone.dim, labels = width, np.arange(30) % 5
+    features = torch.randn(30, width, generator=torch.Generator().manual_seed(0)) + 1
+
+    def scores(method, rows):
+        return method.score_all(method.adapt(Support.of(rows[:6].view(1, 2, 3, -1))), rows[None])
+
+    for candidate in setup.candidates:
+        method = make_fitter(candidate, setup.backbone)(Labelled(features[:20], labels[:20]))
+        quick, rows = method.restrict(features[20:])
+        assert rows.shape[1] < 60
+        torch.testing.assert_close(
+            scores(quick, rows), scores(method, features[20:]), atol=1e-5, rtol=0
+        )
+
+
 def test_a_class_of_few_images_among_large_ones_is_not_drowned(setup):
     features = clouds(12, 300)
     found = fit_clouds(setup, [*features[:9, :200], features[9, :1], *features[10:, :3]])
@@ -76,7 +95,8 @@ def test_a_class_of_few_images_among_large_ones_is_not_drowned(setup):
     assert outcomes(found.model, features[:, 200:])[1][10:].mean() > 0.5
 
 
-def test_a_thousand_classes(fsl, tmp_path):
+def test_a_thousand_classes(fsl, tmp_path, monkeypatch):
+    monkeypatch.setattr("fsl_core.classifier.method_choice.validation_score", lambda folds: 0)
     write_classes(tmp_path / "old", {f"old{label}": 2 for label in range(1000)})
     write_classes(tmp_path / "new", {f"new{label}": 1 for label in range(1000)})
     assert "among 1000 classes" in fsl("fit", "old", "--out", "model", *TINY).out
@@ -110,6 +130,9 @@ def write_forms(folder, name):
         (folder / junk).write_text("not an image")
 
 
+@pytest.mark.warns(
+    "near duplicates: (32|24) images", "Each class is one picture", "With fewer than 5 classes"
+)
 def test_odd_images_and_names_pass_through_fit_add_and_predict(fsl, tmp_path):
     pytest.importorskip("pillow_heif")
     groups = {"old": ["60", "064", "héron cendré", "[bold]"], "new": ["a, b", "鷺", 'say "no"']}
@@ -127,6 +150,7 @@ def test_odd_images_and_names_pass_through_fit_add_and_predict(fsl, tmp_path):
     assert [row["label"] for row in rows] == [Path(row["path"]).parent.name for row in rows]
 
 
+@pytest.mark.warns("1 class had too few", "Too few images were held out")
 def test_the_smallest_folder_gives_a_model_that_names_no_path(fsl, setup, tmp_path):
     save_weights(tmp_path / "start.safetensors", snapshot(setup.backbone.network()))
     write_classes(tmp_path / "in", {"a": 2, "b": 2, "c": 1})
@@ -174,11 +198,11 @@ def test_the_default_backbone_is_downloaded_or_the_way_out_is_named(fsl, tmp_pat
     assert result.code == 2 and "No network." in result.err and "as --weights" in result.err
 
 
-@pytest.mark.parametrize("extra", [{}, {"mask_token": torch.zeros(1, 384)}])
-def test_dinov2s_own_checkpoint_fits_the_default_backbone(extra):
+def test_dinov2s_own_checkpoint_fits_the_default_backbone():
     theirs = timm.create_model("vit_small_patch14_dinov2.lvd142m").state_dict()  # at 518 px
-    torch.save(theirs | extra, "dinov2.pth")
-    for name in (None, "vit_small_patch14_dinov2.lvd142m"):
+    extras = {None: {"mask_token": torch.zeros(1, 384)}, "vit_small_patch14_dinov2.lvd142m": {}}
+    for name, extra in extras.items():
+        torch.save(theirs | extra, "dinov2.pth")
         ours = Setup.of(name, weights="dinov2.pth").backbone.network().state_dict()
         assert ours["pos_embed"].shape == (1, 257, 384)
         assert torch.equal(ours["blocks.3.attn.qkv.weight"], theirs["blocks.3.attn.qkv.weight"])

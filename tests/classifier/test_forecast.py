@@ -9,7 +9,7 @@ import torch
 
 from fsl_core.classifier.accuracy_range import wilson
 from fsl_core.classifier.effects import old_accuracy
-from fsl_core.classifier.fit import fit_features
+from fsl_core.classifier.fit_features import fit_features
 from fsl_core.classifier.setup import Setup
 from fsl_core.evaluation.fold import Labelled
 from shapes import FLAGS, write_shapes
@@ -34,6 +34,7 @@ def truth(model):
 
 
 @pytest.mark.parametrize(("bursts", "length"), [(24, 1), (12, 2), (6, 4)])
+@pytest.mark.warns("come in bursts")
 def test_the_forecast_and_the_probabilities_hold_on_new_photos(bursts, length, capsys):
     found = fit_features(Setup.of("conv4", size=16), photos(1, bursts, length), NAMES)
     accuracy, confidence = truth(found.model)
@@ -65,6 +66,7 @@ def test_validation_photos_give_the_forecast_and_the_calibration():
     assert 100 * float(confidence.mean()) == pytest.approx(found.accuracy, abs=5)
 
 
+@pytest.mark.warns("near duplicates: 3 images")
 def test_fit_prints_one_json_object(fsl):
     write_shapes("in", 6)
     write_shapes("later", 2, start=50)

@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,10 +9,11 @@ import torch
 from torch.utils.data import Subset, TensorDataset
 from torchvision.datasets import ImageFolder
 
-from fsl_core import FewShotClassifier, UserError, assess, build, fit
+from fsl_core import FewShotClassifier, UserError, assess, build, export_mlflow, export_onnx, fit
 from pretend_cuda import pretend_cuda
 from shapes import SHAPES, TINY, draw, write_shapes
 
+pytestmark = pytest.mark.usefixtures("quick_fit")
 NAMES = sorted(SHAPES[:2])
 IMAGES = [draw(shape, number) for shape in NAMES for number in range(3)]
 NUMBERS = [0, 0, 0, 1, 1, 1]
@@ -79,6 +81,7 @@ def test_fit_embeds_as_predict_does_on_any_hardware(monkeypatch, model):
     torch.testing.assert_close(features, torch.from_numpy(model.embed(IMAGES)))
 
 
+@pytest.mark.warns("next to nothing to see in 4 images")
 def test_photos_that_all_decode_to_one_blank_are_refused():
     def plain(*levels):
         return [np.full((16, 16, 3), level, np.uint8) for level in levels]
@@ -88,12 +91,18 @@ def test_photos_that_all_decode_to_one_blank_are_refused():
     assert fit({"a": plain(0, 9), "b": plain(240, 255)}, **TINY).model.classes == ("a", "b")
 
 
+@pytest.mark.filterwarnings("ignore:.*Any type hint")  # MLflow's own, as it is imported
 def test_one_class_with_no_familiarity_gives_no_answer():
     lone = build("protonet", "conv4", size=16).add_classes({"a": IMAGES}, replace=True)
     with pytest.raises(UserError, match="every image would get 100%"):
         list(lone.predict(IMAGES))
+    for export in (export_onnx, export_mlflow):
+        with pytest.raises(UserError, match="every image would get 100%"):
+            export(lone, "exported")
+    assert not Path("exported").exists()
 
 
+@pytest.mark.warns("pt_map is transductive")
 def test_a_transductive_model_answers_all_images_together(monkeypatch):
     model = build("pt_map", "conv4", size=16).add_classes((IMAGES, LABELS), replace=True)
     together = [each.probability for each in model.predict(IMAGES)]

@@ -8,6 +8,7 @@ from PIL import Image
 from fsl_core import Model, UserError, assess, fit
 from fsl_core.reporting.assessment import summary, write_assessment
 
+pytestmark = pytest.mark.usefixtures("quick_fit")
 TINY = {"backbone": "conv4", "size": 32}
 
 
@@ -67,12 +68,14 @@ def test_copies_of_added_photos_are_found_too(model):
     assert (found.images, found.copies) == (1, 1)
 
 
+@pytest.mark.warns("near duplicates: 4 images")
 def test_validation_leaves_out_the_same_photos(model):
     found = fit(TRAIN, val=MIXED, **TINY)
     assert found.basis == "8 validation photos"
     assert found.accuracy == pytest.approx(assess(model, MIXED).accuracy)
 
 
+@pytest.mark.warns("near duplicates: 4 images")
 def test_copies_alone_are_refused(model):
     for photos in (COPIES, COPIES | {"stranger": [texture(1)]}):
         with pytest.raises(UserError, match="is a copy of a training photo"):
@@ -81,6 +84,7 @@ def test_copies_alone_are_refused(model):
         fit(TRAIN, val=COPIES, **TINY)
 
 
+@pytest.mark.warns("flatter the figures")
 def test_a_model_says_which_copies_it_cannot_tell(model):
     found = assess(model.without_gallery(), MIXED)
     assert (found.images, found.copies) == (12, None) and "no gallery" in found.caveat
@@ -89,6 +93,7 @@ def test_a_model_says_which_copies_it_cannot_tell(model):
     assert "6 training photos" in assess(fit(TRAIN, gallery=4, **TINY).model, FRESH).caveat
 
 
+@pytest.mark.warns("near duplicates: 10 images", "Each class is one picture")
 def test_photos_from_a_fixed_camera_are_no_copies():
     random, scene = np.random.default_rng(0), np.array(texture(0), float)
 

@@ -33,7 +33,7 @@ def test_fit_overrules_a_backbones_crop(monkeypatch):
     monkeypatch.setattr(
         "fsl_core.classifier.setup._load_backbone", lambda a: a.backbone.build(a.preprocess)
     )
-    found = Setup.of(CROPS["name"], 32).architecture.preprocess
+    found = Setup.of(CROPS["name"], 32).backbone.preprocess
     assert (found.square, found.crop, found.to_srgb) == ("stretch", 1, True)
 
 

@@ -119,6 +119,8 @@ def test_a_deleted_class_is_noticed(classes, counted):
     path = Path(shutil.copytree(SAVED / "model", "model"), "model.json")
     content = json.loads(path.read_text("utf-8"))
     del content[classes][0]
-    path.write_text(json.dumps(content if counted else content | {"class_count": None}))
+    path.write_text(
+        json.dumps(content if counted else content | {"class_count": content["class_count"] - 1})
+    )
     with pytest.raises(UserError, match="class is missing" if counted else "don't fit"):
         Model.load("model")

@@ -42,7 +42,7 @@ def model():
     return Model.load(SAVED / "model")
 
 
-def test_a_model_of_format_1_gives_its_recorded_answers(tmp_path):
+def test_a_stored_model_gives_its_recorded_answers(tmp_path):
     shutil.copytree(SAVED / "model", "moved")
     moved = Model.load("moved")
     assert moved.classes == OLD
@@ -119,9 +119,10 @@ def test_a_copy_of_an_old_class_is_named_and_costs_it_most(model, tmp_path):
     assert old_accuracy(model, shy).after == effect.before
 
 
+@pytest.mark.warns("at most 4 images")
 def test_a_support_set_too_large_is_thinned_with_a_warning(model, monkeypatch, capsys):
     features = model.probes.features
-    monkeypatch.setattr(classifier, "MOST_SUPPORT", 2 * 4 * features.shape[1])
+    monkeypatch.setattr(classifier, "MAX_SUPPORT", 2 * 4 * features.shape[1])
     thinned = model.add_features({"many": features[:16]}).classifier.probabilities(features)
     assert "at most 4 images" in capsys.readouterr().err
     expected = model.add_features({"many": features[:16:4]}).classifier.probabilities(features)
@@ -175,7 +176,7 @@ def test_the_three_outputs_agree_and_keep_paths_as_given(fsl, tmp_path):
         "./a/deep/café, noir/001.png",
         "a//deep/bee/000.png",
     ]
-    assert list(found[0]) == ["path", "label", "probability", "top"]
+    assert list(found[0]) == ["path", "label", "probability", "top", "familiarity", "rejected"]
     assert found[0]["top"][0] == {key: found[0][key] for key in ("label", "probability")}
     table = list(csv.DictReader(io.StringIO(fsl(*arguments, "--csv").out)))
     lines = fsl(*arguments).out.splitlines()[1:]

@@ -11,10 +11,17 @@ from PIL import Image
 from scipy import stats
 
 from fsl_core import Results, compare
+from fsl_core.evaluation.measurement import Description
 from fsl_core.reporting import drawing
 from fsl_core.reporting.figures import accuracies, figures
 
 HM = "test/3w1s/hm"
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """`fsl compare` draws a report each time, which takes longer than all else."""
+    monkeypatch.setattr("fsl_core.reporting.comparison.write_page", lambda folder, *_: folder)
 
 
 @pytest.fixture
@@ -27,7 +34,12 @@ def made_up(tiny_run):
         about["protocol"] = about["protocol"] | (protocol or {})
         folder = Path(f"run{len(list(Path().glob('run?')))}")
         draws = [{key: row} for row in np.atleast_2d(np.float32(values))]
-        Results.of(draws, about | facts).save(folder)
+        split, setting, metric = key.split("/")
+        # Which tasks an evaluation met depends on these, unless it tests all classes at once.
+        met = {"queries": about["protocol"]["queries"], "fixed": facts.get("trained_on_novel")}
+        tasks = {} if setting.startswith("all") else met
+        described = Description(split, {"setting": setting}, metric, tasks=tasks)
+        Results.of(draws, about | facts, {key: described}).save(folder)
         recipe = {"name": name, "seed": seed, "method": {"name": about["method"]}}
         (folder / "recipe.yaml").write_text(yaml.safe_dump(recipe))
         return folder
@@ -48,7 +60,7 @@ def half_width(test):
 
 
 @pytest.mark.parametrize("tasks", [2, 20, 5000])
-def test_the_paired_interval_is_scipys(fsl, made_up, tasks):
+def test_the_paired_interval_is_scipys(fsl, made_up, no_figures, tasks):
     first, second = correlated(tasks)
     runs = made_up("a", first), made_up("b", second)
     (found,) = json.loads(fsl("compare", *runs, "--json").out)["differences"]
@@ -62,7 +74,7 @@ def test_the_paired_interval_is_scipys(fsl, made_up, tasks):
     }
 
 
-def test_a_run_minus_itself_is_exactly_zero(fsl, tiny_run):
+def test_a_run_minus_itself_is_exactly_zero(fsl, tiny_run, no_figures):
     found = json.loads(fsl("compare", tiny_run.folder, tiny_run.folder, "--json").out)
     assert {each["metric"] for each in found["differences"]} == set(tiny_run.results.metrics)
     assert {(each["mean"], each["ci95"]) for each in found["differences"]} == {(0, 0)}
@@ -96,7 +108,8 @@ def test_seeds_share_a_row_and_their_spread_is_apart_from_the_tasks(made_up):
         ({"trained_on_novel": True}, 'Trained on the novel shots: "b"'),
     ],
 )
-def test_runs_on_other_tasks_are_named_and_not_paired(fsl, made_up, change, said):
+@pytest.mark.warns("The runs differ in", "Trained on the novel shots")
+def test_runs_on_other_tasks_are_named_and_not_paired(fsl, made_up, no_figures, change, said):
     first, second = correlated(40)
     runs = made_up("a", first), made_up("b", second, **change)
     (found,) = compare(*runs).differences
@@ -143,7 +156,9 @@ def test_names_stay_text_in_every_format(made_up):
 
 
 @pytest.mark.parametrize(("columns", "tables"), [(200, 1), (50, 3)])
-def test_the_table_is_split_to_fit_the_terminal(fsl, tiny_run, monkeypatch, columns, tables):
+def test_the_table_is_split_to_fit_the_terminal(
+    fsl, tiny_run, no_figures, monkeypatch, columns, tables
+):
     monkeypatch.setenv("COLUMNS", str(columns))
     shutil.copytree(tiny_run.folder, "copy")
     lines = fsl("compare", tiny_run.folder, "copy").out.splitlines()

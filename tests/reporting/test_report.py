@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from fsl_core import Results, evaluate, hookimpl, run
+from fsl_core.evaluation.measurement import Description
 from fsl_core.reporting import page
 from fsl_core.reporting.figure_data import FigureData
 from support import write_classes
 
-FIGURES = {"seen_unseen", "tail_classes", "calibration", "learning", "embedding"}
+FIGURES = {"seen_unseen", "hm_by_ways", "calibration", "learning", "embedding"}
 UNTRAINED = ["stages.pretrain.steps=0", "stages.meta.steps=0"]
 
 
@@ -69,7 +70,10 @@ def test_the_curve_and_the_confusions_agree_with_the_scores(tiny_run):
     [
         (["evaluate.metrics=u_to_u"], {"embedding"}),
         (["dataset.holdout=[0,0]"], {"embedding"}),
-        (["evaluate.all_classes=true", "evaluate.draws=2"], FIGURES - {"learning"}),
+        (
+            ["evaluate.evaluations=[episodic, all_classes]", "evaluate.draws=2"],
+            FIGURES - {"learning"},
+        ),
     ],
 )
 def test_other_protocols_get_the_figures_that_they_have_data_for(
@@ -81,9 +85,9 @@ def test_other_protocols_get_the_figures_that_they_have_data_for(
 
 
 def test_all_class_results_alone_get_a_report(tiny_run):
-    Results.of([{"test/all1s/acc_a": np.float32([0, 100])}], tiny_run.results.provenance).save(
-        Path("run")
-    )
+    described = Description("test", {"classes": "all", "shots": 1}, "acc_a")
+    values, about = {described.key: np.float32([0, 100])}, tiny_run.results.provenance
+    Results.of([values], about, {described.key: described}).save(Path("run"))
     Path("run/recipe.yaml").write_text(tiny_run.recipe.to_yaml())
     page.write_run_page(Path("run"))
     assert "50.00 ± 98.00" in Page("run").text
@@ -103,6 +107,7 @@ def test_class_names_stay_text(tiny_recipe, photos, recwarn):
 @pytest.mark.parametrize(
     ("owner", "name"), [(FigureData, "add"), (FigureData, "summary"), (page, "write_page")]
 )
+@pytest.mark.warns("no result is lost. ZeroDivisionError")
 def test_a_failure_in_the_report_loses_no_result(fsl, tiny_run, monkeypatch, owner, name):
     monkeypatch.setattr(owner, name, lambda *_: 1 / 0)
     code, _, err = fsl("eval", tiny_run.folder, "--out", "run")

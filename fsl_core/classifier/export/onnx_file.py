@@ -51,7 +51,7 @@ class Pipeline(nn.Module):
 def export_onnx(
     model: Model, path: PathLike, *, embedding: bool = False, familiarity: bool = False
 ) -> None:
-    """Write a new file, once onnxruntime has given the model's own probabilities from it.
+    """Write a model as one ONNX file, once onnxruntime has given its own probabilities from it.
 
     Its outputs are `probabilities` and `label`. The gallery is never part of it.
 
@@ -66,8 +66,9 @@ def export_onnx(
     if model.method.tags.transductive:
         raise UserError(
             f"{model.method.name} is transductive: its answers would depend on what else is in a "
-            "batch, so it isn't exported. `fsl eval RUN method=centred_cosine` gives one that is."
+            "batch, so it isn't exported. Give it an inductive one with `fsl eval RUN method=NAME`."
         )
+    model.classifier.refuse_lone_class()
     if familiarity and not model.calibration.known:
         raise UserError(NO_FAMILIARITY)
     path = Path(path)
@@ -99,9 +100,7 @@ def _on_cpu(model: Model) -> Model:
         return model
     shots = {name: features.cpu() for name, features in model.shots.items()}
     method = copy.deepcopy(model.method).cpu()
-    return replace(
-        model, method=method, shots=shots, gallery=None, runtime=Runtime.choose("cpu", alone=True)
-    )
+    return replace(model, method=method, shots=shots, runtime=Runtime.choose("cpu", alone=True))
 
 
 def _trace(pipeline: Pipeline, pixels: Tensor) -> "onnx.ModelProto":
@@ -140,15 +139,11 @@ def _add_names(graph: "onnx.ModelProto", model: Model) -> None:
         name="class_names", data_type=TensorProto.STRING, dims=[len(names)], string_data=names
     )
     graph.graph.initializer.append(table)
-    graph.graph.node.extend(
-        [
-            helper.make_node("ArgMax", ["probabilities"], ["best_class"], axis=1, keepdims=0),
-            helper.make_node("Gather", ["class_names", "best_class"], ["label"]),
-        ]
-    )
-    graph.graph.output.insert(
-        1, helper.make_tensor_value_info("label", TensorProto.STRING, ["batch"])
-    )
+    best = helper.make_node("ArgMax", ["probabilities"], ["best_class"], axis=1, keepdims=0)
+    name = helper.make_node("Gather", ["class_names", "best_class"], ["label"])
+    graph.graph.node.extend([best, name])
+    label = helper.make_tensor_value_info("label", TensorProto.STRING, ["batch"])
+    graph.graph.output.insert(1, label)
     preprocess = model.architecture.preprocess
     metadata = {
         "format": EXPORT_FORMAT,

@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.error
 import urllib.request
@@ -15,17 +16,20 @@ from signal import SIGKILL
 
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
 import tifffile
 from PIL import Image
 
 import fsl_core
-from fsl_core import Model, UserError, fit
+from fsl_core import Model, UserError
 from fsl_core.classifier.export import mlflow_model
 from fsl_core.classifier.export.onnx_file import export_onnx
+from fsl_core.classifier.export.served import _load_pyfunc
+from fsl_core.data.io import pixels as pixels_module
 from fsl_core.data.io.decode import decode
 from profiles import swapped_profile
-from shapes import SHAPES, TINY, draw, exif, save, write_shapes
+from shapes import SHAPES, draw, exif, save
 from support import class_images, write_classes
 
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -40,12 +44,19 @@ def predicted(fsl, folder, model=SAVED, *options):
     return [json.loads(line) for line in lines]
 
 
-def test_onnxruntime_answers_as_predict_does(fsl, tmp_path):
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """The ONNX file of a model that has no familiarity."""
+    export_onnx(Model.load(SAVED), path := tmp_path_factory.mktemp("onnx") / "m.onnx")
+    return path
+
+
+def test_onnxruntime_answers_as_predict_does(fsl, tmp_path, exported):
     rows = predicted(fsl, write_classes(tmp_path / "in", CLASSES))
-    assert fsl("export", SAVED, "--format", "onnx", "--out", "m.onnx").code == 0
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "m.onnx"]
-    assert bytes(Path(fsl_core.__file__).parent) not in Path("m.onnx").read_bytes()
-    session = onnxruntime.InferenceSession("m.onnx")
+    assert list(exported.parent.iterdir()) == [exported]
+    for folder in (Path(fsl_core.__file__).parent, exported.parent, Path(sys.prefix)):
+        assert bytes(folder) not in exported.read_bytes()
+    session = onnxruntime.InferenceSession(exported)
     classes = json.loads(session.get_modelmeta().custom_metadata_map["classes"])
     assert tuple(classes) == Model.load(SAVED).classes
     pixels = np.stack([np.array(Image.open(row["path"])) for row in rows])
@@ -54,7 +65,7 @@ def test_onnxruntime_answers_as_predict_does(fsl, tmp_path):
         assert labels.tolist() == [row["label"] for row in rows[:count]]
         expected = [row["probability"] for row in rows[:count]]
         assert probabilities.max(1) == pytest.approx(expected, abs=1e-4)
-    again = fsl("export", SAVED, "--out", "m.onnx")
+    again = fsl("export", SAVED, "--out", exported)
     assert again.code == 2 and "already exists" in again.err
 
 
@@ -114,6 +125,7 @@ def served(folder, tmp_path):
         server.wait()
 
 
+@pytest.mark.filterwarnings("ignore:.*Any type hint")  # of MLflow's own classes, as it is imported
 def test_a_served_mlflow_model_answers_as_predict_does(fsl, tmp_path):
     folder = write_classes(tmp_path / "in", CLASSES)
     photo = np.array(Image.fromarray(class_images("cat", 1)[0]).resize((900, 700)))
@@ -124,7 +136,9 @@ def test_a_served_mlflow_model_answers_as_predict_does(fsl, tmp_path):
     rows = predicted(fsl, folder, NEWER, "--top", 2, "--threshold", 0.6, "--reject", 0.3)
     assert {row["rejected"] for row in rows} == {None, "doubtful", "unfamiliar"}
     assert fsl("export", NEWER, "--format", "mlflow", "--out", "exported").code == 0
-    assert "/tmp" not in Path("exported/MLmodel").read_text()
+    shared = b"".join(file.read_bytes() for file in Path("exported").rglob("*") if file.is_file())
+    for private in (tempfile.gettempdir(), sys.prefix, Path(fsl_core.__file__).parent):
+        assert os.fsencode(private) not in shared
     assert not list(Path("exported").rglob("*.pkl"))
     files = [Path(row["path"]).read_bytes() for row in rows]
     with served(Path("exported").rename("moved"), tmp_path) as post:
@@ -142,11 +156,13 @@ def test_a_served_mlflow_model_answers_as_predict_does(fsl, tmp_path):
         assert answer | {"path": row["path"]} == pytest.approx(row, abs=1e-3)
 
 
-def test_a_model_without_familiarity_is_served_too(fsl, tmp_path):
-    rows = predicted(fsl, write_classes(tmp_path / "in", CLASSES))
-    assert fsl("export", SAVED, "--format", "mlflow", "--out", "exported").code == 0
-    with served(Path("exported"), tmp_path) as post:
-        answers = post([Path(row["path"]).read_bytes() for row in rows])
+def test_a_model_without_familiarity_is_served_too(fsl, tmp_path, exported, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fsl_decoder.pixels", pixels_module)
+    rows, model = predicted(fsl, write_classes(tmp_path / "in", CLASSES)), _load_pyfunc(exported)
+    files = pd.DataFrame({"image": [Path(row["path"]).read_bytes() for row in rows]})
+    answers = model.predict(files).to_dict("records")
+    with pytest.raises(Exception, match="no familiarity"):
+        model.predict(files, {"reject": 0.1})
     assert [each["label"] for each in answers] == [row["label"] for row in rows]
     assert [each["familiarity"] for each in answers] == [None] * len(rows)
     expected = [row["probability"] for row in rows]
@@ -164,24 +180,30 @@ def test_onnx_has_familiarity_and_an_embedding(fsl):
     assert [each.version for each in onnx.load("m.onnx").opset_import] == [18]
 
 
-def test_a_caller_that_unpacks_two_outputs_gets_two(fsl):
-    assert fsl("export", NEWER, "--out", "m.onnx").code == 0
-    outputs = onnxruntime.InferenceSession("m.onnx").get_outputs()
+def test_a_caller_that_unpacks_two_outputs_gets_two(fsl, exported):
+    outputs = onnxruntime.InferenceSession(exported).get_outputs()
     assert [each.name for each in outputs] == ["probabilities", "label"]
     refused = fsl("export", SAVED, "--familiarity", "--out", "old.onnx")
     assert refused.code == 2 and "familiarity" in refused.err
 
 
 @pytest.mark.parametrize("square", ["crop", "stretch", "pad"])
-def test_the_manuals_snippet_answers_as_predict_does(square):
-    model = fit(write_shapes("in", 4, SHAPES[3:]), square=square, **TINY).model
-    export_onnx(model, "larger.onnx")
+def test_the_manuals_snippet_answers_as_predict_does(square, exported):
+    """Only the metadata of a file says how to make its pixels, so one graph serves each way."""
+    graph, model = onnx.load(exported), Model.load(SAVED)
+    metadata = {each.key: each.value for each in graph.metadata_props}
+    preprocess, changes = model.architecture.preprocess, {"square": square, "to_srgb": True}
+    stored = json.loads(metadata["preprocess"])
+    assert stored == preprocess.model_dump(mode="json") | {"side": preprocess.side}
+    onnx.helper.set_model_props(graph, metadata | {"preprocess": json.dumps(stored | changes)})
+    onnx.save(graph, "larger.onnx")
+    preprocess = model.method.backbone.preprocess = preprocess.changed(**changes)
     photo = np.dstack([draw(shape, 20) for shape in SHAPES[3:]])[:, :44].repeat(3, 0).repeat(2, 1)
     save(np.rot90(photo), "inbox/photo.jpg", exif=TURNED, icc_profile=swapped_profile())
-    manual = (Path(__file__).parents[3] / "docs/photos/export.md").read_text("utf-8")
+    manual = "".join(f.read_text("utf-8") for f in Path(__file__).parents[3].glob("docs/**/*.md"))
     (snippet,) = re.findall(r"```python\n(import io\n.*?)```", manual, re.S)
     exec(snippet, found := {})
-    expected = decode(Path("inbox/photo.jpg"), model.architecture.preprocess, "")
+    expected = decode(Path("inbox/photo.jpg"), preprocess, "")
     assert np.abs(found["pixels"][0].astype(int) - expected).max() <= 1
     (answer,) = model.predict("inbox/photo.jpg")
     assert found["labels"].tolist() == [answer.label]

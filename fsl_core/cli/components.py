@@ -1,19 +1,25 @@
+"""The commands that list components, and that start a new one."""
+
 import json
 from typing import Annotated
 
 import typer
 
+import fsl_core
 
-def command(
+app, new = typer.Typer(), typer.Typer(help="Start something of your own.", no_args_is_help=True)
+app.add_typer(new, name="new")
+
+
+@app.command("list")
+def list_components(
     kind: Annotated[
         str | None, typer.Argument(metavar="[KIND]", help="Such as methods, metrics or recipes.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """List components and recipes. With a KIND, their options are explained."""
-    from fsl_core.recipe.catalogue import catalogue
-
-    found = catalogue(kind)
+    found = fsl_core.catalogue(kind)
     if as_json:
         print(json.dumps(found, indent=2))
         return
@@ -29,3 +35,11 @@ def command(
             for option in options if kind else ():
                 default = "" if option["required"] else f" = {json.dumps(option['default'])}"
                 print(f"      {option['name']}{default}: {option['description']}")
+
+
+@new.command()
+def plugin(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Of the method, and the folder.")],
+) -> None:
+    """Write an installable package in ./NAME, with a method, a recipe and tests."""
+    print((fsl_core.new_plugin(name) / "README.md").read_text("utf-8"), end="")

@@ -1,0 +1,299 @@
+"""The commands that make a photo classifier, change it and use it."""
+
+import dataclasses
+import io
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import fsl_core
+from fsl_core.cli.common import TrustOption, print_columns, print_table, say
+from fsl_core.console import error, note, warn
+from fsl_core.errors import UserError, counted
+
+DeviceOption = Annotated[
+    Literal["auto", "cpu", "cuda", "mps"],
+    typer.Option(help="auto is a CUDA GPU if one works. mps, for Apple's GPUs, is untested."),
+]
+ModelArgument = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model's or a run's folder.")
+]
+DATA_HELP = "Class folders, split folders, a CSV file, or an archive of any of these."
+PathColumnOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A CSV file's column of files or ids.")
+]
+LabelColumnOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A CSV file's column of labels.")
+]
+ImagesOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The folder that a CSV file's paths start from.")
+]
+DataArgument = Annotated[Path, typer.Argument(metavar="DATA", help=DATA_HELP)]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+JsonLinesOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
+OUTPUT_HELP = "Give the ONNX file that output too."
+
+app = typer.Typer()
+
+
+@app.command()
+def fit(
+    folder: DataArgument,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="A new folder for the model.")],
+    val: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DATA", help="Photos to measure on. By default, DATA's own val split."
+        ),
+    ] = None,
+    as_json: JsonOption = False,
+    backbone: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="A timm or Hugging Face model, such as resnet18.a1_in1k."
+        ),
+    ] = None,
+    size: Annotated[int | None, typer.Option(help="The side of its input, in pixels.")] = None,
+    weights: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Its checkpoint, in place of a download.")
+    ] = None,
+    square: Annotated[
+        Literal["crop", "stretch", "pad"] | None,
+        typer.Option(help="How an oblong image is made square."),
+    ] = None,
+    background: Annotated[
+        str | None, typer.Option(metavar="COLOUR", help="Behind transparency, and in the padding.")
+    ] = None,
+    value_range: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="BLACK WHITE", help="For images of over 8 bits a value."),
+    ] = None,
+    gallery: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="Keep features of at most so many photos, or none."),
+    ] = None,
+    path_column: PathColumnOption = None,
+    label_column: LabelColumnOption = None,
+    images: ImagesOption = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Make a classifier from labelled photos, with no recipe and no GPU."""
+    from fsl_core.model.gallery import MAX_PHOTOS
+    from fsl_core.model.storage import refuse_existing
+    from fsl_core.reporting.fitting import describe_fit, fit_to_plain, forecast_rows
+
+    refuse_existing(out)
+    found = fsl_core.fit(
+        fsl_core.Manifest(folder, path_column, label_column, images),
+        val=val and fsl_core.Manifest(val, path_column, label_column, images),
+        backbone=backbone,
+        size=size,
+        weights=weights,
+        square=square,
+        background=background,
+        value_range=value_range,
+        gallery=MAX_PHOTOS if gallery is None else gallery,
+        device=device,
+    )
+    found.model.save(out)
+    if found.model.calibration.caveat:
+        warn(found.model.calibration.caveat)
+    if as_json:
+        print(json.dumps(fit_to_plain(found) | {"model": str(out)}, indent=2))
+        return
+    say(*describe_fit(found))
+    if found.forecasts:
+        print_columns(*forecast_rows(found))
+    say(f"The model is in {out}")
+
+
+@app.command()
+def add(
+    model: ModelArgument,
+    out: Annotated[Path, typer.Option(metavar="NEW", help="A new folder for the result.")],
+    folder: Annotated[Path | None, typer.Argument(metavar="[DATA]", help=DATA_HELP)] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Keep only the new classes.")] = False,
+    remove: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CLASS", help="Take this class out first. May be repeated."),
+    ] = None,
+    favour: Annotated[
+        float | None,
+        typer.Option(
+            help="How many times as common as an old class an added one is taken to be. "
+            "Lower spares the old classes. By default the two groups are balanced."
+        ),
+    ] = None,
+    no_gallery: Annotated[
+        bool,
+        typer.Option("--no-gallery", help="Leave the training photos' features and names out."),
+    ] = False,
+    path_column: PathColumnOption = None,
+    label_column: LabelColumnOption = None,
+    images: ImagesOption = None,
+    device: DeviceOption = "auto",
+    trust_code: TrustOption = False,
+) -> None:
+    """Add classes from a few images each, add images to a class, or remove classes."""
+    from fsl_core.model.storage import refuse_existing
+    from fsl_core.reporting.fitting import describe_change
+
+    if folder is None and (replace or not (remove or no_gallery or favour is not None)):
+        raise UserError("there is nothing to add. Give a folder of class folders.")
+    refuse_existing(out)
+    original = fsl_core.Model.load(model, device=device, trust_code=trust_code)
+    before = original.remove_classes(remove) if remove else original
+    if folder is None:
+        after = before.add_features({}, favour)
+    else:
+        photos = fsl_core.Manifest(folder, path_column, label_column, images)
+        after = before.add_classes(photos, replace=replace, favour=favour)
+    lines = [] if replace else describe_change(before, after)
+    (after.without_gallery() if no_gallery else after).save(out)
+    if after.calibration.caveat:
+        warn(after.calibration.caveat)
+    if len(after.classes) == 1:
+        warn("the model has only one class, so use `fsl predict --reject` to turn others away.")
+    say(*(f"Removed {name}" for name in remove or ()), *lines)
+    say(f"The model, with {counted(len(after.classes), 'class')}, is in {out}")
+
+
+@app.command()
+def predict(
+    model: ModelArgument,
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH...", help="Images, or folders to search to any depth."),
+    ],
+    as_json: JsonLinesOption = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    top: Annotated[int, typer.Option(min=1, help="How many classes to give for an image.")] = 3,
+    threshold: Annotated[
+        float, typer.Option(min=0, max=1, help='Answer "unknown" below this probability.')
+    ] = 0.0,
+    reject: Annotated[
+        float,
+        typer.Option(
+            min=0,
+            max=1,
+            metavar="SHARE",
+            help='Answer "unknown" for unfamiliar images, giving up this share of known ones.',
+        ),
+    ] = 0.0,
+    explain: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Name the N nearest training photos.")
+    ] = 0,
+    device: DeviceOption = "auto",
+    trust_code: TrustOption = False,
+) -> None:
+    """Name the class of each image. If one is unreadable, the exit status is 2."""
+    from fsl_core.reporting import predictions
+
+    if as_json and as_csv:
+        raise UserError("--json and --csv can't go together. Choose one.")
+    loaded, failures = fsl_core.Model.load(model, device=device, trust_code=trust_code), []
+
+    def report(problem: UserError) -> None:
+        failures.append(problem)
+        error(str(problem))
+
+    answers = loaded.predict(
+        paths, top=top, threshold=threshold, reject=reject, explain=explain, on_error=report
+    )
+    if loaded.calibration.caveat:
+        warn(loaded.calibration.caveat)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
+    if as_json:
+        lines = predictions.format_json(answers, bool(explain))
+    elif as_csv:
+        lines = predictions.format_csv(answers, loaded, top, explain)
+    else:
+        lines = predictions.format_table(answers, loaded)
+    for line in lines:
+        print(line)
+    if failures:
+        raise UserError(f"{counted(len(failures), 'path')} could not be answered.")
+
+
+@app.command()
+def test(
+    model: ModelArgument,
+    data: DataArgument,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A new folder for a page with pictures.")
+    ] = None,
+    as_json: JsonOption = False,
+    path_column: PathColumnOption = None,
+    label_column: LabelColumnOption = None,
+    images: ImagesOption = None,
+    device: DeviceOption = "auto",
+    trust_code: TrustOption = False,
+) -> None:
+    """Measure a model on labelled photos. Classes that it lacks count as unknowns."""
+    from fsl_core.model.storage import refuse_existing
+    from fsl_core.reporting.assessment import summary, tables, write_assessment
+    from fsl_core.reporting.table import for_terminal
+
+    if out:
+        refuse_existing(out)
+    loaded = fsl_core.Model.load(model, device=device, trust_code=trust_code)
+    found = fsl_core.assess(loaded, fsl_core.Manifest(data, path_column, label_column, images))
+    if as_json:
+        print(json.dumps(found.plain(), indent=2))
+    else:
+        for table in tables(found):
+            print_table(for_terminal(table))
+        say(*summary(found))
+    if out:
+        note(f"The page is {write_assessment(found, loaded.architecture.preprocess, out)}")
+
+
+@app.command()
+def suspects(
+    model: ModelArgument,
+    top: Annotated[int, typer.Option(min=1, help="How many to list.")] = 20,
+    as_json: JsonLinesOption = False,
+    trust_code: TrustOption = False,
+) -> None:
+    """List the training photos that are most likely mislabelled."""
+    from fsl_core.reporting.formats import Table
+    from fsl_core.reporting.table import for_terminal
+
+    found = fsl_core.suspects(fsl_core.Model.load(model, trust_code=trust_code))
+    if as_json:
+        say(*(json.dumps(dataclasses.asdict(each)) for each in found[:top]))
+        return
+    rows = [
+        [e.name, e.label, f"{e.probability:.1%}", e.looks_like, f"{e.looks_like_probability:.1%}"]
+        for e in found[:top]
+    ]
+    header = ["photo", "label", "probability", "looks like", "probability"]
+    if rows:
+        print_table(for_terminal(Table("", header, rows)))
+    say(f"While held out, {counted(len(found), 'photo')} got another label.")
+
+
+@app.command()
+def export(
+    model: ModelArgument,
+    out: Annotated[Path, typer.Option(metavar="PATH", help="A new ONNX file, or MLflow folder.")],
+    kind: Annotated[
+        Literal["onnx", "mlflow"], typer.Option("--format", help="What to write.")
+    ] = "onnx",
+    embedding: Annotated[bool, typer.Option("--embedding", help=OUTPUT_HELP)] = False,
+    familiarity: Annotated[bool, typer.Option("--familiarity", help=OUTPUT_HELP)] = False,
+    trust_code: TrustOption = False,
+) -> None:
+    """Write a model that runs without fsl or torch."""
+    if embedding and kind != "onnx":
+        raise UserError("--embedding is for --format onnx.")
+    loaded = fsl_core.Model.load(model, device="cpu", trust_code=trust_code)
+    if kind == "onnx":
+        fsl_core.export_onnx(loaded, out, embedding=embedding, familiarity=familiarity)
+    else:
+        fsl_core.export_mlflow(loaded, out)
+    say(f"The {kind} model is in {out}")
