@@ -9,12 +9,32 @@ from torch.nn import functional as F
 
 
 def unit(vectors: Tensor) -> Tensor:
-    """Vectors [...,D] scaled to length 1."""
+    """Scale vectors to length 1 (L2 normalisation).
+
+    Args:
+        vectors: Vectors [...,D].
+
+    Returns:
+        Unit vectors [...,D]. A vector of zeros stays so.
+
+    Example:
+        >>> import torch
+        >>> ops.unit(torch.tensor([3.0, 4.0]))
+        tensor([0.6000, 0.8000])
+    """
     return F.normalize(vectors, dim=-1)
 
 
 def signed_power(values: Tensor, power: float) -> Tensor:
-    """Each value's size is raised to `power`, and its sign is kept."""
+    """Raise each value's magnitude to a power, and keep its sign (a power transform).
+
+    Args:
+        values: A tensor of any shape.
+        power: The exponent.
+
+    Returns:
+        sign(x)·|x|^power, in the same shape.
+    """
     return values if power == 1 else values.sign() * _power(values.abs(), power)
 
 
@@ -27,23 +47,77 @@ def _power(sizes: Tensor, power: float) -> Tensor:
 
 
 def cosine(queries: Tensor, centres: Tensor) -> Tensor:
-    """[...,Q,D], [...,N,D] → [...,Q,N]"""
+    """Compute the cosine similarity of every query with every centre.
+
+    Args:
+        queries: Vectors [...,Q,D].
+        centres: Vectors [...,N,D], such as prototypes.
+
+    Returns:
+        Cosines [...,Q,N].
+
+    Example:
+        >>> import torch
+        >>> ops.cosine(torch.tensor([[2.0, 0.0]]), torch.eye(2))
+        tensor([[1., 0.]])
+    """
     return unit(queries) @ unit(centres).mT
 
 
 def squared_distance(queries: Tensor, centres: Tensor) -> Tensor:
-    """[...,Q,D], [...,N,D] → [...,Q,N]. A matrix product is faster than `cdist`, and exports."""
+    """Compute the squared Euclidean distance from every query to every centre.
+
+    It uses a matrix product, which is faster than `torch.cdist`, and exports to ONNX.
+
+    Args:
+        queries: Vectors [...,Q,D].
+        centres: Vectors [...,N,D], such as prototypes.
+
+    Returns:
+        Squared distances [...,Q,N].
+
+    Example:
+        >>> import torch
+        >>> ops.squared_distance(torch.tensor([[2.0, 0.0]]), torch.eye(2))
+        tensor([[1., 5.]])
+    """
     query_lengths: Tensor = torch.linalg.vector_norm(queries, dim=-1, keepdim=True).square()
     return query_lengths + centres.square().sum(-1).unsqueeze(-2) - 2 * (queries @ centres.mT)
 
 
 def masked_softmax(scores: Tensor, allowed: Tensor) -> Tensor:
-    """A softmax over the last axis where `allowed`. A row with nothing allowed is all zero."""
+    """Take a softmax over the allowed entries of the last axis.
+
+    Args:
+        scores: Logits [...,C].
+        allowed: A mask that broadcasts to `scores`.
+
+    Returns:
+        Probabilities [...,C], 0 where not allowed. A row with nothing allowed is all zero.
+
+    Example:
+        >>> import torch
+        >>> ops.masked_softmax(torch.zeros(3), torch.tensor([True, False, True]))
+        tensor([0.5000, 0.0000, 0.5000])
+    """
     return scores.masked_fill(~allowed, torch.finfo(scores.dtype).min).softmax(-1) * allowed
 
 
 def cross_entropy(scores: Tensor, targets: Tensor) -> Tensor:
-    """The mean over [...] of scores [...,C]. A target of -1 is left out; with none left it is 0."""
+    """Compute the mean cross-entropy of logits that have any number of leading axes.
+
+    Args:
+        scores: Logits [...,C].
+        targets: The true classes [...]. A target of -1 is left out.
+
+    Returns:
+        One number, which is 0 if every target is left out.
+
+    Example:
+        >>> import torch
+        >>> ops.cross_entropy(torch.zeros(1, 2, 2), torch.tensor([[0, -1]]))
+        tensor(0.6931)
+    """
     total = F.cross_entropy(
         scores.flatten(0, -2), targets.flatten(), ignore_index=-1, reduction="sum"
     )
@@ -51,7 +125,17 @@ def cross_entropy(scores: Tensor, targets: Tensor) -> Tensor:
 
 
 def confined(loss: Tensor, parameters: Iterable[Tensor]) -> Tensor:
-    """`loss`, with a gradient for these parameters alone. Adversaries each add one of their own."""
+    """Restrict a loss's gradient to some parameters.
+
+    Adversaries, as in a GAN, each add one such loss, and so need no second optimiser.
+
+    Args:
+        loss: One number.
+        parameters: The only tensors that the loss is to train.
+
+    Returns:
+        The same number, with no gradient for any other tensor.
+    """
     trained = [each for each in parameters if each.requires_grad]
     if not trained:
         return loss.detach()
@@ -61,7 +145,21 @@ def confined(loss: Tensor, parameters: Iterable[Tensor]) -> Tensor:
 
 
 def class_means(features: Tensor, labels: Tensor, classes: int) -> Tensor:
-    """Features [M,...] with labels [M] → [classes,...]. Larger labels are left out."""
+    """Average the features of each class.
+
+    Args:
+        features: Features [M,...].
+        labels: Their labels [M]. Those of `classes` or more are left out.
+        classes: The number of classes.
+
+    Returns:
+        Means [classes,...], which are zero for a class with no features.
+
+    Example:
+        >>> import torch
+        >>> ops.class_means(torch.tensor([1.0, 3.0, 7.0]), torch.tensor([0, 0, 1]), 2)
+        tensor([2., 7.])
+    """
     kept = labels < classes
     features, labels = features[kept], labels[kept]
     sums = features.new_zeros(classes, *features.shape[1:]).index_add(0, labels, features)
@@ -70,12 +168,29 @@ def class_means(features: Tensor, labels: Tensor, classes: int) -> Tensor:
 
 
 def harmonic_mean(first: Tensor, second: Tensor) -> Tensor:
-    """Of two rates; 0 where both are."""
+    """Compute the harmonic mean of two rates, such as the seen and the unseen accuracy.
+
+    Args:
+        first: Values of 0 or more.
+        second: The same, in a shape that broadcasts with `first`.
+
+    Returns:
+        2ab / (a + b), or 0 where both are 0.
+    """
     return 2 * first * second / (first + second).clamp(min=torch.finfo(torch.float32).tiny)
 
 
 def auroc(scores: Tensor, positive: Tensor) -> Tensor:
-    """[...,Q] → [...]: the share of pairs in which the `positive` one scores higher. Ties halve."""
+    """Compute the area under the ROC curve, along the last axis.
+
+    Args:
+        scores: Scores [...,Q], meant to be higher for a positive.
+        positive: A mask [...,Q] of the positives.
+
+    Returns:
+        The share [...] of (positive, negative) pairs in which the positive scores higher. A tie
+        counts half, and with no pairs it is 0.5.
+    """
     negatives = scores.masked_fill(positive, torch.inf).sort(-1).values.contiguous()
     below = sum(torch.searchsorted(negatives, scores.contiguous(), right=r) for r in (False, True))
     pairs = positive.sum(-1) * (~positive).sum(-1)
@@ -83,7 +198,14 @@ def auroc(scores: Tensor, positive: Tensor) -> Tensor:
 
 
 def ascending(values: Tensor) -> Tensor:
-    """[...,C] sorted along the last axis, with no gradient. On a CPU, NumPy is far faster."""
+    """Sort along the last axis. On a CPU it uses NumPy, which is far faster than torch.
+
+    Args:
+        values: A tensor [...,C].
+
+    Returns:
+        The sorted values [...,C], with no gradient.
+    """
     if values.is_cpu and values.dtype == torch.float32:
         return torch.from_numpy(np.sort(values.detach().numpy()))
     return values.detach().sort(-1).values

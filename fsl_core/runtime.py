@@ -67,6 +67,10 @@ class Runtime:
     ) -> Self:
         """Find the device and the precision to work with.
 
+        Choosing a CUDA GPU turns cuDNN's `benchmark` on and its TF32 off, for the whole process.
+        torch has no narrower switch, and a model must go on giving the features that it was
+        fitted on after this call, in any thread.
+
         Args:
             device: `auto` takes a CUDA GPU that works, or else the CPU.
             precision: `auto` takes bfloat16 where the hardware has it.

@@ -14,17 +14,14 @@ class Dirichlet(Episodes):
 
     class Options(Episodes.Options):
         concentration: PositiveFloat = 2.0
-        """The smaller, the more uneven."""
+        """The Dirichlet distribution's parameter. The smaller, the more imbalanced the classes."""
 
     options: Options
 
     def draw(self, step: int) -> Draw:
         """A class with too few images for its share gives all that it has."""
         options, generator = self.options, self.generator(step)
-        total, smallest = (
-            options.ways * options.queries,
-            np.unique(self.labels, return_counts=True)[1].min(),
-        )
+        total, smallest = options.ways * options.queries, self._counts.min()
         most = max(min(total, int(smallest - np.max(options.shots))), options.queries)
         full = self.episodes(generator, options.changed(queries=most))
         own, further = np.split(full.query, [options.ways * most], 1)

@@ -30,7 +30,21 @@ Shots = Annotated[
 
 
 class Episodes(Sampler):
-    """Tasks of N classes with K shots each. No image is both a shot and a query of its class."""
+    """Tasks of N classes with K shots each. No image is both a shot and a query of its class.
+
+    Args:
+        options: An instance of the class's `Options`.
+        labels: The label of each image that can be drawn [M].
+        seed: Numbers that, with the step, decide every draw.
+
+    Example:
+        >>> import numpy as np
+        >>> labels = np.repeat(np.arange(10), 20)  # 10 classes of 20 images
+        >>> sampler = Episodes(Episodes.Options(ways=5, shots=2, queries=3), labels, seed=[0])
+        >>> draw = sampler.draw(0)
+        >>> draw.support.shape, draw.query.shape
+        ((1, 5, 2), (1, 15))
+    """
 
     name = "episodes"
 
@@ -55,10 +69,26 @@ class Episodes(Sampler):
         self._by_class = np.argsort(labels, kind="stable")
 
     def draw(self, step: int) -> Draw:
+        """Draw a step's episodes, with the sampler's own options.
+
+        Args:
+            step: The step, counted from 0.
+
+        Returns:
+            The tasks, as `episodes` gives them.
+        """
         return self.episodes(self.generator(step), self.options)
 
     def episodes(self, generator: np.random.Generator, options: Options) -> Draw:
-        """For a subclass to call with other options, such as ways that vary by step."""
+        """Draw episodes with given options. A subclass calls this to vary them by step.
+
+        Args:
+            generator: The step's source of randomness, from `generator`.
+            options: The ways, shots, queries and tasks to draw.
+
+        Returns:
+            The tasks. Their queries come class by class, and any `seen_queries` last.
+        """
         self._refuse_too_few(options)
         shots = options.shots
         if isinstance(shots, list):
@@ -88,6 +118,16 @@ class Episodes(Sampler):
 
     @classmethod
     def problems(cls, options: Options, split: Split, setting: str) -> list[str]:
+        """Check that the data has enough classes, and enough images of each.
+
+        Args:
+            options: The sampler's options.
+            split: The images to be drawn from.
+            setting: Where the recipe has the options.
+
+        Returns:
+            A message for each problem.
+        """
         shots = int(np.max(options.shots))
         needed = shots + options.queries
         advice = (
@@ -107,6 +147,15 @@ class Episodes(Sampler):
 
     @classmethod
     def smoke_options(cls, options: Options, split: Split) -> dict[str, Any]:
+        """Shrink the episodes to at most two tasks of five ways and one query a class.
+
+        Args:
+            options: The sampler's options.
+            split: The images that they must fit.
+
+        Returns:
+            The options to change, by name.
+        """
         spare = max(int(split.counts.min()) - min(options.queries, 1), 1)
         return {
             "ways": max(min(options.ways, 5, len(split.classes) - 1), 2),
@@ -124,7 +173,7 @@ def _fit_shots(shots: int | list[int], limit: int) -> int | list[int]:
 
 
 def distinct(generator: np.random.Generator, sizes: Indices, count: int) -> Indices:
-    """For each of `sizes` [...], `count` different numbers below it in random order: [..., count].
+    """Draw `count` different numbers below each of `sizes` [...], in random order: [...,count].
 
     Where a size is under `count`, as for a novel class's few shots, its numbers repeat evenly.
     """

@@ -17,17 +17,18 @@ PADDING = -1
 
 @dataclass(frozen=True)
 class Draw:
-    """T tasks as indices of images. A plain batch is one task with no classes and no support.
+    """What a `Sampler` draws for one step: T tasks, as NumPy arrays of image indices.
 
-    An index of -1 is padding.
+    An index of -1 is padding. A plain mini-batch is one task with no classes and no support set.
+    `len(draw)` is T, and a slice gives some of the tasks.
     """
 
     classes: Indices
-    """[T,N] labels."""
+    """The labels of each task's classes [T,N]."""
     support: Indices
-    """[T,N,K]"""
+    """The shots of each class [T,N,K]."""
     query: Indices
-    """[T,Q]"""
+    """The queries of each task [T,Q]."""
 
     def __len__(self) -> int:
         return len(self.query)
@@ -37,7 +38,13 @@ class Draw:
 
 
 class Sampler(Component, ABC):
-    """Draws training batches or test tasks from labels."""
+    """Draws training batches or test tasks from labels. A new one must define `draw`.
+
+    Args:
+        options: An instance of the class's `Options`.
+        labels: The label of each image that can be drawn [M].
+        seed: Numbers that, with the step, decide every draw.
+    """
 
     kind = "sampler"
     may_repeat = False
@@ -50,9 +57,24 @@ class Sampler(Component, ABC):
 
     @abstractmethod
     def draw(self, step: int) -> Draw:
-        """The indices of a step. They depend on the seed and the step alone, so runs can resume."""
+        """Draw a step's tasks. They must depend on the seed and the step alone, so runs can resume.
+
+        Args:
+            step: The step, counted from 0.
+
+        Returns:
+            The tasks, as indices into `labels`.
+        """
 
     def generator(self, step: int) -> np.random.Generator:
+        """Make the source of randomness for one step.
+
+        Args:
+            step: The step, counted from 0.
+
+        Returns:
+            A generator that depends on the seed and the step alone.
+        """
         return np.random.default_rng([*self.seed, step])
 
     @classmethod
@@ -70,12 +92,29 @@ class Sampler(Component, ABC):
 
     @classmethod
     def problems(cls, options: Any, split: Split, setting: str) -> list[str]:
-        """Why `split` is too small for `options`, which the recipe has under `setting`."""
+        """Check, before a run starts, that the data is large enough for the sampler.
+
+        Args:
+            options: The sampler's options.
+            split: The images to be drawn from.
+            setting: Where the recipe has the options, such as `stages.meta.sampler`.
+
+        Returns:
+            A message for each problem, which says what to change.
+        """
         return []
 
     @classmethod
     def smoke_options(cls, options: Any, split: Split) -> dict[str, Any]:
-        """The options to change for steps that are tiny and fit `split`."""
+        """Shrink the sampler's steps for a `--smoke` run.
+
+        Args:
+            options: The sampler's options.
+            split: The images that the steps must fit.
+
+        Returns:
+            The options to change, by name.
+        """
         return {}
 
 

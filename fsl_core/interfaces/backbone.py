@@ -14,7 +14,23 @@ from fsl_core.errors import UserError
 
 
 class Backbone(Component, nn.Module, ABC):
-    """Images to features. The constructor builds the network, and loads nothing into it."""
+    """A network from images to features. `forward` is all that a new one must define.
+
+    The constructor builds the network, and loads no weights into it.
+
+    Args:
+        options: An instance of the class's `Options`.
+        preprocess: How images are prepared, which gives their `size` and `channels`.
+
+    Example:
+        >>> class MeanColour(Backbone):
+        ...     name = "mean_colour"
+        ...
+        ...     def forward(self, images):
+        ...         return images.mean((2, 3))
+        >>> MeanColour(MeanColour.Options(), Preprocess(size=32, channels=3)).dim
+        3
+    """
 
     kind = "backbone"
     takes_channels_last: ClassVar[bool] = True
@@ -32,46 +48,97 @@ class Backbone(Component, nn.Module, ABC):
 
     @abstractmethod
     def forward(self, images: Tensor) -> Tensor:
-        """Normalised images [B,C,H,W] → [B,D]."""
+        """Compute one feature vector for each image.
+
+        Args:
+            images: Normalised images [B,C,H,W].
+
+        Returns:
+            Features [B,D].
+        """
 
     def feature_map(self, images: Tensor) -> Tensor:
-        """[B,C,H,W] → [B,D,h,w]. Without a spatial map of its own, a backbone gives 1×1."""
+        """Compute local features, for methods that compare parts of images.
+
+        Args:
+            images: Normalised images [B,C,H,W].
+
+        Returns:
+            Maps [B,D,h,w]. By default, the feature vector as a 1×1 map.
+        """
         return self.forward(images)[:, :, None, None]
 
     def network(self) -> nn.Module:
-        """The module whose tensors a checkpoint names."""
+        """Find the part of the backbone that a checkpoint is loaded into.
+
+        Returns:
+            The module whose tensors a checkpoint names. By default, the backbone itself.
+        """
         return self
 
     def list_blocks(self) -> list[nn.Module]:
-        """In the order in which they run, for a stage's `last_blocks`."""
+        """List the blocks that a stage's `last_blocks` counts.
+
+        Returns:
+            Modules, in the order in which they run. By default, the children of `network` that
+            have parameters.
+        """
         return [
             child for child in self.network().children() if any(True for _ in child.parameters())
         ]
 
     def adapted(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
-        """A checkpoint's tensors, under the names and in the shapes that `network` has."""
+        """Convert a checkpoint's tensors to the names and shapes that `network` has.
+
+        Args:
+            weights: The checkpoint's tensors by name.
+
+        Returns:
+            The tensors to load. By default, those that were given.
+        """
         return weights
 
     def load_pretrained(self) -> None:
-        """Load published weights, if the options ask for them."""
+        """Load published weights into the network, if the options ask for them."""
 
     @classmethod
     def is_pretrained(cls, options: Any) -> bool:
-        """Whether the options ask for published weights, which have most likely seen ImageNet."""
+        """Tell whether the backbone starts from published weights.
+
+        Args:
+            options: The backbone's options.
+
+        Returns:
+            Whether they ask for such weights, which have most likely seen ImageNet.
+        """
         return False
 
     @cached_property
     def dim(self) -> int:
-        """D, measured, since networks don't state it reliably."""
+        """The number of features D. It is measured, since networks don't state it reliably."""
         return int(self.output_shape(self.forward)[0])
 
     def blank_image(self) -> Tensor:
-        """[1,C,H,W] on the network's device."""
+        """Make an input with which to try the network.
+
+        Returns:
+            Zeros [1,C,H,W], on the network's device.
+        """
         channels, size = self.preprocess.channels, self.preprocess.size
         return next(self.parameters(), torch.empty(0)).new_zeros(1, channels, size, size)
 
     def output_shape(self, function: Any) -> torch.Size:
-        """What `function` makes of one image, without the batch axis."""
+        """Measure what a function makes of one image, with the backbone in evaluation mode.
+
+        Args:
+            function: Takes normalised images [B,C,H,W], as `feature_map` does.
+
+        Returns:
+            The shape of its result, without the batch axis.
+
+        Raises:
+            UserError: The network can't take images of this size.
+        """
         size, training = self.preprocess.size, self.training
         self.eval()
         try:

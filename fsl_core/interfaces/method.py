@@ -22,10 +22,34 @@ META = "meta"
 class Method(Component, nn.Module, ABC):
     """A few-shot classifier. `adapt` and `score` are all that a new one must define.
 
+    Everything is batched: T tasks, N ways, K shots, Q queries, S seen classes, D features.
+
     A task's state is the value that `adapt` returns, never an attribute. A query's scores must
-    not depend on other tasks, nor on other queries unless it is tagged transductive. A method
-    that has many-shot weights keeps them as `self.head = self.new_head()`, which then starts from
-    the head of pre-training.
+    not depend on other tasks, nor on other queries unless the method is tagged transductive. A
+    method that has many-shot weights keeps them as `self.head = self.new_head()`, which then
+    starts from the head of pre-training.
+
+    Args:
+        options: An instance of the class's `Options`.
+        backbone: The method's own backbone, with its weights loaded. The method may change it.
+        counts: How many classes the method is trained on.
+
+    Example:
+        >>> import torch
+        >>> class NearestMean(Method):
+        ...     name = "nearest_mean"
+        ...     stages = {}  # no meta-training
+        ...
+        ...     def adapt(self, support):
+        ...         return support.mean()  # prototypes [T,N,D]
+        ...
+        ...     def score(self, state, query):
+        ...         return -ops.squared_distance(query, state)
+        >>> method = build(NearestMean, "conv4").method
+        >>> shots = torch.eye(3).view(1, 3, 1, 3)  # one 3-way 1-shot task
+        >>> query = torch.tensor([[[0.1, 0.0, 0.9]]])
+        >>> method.score(method.adapt(Support.of(shots)), query).argmax(-1).tolist()
+        [[2]]
     """
 
     kind = "method"
@@ -37,7 +61,12 @@ class Method(Component, nn.Module, ABC):
     Unless `pretrain` is among them, that stage trains a linear head, the same for every method.
     """
     tags = Tags(generalized=False, scores_unknowns=False)
-    """Declare what differs from `Tags()`. What is left open is filled in."""
+    """What kind of method it is. Declare what differs from `Tags()`; the rest is filled in."""
+    seen_scores_depend_on_task: bool = False
+    """Set it if `score_seen` uses the state. Otherwise the evaluator calls that once an image.
+
+    It is no tag, since it may depend on the options, as on a synthesizer that adapts seen weights.
+    """
     _declared: ClassVar[Tags] = Tags()
 
     def __init_subclass__(cls, **arguments: Any) -> None:
@@ -58,63 +87,152 @@ class Method(Component, nn.Module, ABC):
         self.counts = counts
 
     def encode(self, images: Tensor) -> Tensor:
-        """Normalised images [B,C,H,W] → features [B,...], whatever the task."""
+        """Turn images into the features that the other hooks are given, whatever the task.
+
+        Args:
+            images: Normalised images [B,C,H,W].
+
+        Returns:
+            Features [B,...]: by default the backbone's [B,D], or the images themselves if the
+            method isn't tagged `cacheable`.
+        """
         features: Tensor = self.backbone(images) if self.tags.cacheable else images
         return features
 
     @abstractmethod
     def adapt(self, support: Support) -> Any:
-        """The state of each task, such as its prototypes."""
+        """Learn each task's classes from their shots.
+
+        Args:
+            support: The labelled shots of T tasks, with features [T,N,K,...].
+
+        Returns:
+            The tasks' state, such as prototypes [T,N,D]. It may be any value.
+        """
 
     @abstractmethod
     def score(self, state: Any, query: Tensor) -> Tensor:
-        """Features [T,Q,...] → scores for the task's classes [T,Q,N]."""
+        """Score each query against its task's classes.
+
+        Args:
+            state: What `adapt` returned.
+            query: The queries' features [T,Q,...].
+
+        Returns:
+            Scores [T,Q,N], higher for a likelier class.
+        """
 
     def score_seen(self, state: Any, query: Tensor) -> Tensor:
-        """Features [T,Q,...] → seen classes' scores [T,Q,S]. Generalized methods define it."""
+        """Score each query against the seen classes. Defining this makes a method generalized.
+
+        Args:
+            state: What `adapt` returned. To use it, set `seen_scores_depend_on_task`.
+            query: The queries' features [T,Q,...].
+
+        Returns:
+            Scores [T,Q,S], on the scale of those of `score`.
+        """
         raise NotImplementedError(f"{self.name} has no classifier for seen classes")
 
     def score_all(self, state: Any, query: Tensor) -> Tensor:
-        """Scores [T,Q,S+N] where all classes compete at once, as in a saved classifier."""
+        """Score each query where all classes compete at once, as in a saved classifier.
+
+        Args:
+            state: What `adapt` returned.
+            query: The queries' features [T,Q,...].
+
+        Returns:
+            Scores [T,Q,S+N], seen classes first. By default, `score_seen` beside `score`.
+        """
         return torch.cat([self.score_seen(state, query), self.score(state, query)], -1)
 
     def score_unknown(self, state: Any, query: Tensor) -> Tensor:
-        """Features [T,Q,...] → [T,Q], higher for a query likelier to be of none of the classes."""
+        """Score how likely each query is to be of none of its task's classes.
+
+        Args:
+            state: What `adapt` returned.
+            query: The queries' features [T,Q,...].
+
+        Returns:
+            Scores [T,Q], higher for a query that is likelier to be unknown.
+        """
         raise NotImplementedError(f"{self.name} has no score for unknown queries")
 
     def loss(self, batch: Batch) -> Any:
-        """By default, the cross-entropy of each task's queries among its N classes.
+        """Compute a training step's loss: by default, the queries' cross-entropy under `score`.
 
-        Return one number as a tensor, or a mapping of names to those, which are added and logged.
+        Args:
+            batch: The step's shots, queries and labels.
+
+        Returns:
+            One number as a tensor, or a mapping of names to those, which are added and logged.
         """
         return cross_entropy(self.score(self.adapt(batch.support), batch.query), batch.targets)
 
     def begin(self, objective: str, examples: Examples) -> None:
-        """Called before each stage that trains this method, to initialise from data."""
+        """Initialise from data. It is called before each stage that trains this method.
+
+        Args:
+            objective: Which of the method's `stages` is about to be trained.
+            examples: Gives the features and labels of training images.
+        """
 
     def after_step(self, step: int) -> None:
-        """Called after each optimiser step, counted from 1, with no gradient being recorded."""
+        """Act after each optimiser step, as for a moving average. No gradient is recorded.
+
+        Args:
+            step: The step that was just taken, counted from 1.
+        """
 
     def prepare(self, examples: Examples) -> None:
-        """Called after training, and before validation that scores seen classes, to fit buffers."""
+        """Fit buffers, such as the seen classes' means, to the trained backbone.
+
+        It is called after training, and before any validation that scores seen classes.
+
+        Args:
+            examples: Gives the features and labels of training images.
+        """
 
     def may_augment(self, labels: Tensor) -> Tensor | None:
-        """[B]: which training images the stage's augmentation applies to. None means all."""
+        """Choose the training images that the stage's augmentation applies to.
+
+        Args:
+            labels: The images' labels [B], among all training classes.
+
+        Returns:
+            A mask [B], or None for all the images.
+        """
         return None
 
     def diagnose(self, state: Any, support: Support) -> dict[str, Tensor]:
-        """Figures about `adapt` to report beside the metrics, each [T] in [0, 1]."""
-        return {}
+        """Measure something about `adapt`, to be reported beside the metrics.
 
-    @property
-    def seen_scores_depend_on_task(self) -> bool:
-        """If false, `score_seen` ignores the state, and the evaluator calls it once an image."""
-        return False
+        Args:
+            state: What `adapt` returned.
+            support: The shots that `adapt` was given.
+
+        Returns:
+            By name, a value in [0, 1] for each task: [T].
+        """
+        return {}
 
     @classmethod
     def trains(cls, objective: str, options: Any) -> bool:
-        """Whether, with these options, a stage of `objective` has work. If not, it is skipped."""
+        """Tell whether a stage has anything to train. A stage that doesn't is skipped.
+
+        Args:
+            objective: The stage's objective, such as `meta`.
+            options: The method's options.
+
+        Returns:
+            By default, whether `objective` is among the method's `stages`.
+        """
         return objective in cls.stages
 
     def new_head(self) -> nn.Linear:
+        """Make a many-shot classifier of the seen classes.
+
+        Returns:
+            A linear layer with no bias, whose weight is [S,D].
+        """
         return nn.Linear(self.backbone.dim, self.counts.seen, bias=False)

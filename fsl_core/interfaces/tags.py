@@ -5,10 +5,17 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Tags:
-    """A method's nature. Planning, evaluations, the contract tests and tables all read it here."""
+    """What kind of method a `Method` is, which it declares as `tags`.
+
+    Planning, evaluations, the contract tests and the tables of results all read these.
+
+    Example:
+        >>> Tags(transductive=True).cacheable
+        True
+    """
 
     generalized: bool | None = None
-    """It also classifies the seen classes. By default, if it defines `score_seen`."""
+    """The method also classifies the seen classes. By default, if it defines `score_seen`."""
     transductive: bool = False
     """A query's scores may depend on the other queries, so it gets all of a task's at once."""
     trains_on_novel: bool = False
@@ -16,4 +23,4 @@ class Tags:
     cacheable: bool = True
     """False if the backbone adapts to each task. `encode` then passes the images on."""
     scores_unknowns: bool | None = None
-    """It tells queries of none of a task's classes. By default, if it defines `score_unknown`."""
+    """The method detects queries of unknown classes. By default, if it defines `score_unknown`."""

@@ -12,46 +12,89 @@ from fsl_core.episodes.sampler import Draw
 
 @dataclass(frozen=True)
 class Support:
-    """The labelled shots of T tasks."""
+    """The support sets of T tasks: the features of K labelled shots of each of N classes.
+
+    Example:
+        >>> import torch
+        >>> features = torch.tensor([[[[1.0], [3.0]], [[5.0], [9.0]]]])  # [T,N,K,D] = [1,2,2,1]
+        >>> Support.of(features).mean().tolist()
+        [[[2.0], [7.0]]]
+        >>> mask = torch.tensor([[[True, True], [True, False]]])  # the second class has one shot
+        >>> Support.padded(features, mask).mean().tolist()
+        [[[2.0], [5.0]]]
+    """
 
     features: Tensor
-    """[T,N,K,...], as `Method.encode` made them."""
+    """The shots' features [T,N,K,...], as `Method.encode` made them."""
     mask: Tensor
-    """[T,N,K], false for the padding of classes with fewer than K shots."""
+    """Which shots are real [T,N,K]: false for the padding of classes with fewer than K."""
     classes: Tensor
-    """[T,N]: each class's label in training, or -1 for a class that was never trained on."""
+    """Each class's label in training [T,N], or -1 for a class that was never trained on."""
 
     @classmethod
     def of(cls, features: Tensor, classes: Tensor | None = None) -> Self:
-        """A support set with K shots of every class. By default the classes are new."""
+        """Make a support set in which every class has K shots.
+
+        Args:
+            features: The shots' features [T,N,K,...].
+            classes: Each class's label in training [T,N]. By default the classes are new.
+
+        Returns:
+            The support set, with no padding.
+        """
         mask = features.new_ones(features.shape[:3], dtype=torch.bool)
         new = features.new_full(features.shape[:2], -1, dtype=torch.long)
         return cls(features, mask, new if classes is None else classes)
 
     @classmethod
     def padded(cls, features: Tensor, mask: Tensor, classes: Tensor | None = None) -> Self:
-        """A support set with the shots that `mask` [T,N,K] allows, and zeros for the others."""
+        """Make a support set in which classes have different numbers of shots.
+
+        Args:
+            features: The shots' features [T,N,K,...].
+            mask: Which of them are real [T,N,K].
+            classes: Each class's label in training [T,N]. By default the classes are new.
+
+        Returns:
+            The support set, whose padding has features of zero.
+        """
         kept = features * mask.view(*mask.shape, *[1] * (features.ndim - 3))
         return replace(cls.of(kept, classes), mask=mask)
 
     @property
     def ways(self) -> int:
+        """The number of classes N in each task."""
         return self.features.shape[1]
 
     def mean(self, values: Tensor | None = None) -> Tensor:
-        """Each class's mean of `values`, or of the features: [T,N,K,...] → [T,N,...]."""
+        """Average over each class's shots, leaving out the padding.
+
+        Args:
+            values: A value for each shot [T,N,K,...]. By default, its features.
+
+        Returns:
+            The class means [T,N,...].
+        """
         values = self.features if values is None else values
         weights = self.mask / self.mask.sum(2, keepdim=True)
         return (values * weights.view(*weights.shape, *[1] * (values.ndim - 3))).sum(2)
 
     def flat(self) -> tuple[Tensor, Tensor, Tensor]:
-        """The shots in one row: features [T,NK,...], places among the N [NK], and mask [T,NK]."""
+        """Put each task's shots in one row, class by class.
+
+        Returns:
+            The features [T,NK,...], each shot's class from 0 to N − 1 [NK], and the mask [T,NK].
+        """
         _, ways, shots = self.mask.shape
         targets = torch.arange(ways * shots, device=self.mask.device) // shots
         return self.features.flatten(1, 2), targets, self.mask.flatten(1)
 
     def one_hot(self) -> Tensor:
-        """[T,NK,N]: the class of each shot of `flat`. Padding has none."""
+        """Encode the class of each shot, in the order of `flat`.
+
+        Returns:
+            One-hot labels [T,NK,N], which are all zero for padding.
+        """
         features, targets, mask = self.flat()
         own = targets[:, None] == torch.arange(self.ways, device=mask.device)
         return (own & mask[..., None]).to(features.dtype)
@@ -61,46 +104,62 @@ class Views(Protocol):
     """A training step's images, as `Method.encode` takes them. They are made on demand."""
 
     def drawn(self) -> tuple[Tensor, Tensor]:
-        """The shots [T,N,K,C,H,W] and the queries [T,Q,C,H,W]."""
+        """Return the shots [T,N,K,C,H,W] and the queries [T,Q,C,H,W]."""
 
     def again(self) -> Tensor:
-        """The queries, augmented anew."""
+        """Return the queries [T,Q,C,H,W], augmented anew."""
 
     def encode(self, images: Tensor) -> Tensor:
-        """[B,C,H,W] → [B,...]"""
+        """Turn images [B,C,H,W] into features [B,...]."""
 
 
 @dataclass(frozen=True)
 class Batch:
-    """One training step."""
+    """What `Method.loss` is given for one training step: T tasks, as features.
+
+    A plain mini-batch is one task whose queries are the images, and whose support set is empty.
+    """
 
     objective: str
     """Which of the method's `stages` is being trained."""
     support: Support
+    """The tasks' labelled shots."""
     query: Tensor
-    """[T,Q,...]"""
+    """The queries' features [T,Q,...]."""
     labels: Tensor
-    """[T,Q] among all training classes."""
+    """The queries' labels [T,Q], among all training classes."""
     draw: Draw | None = None
     """Which of the stage's images these are."""
     views: Views | None = field(default=None, repr=False)
+    """The source of `images`, `support_images` and `another_view`."""
 
     @property
     def images(self) -> Tensor:
-        """[T,Q,C,H,W]: the queries as the backbone saw them."""
+        """The queries' images [T,Q,C,H,W], as the backbone saw them."""
         return self._views.drawn()[1]
 
     @property
     def support_images(self) -> Tensor:
-        """[T,N,K,C,H,W]"""
+        """The shots' images [T,N,K,C,H,W], as the backbone saw them."""
         return self._views.drawn()[0]
 
     def another_view(self) -> Tensor:
-        """[T,Q,C,H,W]: the queries under another draw of the stage's augmentation."""
+        """Augment the queries again, as for a contrastive loss.
+
+        Returns:
+            Their images [T,Q,C,H,W], under another draw of the stage's augmentation.
+        """
         return self._views.again()
 
     def encode(self, images: Tensor) -> Tensor:
-        """Images [...,C,H,W] → features [...,D], at the run's precision."""
+        """Pass further images through the method's `encode`, at the run's precision.
+
+        Args:
+            images: Normalised images [...,C,H,W].
+
+        Returns:
+            Their features [...,D].
+        """
         features = self._views.encode(images.flatten(0, -4))
         return features.view(*images.shape[:-3], *features.shape[1:])
 
@@ -112,7 +171,7 @@ class Batch:
 
     @property
     def targets(self) -> Tensor:
-        """[T,Q]: each query's place among its task's N classes, or -1 if it is of none."""
+        """Each query's class within its task [T,Q]: from 0 to N − 1, or -1 if it is of none."""
         found, place = (self.labels[:, :, None] == self.support.classes[:, None]).max(2)
         return torch.where(found, place, -1)
 
@@ -122,13 +181,19 @@ class ClassCounts:
     """How many classes a method is trained on. Labels count the seen ones first."""
 
     seen: int
+    """Seen (base) classes, which have many training images."""
     novel: int = 0
     """Unseen classes whose few shots join the training set, as in GCR."""
 
     @property
     def total(self) -> int:
+        """The number of seen and novel classes together."""
         return self.seen + self.novel
 
 
 Examples = Callable[[int | None], tuple[Tensor, Tensor]]
-"""Encodes at most so many training images of each class, or all: features [M,...], labels [M]."""
+"""A function that encodes training images, which `Method.begin` and `Method.prepare` are given.
+
+`examples(100)` takes at most 100 images of each class, and `examples(None)` takes all. It returns
+their features [M,...] and their labels [M].
+"""

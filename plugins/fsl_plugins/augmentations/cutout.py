@@ -14,7 +14,7 @@ class Cutout(Augmentation):
 
     class Options(Augmentation.Options):
         side: float = Field(0.25, gt=0, le=1)
-        """The square's, as a part of the image's. It may hang over the edge."""
+        """The square's side, as a fraction of the image's. It may hang over the edge."""
 
     options: Options
 

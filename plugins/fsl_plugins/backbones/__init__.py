@@ -1,10 +1,9 @@
 from fsl_core import Component, hookimpl
-from fsl_plugins.backbones.castle_resnet import CastleResNet
 from fsl_plugins.backbones.conv4 import Conv4
 from fsl_plugins.backbones.hugging_face import HuggingFace
 from fsl_plugins.backbones.module import Module
 from fsl_plugins.backbones.resnet12 import ResNet12
-from fsl_plugins.backbones.resnet20 import ResNet20
+from fsl_plugins.backbones.small_resnets import CastleResNet, ResNet20
 from fsl_plugins.backbones.timm_model import TimmModel
 
 

@@ -3,15 +3,15 @@
 from typing import Any
 
 from pydantic import Field, PositiveInt
-from timm.models import register_model
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fsl_core import Backbone
-from fsl_plugins.backbones.registration import Network, build
+from fsl_plugins.backbones.registration import Network, register_in_timm
 from fsl_plugins.backbones.timm_model import TimmBackbone
 
 
+@register_in_timm("conv4")
 class Conv4Network(Network):
     def __init__(
         self,
@@ -45,11 +45,6 @@ class Conv4Network(Network):
         if maps.shape[-1] != self.side:
             maps = F.adaptive_avg_pool2d(maps, self.side)
         return maps.flatten(1)
-
-
-@register_model
-def conv4(pretrained: bool = False, **arguments: Any) -> nn.Module:
-    return build(Conv4Network, "conv4", pretrained, arguments)
 
 
 class Conv4(TimmBackbone):

@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -92,10 +94,19 @@ def find_weights(name: str) -> list[Path]:
 
 def read_object(path: Path) -> dict[str, Any]:
     """Return the mapping in one of a model's JSON files."""
-    try:
+    with explained(f"can't read the backbone's {path}"):
         return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
-        raise UserError(f"can't read the backbone's {path}: {error}.") from error
+
+
+@contextmanager
+def explained(problem: str, advice: str = "") -> Iterator[None]:
+    """Turn any of the many errors that loaders raise into one that states `problem` and cause."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(f"{problem}: {explain(error)} {advice}".strip()) from None
 
 
 def explain(error: Exception) -> str:

@@ -68,13 +68,8 @@ def processor_preprocess(settings: dict[str, Any]) -> dict[str, Any]:
     stated = settings.get("image_processor_type") or settings.get("feature_extractor_type") or ""
     family = str(stated).replace("FeatureExtractor", "ImageProcessor").split("ImageProcessor")[0]
     settings = _fill_defaults(family, {k: v for k, v in settings.items() if v is not None})
-    return {
-        **_geometry(family, settings),
-        **_colours(settings),
-        "interpolation": "bilinear"
-        if settings.get("resample", BILINEAR) == BILINEAR
-        else "bicubic",
-    }
+    interpolation = "bilinear" if settings.get("resample", BILINEAR) == BILINEAR else "bicubic"
+    return _geometry(family, settings) | _colours(settings) | {"interpolation": interpolation}
 
 
 def import_transformers(needed_by: str) -> Any:

@@ -13,7 +13,7 @@ from fsl_plugins.backbones.hub_preprocess import import_transformers
 NAMES_CODE = ("auto_map", "custom_pipelines", "quantization_config", "transformers_weights")
 """Keys of a config that have transformers fetch or run more than its own model and weights."""
 OPTIONAL_TENSORS = ("pooler.", "mask_token", "num_batches_tracked")
-"""Of these, only a pooler's layer norm is used, and that starts as a plain normalisation."""
+"""Tensors that weights may lack. Only a pooler's layer norm is used, which needs no training."""
 
 
 def build_model(name: str, config: dict[str, Any], pretrained: bool) -> Any:
@@ -30,7 +30,7 @@ def build_model(name: str, config: dict[str, Any], pretrained: bool) -> Any:
     transformers = import_transformers(name)
     settings = {"dtype": torch.float32, "trust_remote_code": False}
     missing: list[str] = []
-    try:
+    with hub.explained(f"transformers can't build {name}"):
         parsed = transformers.AutoConfig.for_model(**_without_code(config))
         if parsed.model_type == "vit_mae":
             parsed.mask_ratio = 0.0  # it would hide most patches, in evaluation too
@@ -46,10 +46,6 @@ def build_model(name: str, config: dict[str, Any], pretrained: bool) -> Any:
             missing = sorted(report["missing_keys"])
         else:
             model = transformers.AutoModel.from_config(parsed, **settings)
-    except UserError:
-        raise
-    except Exception as error:  # configs and loaders raise many kinds
-        raise UserError(f"transformers can't build {name}: {hub.explain(error)}") from None
     if hasattr(model, "vision_model"):
         model, missing = model.vision_model, [key for key in missing if "vision_model." in key]
     _check_inputs(name, model)
@@ -61,19 +57,16 @@ def build_model(name: str, config: dict[str, Any], pretrained: bool) -> Any:
     return model.float().train()
 
 
-def call_arguments(model: Any, size: int) -> dict[str, Any]:
-    """Return what a model needs, besides the images, in order to take `size`-pixel ones."""
+def run_model(model: Any, images: Tensor, size: int) -> Any:
+    """Return a model's output for normalised images [B,C,H,W], which are to be `size` pixels."""
+    arguments: dict[str, Any] = {}
     can_resize = "interpolate_pos_encoding" in inspect.signature(model.forward).parameters
-    is_other_size = getattr(model.config, "image_size", size) != size
-    return {"interpolate_pos_encoding": True} if can_resize and is_other_size else {}
-
-
-def run_model(model: Any, images: Tensor, arguments: dict[str, Any]) -> Any:
-    """Return a model's output for normalised images [B,C,H,W], given its `call_arguments`."""
+    if can_resize and getattr(model.config, "image_size", size) != size:
+        arguments["interpolate_pos_encoding"] = True
     if model.config.model_type == "vit_mae":  # it sorts the patches by this noise
         patches = (images.shape[-1] // model.config.patch_size) ** 2
         order = torch.arange(patches, device=images.device).expand(images.shape[0], -1)
-        arguments = arguments | {"noise": order.float()}
+        arguments["noise"] = order.float()
     return model(pixel_values=images, **arguments)
 
 

@@ -32,11 +32,13 @@ UNUSED = ("mask_token", "pooler.", "classifier.", "decoder.")
 
 
 def is_plain_vit(config: dict[str, Any]) -> bool:
+    """Return whether timm's vision transformer can stand in for the model of a config.json."""
     usual = config.get("hidden_act", "gelu") == "gelu" and not config.get("use_swiglu_ffn")
     return config.get("model_type") in ("vit", "dinov2") and usual
 
 
 def build_vit(name: str, config: dict[str, Any], size: int) -> Any:
+    """Build timm's vision transformer for a config.json and `size`-pixel images."""
     width = config["hidden_size"]
     check_patches(name, size, config["patch_size"])
     return VisionTransformer(
@@ -55,7 +57,7 @@ def build_vit(name: str, config: dict[str, Any], size: int) -> Any:
 
 
 def as_timm(weights: dict[str, Tensor], network: Any) -> dict[str, Tensor]:
-    """Their tensors, for `network`. Any that already have timm's names stay as they are."""
+    """Rename and reshape transformers' tensors for `network`. Any with timm's names stay."""
     renamed = {}
     for name, tensor in weights.items():
         for pattern, replacement in NAMES.items():

@@ -1,6 +1,5 @@
 """A vision model of the Hugging Face Hub as a backbone."""
 
-import math
 import re
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal, Self
@@ -8,17 +7,18 @@ from typing import Any, Literal, Self
 import timm
 import torch
 from pydantic import Field
-from safetensors.torch import load_file
+from timm.models import load_state_dict
 from torch import Tensor, nn
 
 from fsl_core import Backbone, Preprocess, UserError
 from fsl_plugins.backbones import hub, hub_preprocess, hub_transformers, hub_vit
-from fsl_plugins.backbones.timm_model import check_patches
+from fsl_plugins.backbones.timm_model import arrange_patches, check_patches
 
 REPOSITORY = re.compile(r"[\w.-]+/[\w.-]+(@[\w./-]+)?")
 UNWANTED = ("id2label", "label2id", "label_names", "label_descriptions", "_name_or_path")
 TIMM_LOADING = ("pretrained", "checkpoint_path", "cache_dir")
 """The starts of those arguments of timm's that read files or download, and shape no network."""
+UNNAMED = "name the model itself, as in backbone.name=facebook/dinov2-small."
 UNSTATED = 1e9
 """Stands for the mean and std of a model that states none, until a recipe replaces both."""
 
@@ -36,14 +36,14 @@ class HuggingFace(Backbone):
         raw_summary: bool = False
         """Take transformers' pooler or first token as the summary, even if untrained or a patch."""
         config: dict[str, Any] = {}
-        """Its config.json, which is filled in, so that a saved model opens offline."""
+        """The model's config.json, which is filled in, so that a saved model opens offline."""
 
     options: Options
 
     def __init__(self, options: Options, preprocess: Preprocess) -> None:
         super().__init__(options, preprocess)
         if not options.config:
-            raise UserError("name the model itself, as in backbone.name=facebook/dinov2-small.")
+            raise UserError(UNNAMED)
         if UNSTATED in (*preprocess.mean, *preprocess.std):
             raise UserError(
                 f"the backbone {self.name} has no preprocessor_config.json, so its input is "
@@ -58,7 +58,6 @@ class HuggingFace(Backbone):
             self.net = self._build_timm(pretrained=False)
         else:
             self.net = self._build_transformers(pretrained=False)
-            self.arguments = hub_transformers.call_arguments(self.net, preprocess.size)
 
     @classmethod
     def variant(cls, name: str) -> type[Self] | None:
@@ -122,10 +121,11 @@ class HuggingFace(Backbone):
         if not self.options.pretrained:
             return
         if self.name == HuggingFace.name:
-            raise UserError("name the model itself, as in backbone.name=facebook/dinov2-small.")
-        try:
+            raise UserError(UNNAMED)
+        with hub.explained(f"can't load the weights of {self.name}"):
             if self.is_vit:
-                shards = map(_read_tensors, hub.find_weights(self.name))
+                files = hub.find_weights(self.name)
+                shards = (load_state_dict(str(file), weights_only=True) for file in files)
                 weights = {name: tensor for shard in shards for name, tensor in shard.items()}
                 self.net.load_state_dict(self.adapted(weights))
             elif self.is_timm:
@@ -133,12 +133,6 @@ class HuggingFace(Backbone):
             else:
                 self._check_patches()
                 self.net = self._build_transformers(pretrained=True)
-        except UserError:
-            raise
-        except Exception as error:  # the loaders raise many kinds
-            raise UserError(
-                f"can't load the weights of {self.name}: {hub.explain(error)}"
-            ) from None
 
     def _outputs(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Return the model's own summary [B,D], and its local features [B,D,h,w]."""
@@ -146,7 +140,7 @@ class HuggingFace(Backbone):
             hidden, pooled = self.net.forward_features(images), None
         else:
             try:
-                output = hub_transformers.run_model(self.net, images, self.arguments)
+                output = hub_transformers.run_model(self.net, images, self.preprocess.size)
                 hidden, pooled = output.last_hidden_state, getattr(output, "pooler_output", None)
             except (ValueError, TypeError, AttributeError) as error:
                 raise UserError(
@@ -155,15 +149,11 @@ class HuggingFace(Backbone):
                 ) from error
         if hidden.ndim == 4:
             return hidden.mean((2, 3)) if pooled is None else pooled.flatten(1), hidden
-        # The patches follow any class and register tokens.
-        side = math.isqrt(hidden.shape[1] - self.config.get("num_register_tokens", 0))
-        local = hidden[:, -(side**2) :].mT.unflatten(2, (side, side))
-        if pooled is not None:
-            return pooled, local
-        has_class_token = hidden.shape[1] > side**2
-        return hidden[:, 0] if has_class_token or self.options.raw_summary else hidden.mean(
-            1
-        ), local
+        local = arrange_patches(hidden, self.config.get("num_register_tokens", 0))
+        if pooled is None:
+            has_class_token = hidden.shape[1] > local.shape[2] ** 2
+            pooled = hidden[:, 0] if has_class_token or self.options.raw_summary else hidden.mean(1)
+        return pooled, local
 
     def _check_patches(self) -> None:
         """Refuse a size at which a transformer with one grid of patches would drop the edge."""
@@ -208,9 +198,3 @@ def _read_config(name: str) -> dict[str, Any]:
     if config.get("is_encoder_decoder"):
         raise UserError(f"{name} has a decoder, whose outputs aren't an image's features.")
     return {key: value for key, value in config.items() if key not in UNWANTED}
-
-
-def _read_tensors(path: Path) -> dict[str, Tensor]:
-    if path.suffix == ".safetensors":
-        return load_file(path)
-    return dict(torch.load(path, "cpu", weights_only=True))

@@ -1,9 +1,13 @@
 """What our own networks need in order to be timm models."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from timm.models import build_model_with_cfg
+from timm.models import build_model_with_cfg, register_model
 from torch import Tensor, nn
+
+N = TypeVar("N", bound="Network")
+CONFIG = {"input_size": (3, 84, 84), "crop_pct": 1.0, "num_classes": 0, "classifier": "fc"}
 
 
 class Network(nn.Module):
@@ -25,11 +29,16 @@ class Network(nn.Module):
         return output
 
 
-def build(network: type[Network], name: str, pretrained: bool, arguments: Any) -> nn.Module:
-    arguments["pretrained_cfg"] = arguments.get("pretrained_cfg") or {
-        "input_size": (3, 84, 84),
-        "crop_pct": 1.0,
-        "num_classes": 0,
-        "classifier": "fc",
-    }
-    return build_model_with_cfg(network, name, pretrained, **arguments)
+def register_in_timm(name: str) -> Callable[[type[N]], type[N]]:
+    """Return a class decorator after which `timm.create_model(name)` builds that network."""
+
+    def register(network: type[N]) -> type[N]:
+        def create(pretrained: bool = False, **arguments: Any) -> nn.Module:
+            arguments["pretrained_cfg"] = arguments.get("pretrained_cfg") or dict(CONFIG)
+            return build_model_with_cfg(network, name, pretrained, **arguments)
+
+        create.__name__ = name
+        register_model(create)
+        return network
+
+    return register

@@ -3,16 +3,13 @@
 Tensors are named as in the public FEAT checkpoints.
 """
 
-from typing import Any
-
 import torch
 from pydantic import Field, PositiveInt
-from timm.models import register_model
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fsl_core import Backbone
-from fsl_plugins.backbones.registration import Network, build
+from fsl_plugins.backbones.registration import Network, register_in_timm
 from fsl_plugins.backbones.timm_model import TimmBackbone
 from fsl_plugins.backbones.winograd import Conv3x3
 
@@ -65,6 +62,7 @@ class Block(nn.Module):
         return dropped
 
 
+@register_in_timm("resnet12")
 class ResNet12Network(Network):
     def __init__(
         self,
@@ -92,11 +90,6 @@ class ResNet12Network(Network):
         return images
 
 
-@register_model
-def resnet12(pretrained: bool = False, **arguments: Any) -> nn.Module:
-    return build(ResNet12Network, "resnet12", pretrained, arguments)
-
-
 class ResNet12(TimmBackbone):
     """The few-shot literature's ResNet-12: four blocks, 64 to 640 wide, and 640 features."""
 
@@ -104,10 +97,10 @@ class ResNet12(TimmBackbone):
 
     class Options(Backbone.Options):
         dropout: float = Field(0.1, ge=0, lt=1)
-        """After each block that has no DropBlock."""
+        """The dropout rate after each block that has no DropBlock."""
         drop_block: float = Field(0.0, ge=0, lt=1)
         """The final rate of DropBlock after blocks 3 and 4. CASTLE's released code has 0.1."""
         drop_block_steps: PositiveInt = 40_000
-        """Steps over which that rate rises from 0."""
+        """The number of steps over which DropBlock's rate rises from 0."""
         last_relu: bool = True
         """False lets features be negative, as DFSL's cosine classifier wants."""

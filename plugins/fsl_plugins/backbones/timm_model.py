@@ -20,14 +20,14 @@ SAFE_WEIGHTS = ("model.safetensors", "open_clip_model.safetensors")
 
 
 class TimmBackbone(Backbone):
-    """A backbone that timm builds by our `name`, without its classification head."""
+    """A backbone that timm builds by its `name`, without its classification head."""
 
     def __init__(self, options: Any, preprocess: Preprocess) -> None:
         super().__init__(options, preprocess)
         self.net: Any = self.create()
 
     def arguments(self) -> dict[str, Any]:
-        """For the model's constructor. By default, the options that the subclass adds."""
+        """Return the network's arguments: by default, the options that the subclass adds."""
         return self.options.model_dump(exclude=set(Backbone.Options.model_fields))
 
     def create(self, pretrained: bool = False, **loading: Any) -> nn.Module:
@@ -44,7 +44,7 @@ class TimmBackbone(Backbone):
         return self.net  # type: ignore[no-any-return]
 
     def list_blocks(self) -> list[nn.Module]:
-        """Those that timm takes features from: a CNN's stages, or a transformer's blocks."""
+        """List the modules that timm takes features from: stages, or a transformer's blocks."""
         names = [level["module"] for level in getattr(self.net, "feature_info", ())]
         return [self.net.get_submodule(name) for name in names if name] or super().list_blocks()
 
@@ -54,9 +54,7 @@ class TimmBackbone(Backbone):
 
     def feature_map(self, images: Tensor) -> Tensor:
         maps: Tensor = self.net.forward_features(images)
-        if maps.ndim == 4 and getattr(self.net, "output_fmt", "NCHW") == "NCHW":
-            return maps
-        return super().feature_map(images)
+        return maps
 
 
 class TimmModel(TimmBackbone):
@@ -91,16 +89,15 @@ class TimmModel(TimmBackbone):
         return {}
 
     def feature_map(self, images: Tensor) -> Tensor:
-        if not self.options.patch_tokens:
-            return super().feature_map(images)
-        maps: Tensor = self.net.forward_features(images)
-        if not torch.is_tensor(maps) or maps.ndim == 2:  # several branches, or already pooled
-            return self.forward(images)[:, :, None, None]
-        if maps.ndim == 3:  # [B,tokens,D]: the patches, after any class and register tokens
-            side = math.isqrt(maps.shape[1] - getattr(self.net, "num_prefix_tokens", 0))
-            return maps[:, -(side**2) :].reshape(-1, side, side, maps.shape[2]).permute(0, 3, 1, 2)
-        channels_last = getattr(self.net, "output_fmt", "NCHW") == "NHWC"
-        return maps.permute(0, 3, 1, 2) if channels_last else maps
+        maps = super().feature_map(images)
+        if torch.is_tensor(maps):  # and not several branches
+            if maps.ndim == 4 and getattr(self.net, "output_fmt", "NCHW") == "NCHW":
+                return maps
+            if maps.ndim == 4 and self.options.patch_tokens:
+                return maps.permute(0, 3, 1, 2)
+            if maps.ndim == 3 and self.options.patch_tokens:
+                return arrange_patches(maps, getattr(self.net, "num_prefix_tokens", 0))
+        return self.forward(images)[:, :, None, None]
 
     def arguments(self) -> dict[str, Any]:
         if not (config := _config(self.name)):
@@ -116,7 +113,7 @@ class TimmModel(TimmBackbone):
         return network
 
     def adapted(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
-        """A transformer's positions may be for another input size."""
+        """Resample a transformer's position embeddings if they are for another input size."""
         given, own = weights.get("pos_embed"), getattr(self.net, "pos_embed", None)
         if not (isinstance(own, Tensor) and given is not None and given.ndim == own.ndim == 3):
             return weights
@@ -129,14 +126,10 @@ class TimmModel(TimmBackbone):
     def load_pretrained(self) -> None:
         if not self.options.pretrained:
             return
-        try:
+        problem = f"can't get pretrained weights for {self.name}"
+        with hub.explained(problem, "Offline, give a file as backbone.weights."):
             source = _cached_weights(self.name) if hub.is_offline() else None
             self.net = self.create(pretrained=True, pretrained_cfg_overlay=source)
-        except Exception as error:  # the hub's client raises many kinds
-            raise UserError(
-                f"can't get pretrained weights for {self.name}: {hub.explain(error)} "
-                "Offline, give a file as backbone.weights."
-            ) from None
 
 
 class Published(TimmModel.Options):
@@ -144,7 +137,17 @@ class Published(TimmModel.Options):
     """Load the published weights, which a tag or a name on the Hub asks for."""
 
 
+def arrange_patches(tokens: Tensor, prefix: int) -> Tensor:
+    """Lay a transformer's tokens [B,L,D] out as a map [B,D,h,w], without the `prefix` first ones.
+
+    Class and register tokens come first. The patches are the largest square that then fits.
+    """
+    side = math.isqrt(tokens.shape[1] - prefix)
+    return tokens[:, -(side**2) :].reshape(-1, side, side, tokens.shape[2]).permute(0, 3, 1, 2)
+
+
 def check_patches(name: str, size: int, patch: int) -> None:
+    """Refuse an image size that isn't a whole number of the backbone's patches."""
     if size % patch:
         raise UserError(
             f"{name} cuts images into {patch}-pixel patches, and would drop the edge of "
@@ -168,7 +171,7 @@ def _cached_weights(name: str) -> dict[str, Any]:
 
 
 def _timm_name(name: str) -> str:
-    """`resnet18.a1_in1k`, also for `timm/resnet18.a1_in1k` and `hf-hub:timm/resnet18.a1_in1k`."""
+    """Return timm's own name for a model, without `timm/` or `hf-hub:timm/`."""
     return hub.repository(name).removeprefix("timm/")
 
 

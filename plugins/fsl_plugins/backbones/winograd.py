@@ -14,7 +14,7 @@ from torch import Tensor, nn
 POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
 """Where the polynomials are evaluated. These keep the error near 1e-5 of the output's deviation."""
 TILES = (4, 5, 6)
-LEAST_CHANNELS, LEAST_PIXELS = 128, 1024
+MIN_CHANNELS, MIN_PIXELS = 128, 1024
 """With fewer channels, or fewer pixels in the batch, the transforms cost more than they save."""
 
 
@@ -25,16 +25,16 @@ class Conv3x3(nn.Conv2d):
         super().__init__(inputs, outputs, 3, padding=1, bias=False)
 
     def forward(self, input: Tensor) -> Tensor:
-        return winograd(input, self.weight) if _repays(input) else super().forward(input)
+        return winograd(input, self.weight) if _is_faster(input) else super().forward(input)
 
 
-def _repays(maps: Tensor) -> bool:
+def _is_faster(maps: Tensor) -> bool:
     if not isinstance(maps, Tensor) or torch.compiler.is_compiling():
         return False  # a graph that is being recorded keeps the plain operation
     if not maps.is_cpu or maps.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
         return False
     batch, channels, height, width = maps.shape
-    return height == width and channels >= LEAST_CHANNELS and batch * width**2 >= LEAST_PIXELS
+    return height == width and channels >= MIN_CHANNELS and batch * width**2 >= MIN_PIXELS
 
 
 def winograd(maps: Tensor, weight: Tensor) -> Tensor:

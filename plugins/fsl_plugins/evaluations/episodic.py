@@ -6,7 +6,7 @@ from typing import Any
 
 from fsl_core import Bench, Evaluation, Measurement, Method, Protocol, Splits, fixed_shots
 from fsl_plugins.evaluations.calibration import choose_bias
-from fsl_plugins.evaluations.common import trained_labels
+from fsl_plugins.evaluations.common import seen_class_problems, trained_labels
 
 CALIBRATION_STREAM = 1_000_000
 
@@ -35,7 +35,7 @@ class Episodic(Evaluation):
         settings, named = self.settings, splits.named()
         problems = settings.task_problems(named[settings.split], max(settings.ways))
         needs_seen = all(metric.component.needs_seen for metric in settings.metrics)
-        if needs_seen and not self._tests_seen(method, splits):
+        if needs_seen and seen_class_problems(self, method, splits):
             problems.append(
                 f"evaluate.metrics all need seen classes, which {method.name} can't be "
                 "tested on here."
@@ -57,16 +57,10 @@ class Episodic(Evaluation):
             "fixed_shots": bench.method.counts.novel > 0,
         }
 
-    def _tests_seen(self, method: type[Method], splits: Splits) -> bool:
-        return bool(method.tags.generalized) and f"seen_{self.settings.split}" in splits.named()
-
     def _calibrates(self, method: type[Method], splits: Splits) -> bool:
         calibratable = any(metric.component.calibratable for metric in self.settings.metrics)
-        return (
-            self._tests_seen(method, splits)
-            and calibratable
-            and self.settings.calibration_tasks > 0
-        )
+        is_wanted = calibratable and self.settings.calibration_tasks > 0
+        return is_wanted and not seen_class_problems(self, method, splits)
 
     def _calibrate(self, bench: Bench, protocol: Protocol) -> float | None:
         tasks = self.settings.calibration_tasks

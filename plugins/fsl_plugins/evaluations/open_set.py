@@ -17,7 +17,7 @@ class OpenSet(Evaluation):
 
     class Options(Evaluation.Options):
         unknown: PositiveInt = 5
-        """Such classes in a task."""
+        """How many unknown classes give queries in each task."""
 
     options: Options
 

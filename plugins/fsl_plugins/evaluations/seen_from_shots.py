@@ -22,7 +22,7 @@ class SeenFromShots(Evaluation):
 
     class Options(Evaluation.Options):
         tasks: PositiveInt = 100
-        """Draws of the shots."""
+        """How many times the shots are drawn."""
 
     options: Options
 

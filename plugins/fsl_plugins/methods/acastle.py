@@ -32,6 +32,6 @@ class AdaptiveCastle(Castle):
         synthesizer: Choice[Synthesizer] = named(
             "neural_dictionary", form="attention", adapt_seen=True
         )
-        """Makes the few-shot classifiers, and adapts the many-shot ones."""
+        """The synthesizer, which makes the new classes' weights and adapts the seen ones."""
         classifiers: PositiveInt = 256
-        """Z: the joint classifiers that each training episode is made into."""
+        """Z: how many joint classifiers are sampled from each training episode."""

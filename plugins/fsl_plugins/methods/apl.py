@@ -47,15 +47,15 @@ class Apl(Method):
 
     class Options(Method.Options):
         neighbours: PositiveInt = 5
-        """Memories that a query recalls."""
+        """How many nearest neighbours a query recalls from the memory."""
         width: int = Field(128, gt=0, multiple_of=HEADS)
-        """Of the decoder. The paper's is 512."""
+        """The decoder's hidden width. The paper's is 512."""
         depth: PositiveInt = 5
-        """Its blocks."""
+        """The number of self-attention blocks in the decoder."""
         surprise: NonNegativeFloat = 0.75
         """An image is remembered if its cross-entropy is over this times ln N."""
         arrivals: PositiveInt = 32
-        """A training stream's images that are predicted together, between two writes."""
+        """How many of a training stream's images are predicted between two memory writes."""
 
     options: Options
 

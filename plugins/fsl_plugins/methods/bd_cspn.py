@@ -24,7 +24,7 @@ class BdCspn(Transductive):
 
     class Options(Transductive.Options):
         scale: PositiveFloat = 1.0
-        """Multiplies the cosines by which the images are weighted."""
+        """The inverse temperature of the softmax that weights the images in a prototype."""
 
     options: Options
 

@@ -37,11 +37,11 @@ class Castle(SynthesizingMethod):
 
     class Options(SynthesizingMethod.Options):
         synthesizer: Choice[Synthesizer] = named("neural_dictionary")
-        """Makes the few-shot classifiers."""
+        """The synthesizer, which makes classifier weights for the new classes."""
         classifiers: PositiveInt = 64
-        """Z: the joint classifiers that each training episode is made into."""
+        """Z: how many joint classifiers are sampled from each training episode."""
         ways: PositiveInt = 5
-        """How many of the episode's classes play the novel ones in each of them."""
+        """How many of an episode's classes play the novel ones in each joint classifier."""
         unified: bool = True
         """False trains on each episode's few-shot loss alone, as in the paper's Figure A9."""
         balance: bool = False

@@ -41,7 +41,7 @@ class CentredCosine(CentredFeatures):
 
     class Options(CentredFeatures.Options):
         prior: NonNegativeFloat = 0.0
-        """In images' worth: trust in a new mean along directions in which seen classes differ."""
+        """The strength, in images, of a Gaussian prior on new class means. 0 turns it off."""
         refine_steps: NonNegativeInt = 0
         """Gradient steps on the cross-entropy of the seen classes, starting from their means."""
 

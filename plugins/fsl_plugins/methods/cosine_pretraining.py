@@ -21,7 +21,7 @@ class CosinePretraining(Method):
 
     class Options(Method.Options):
         scale: PositiveFloat = 10.0
-        """Multiplies the cosines. More seen classes need more."""
+        """The inverse temperature, which multiplies the cosines. Raise it for many classes."""
 
     options: Options
 

@@ -38,7 +38,7 @@ class Dfsl(SynthesizingMethod):
 
     class Options(SynthesizingMethod.Options):
         synthesizer: Choice[Synthesizer] = named("weight_attention")
-        """Makes the few-shot classifiers."""
+        """The synthesizer, which makes classifier weights for the new classes."""
 
     def __init__(self, options: Any, backbone: Backbone, counts: ClassCounts) -> None:
         super().__init__(options, backbone, counts)

@@ -23,9 +23,9 @@ class Feat(Method):
 
     class Options(Method.Options):
         temperature: PositiveFloat = 64.0
-        """Divides the squared distances."""
+        """The softmax temperature, which divides the squared distances."""
         auxiliary_weight: NonNegativeFloat = 0.1
-        """Of the loss that classifies instances against self-attended class centres."""
+        """The weight of the contrastive loss, of instances against adapted class centres."""
 
     options: Options
 

@@ -55,13 +55,13 @@ class Fecam(SeenMeansMethod):
 
     class Options(Borrowing, SeenMeansMethod.Options):
         power: float = Field(0.5, gt=0, le=1)
-        """First raise each feature's size to this. The paper leaves a transformer's as they are."""
+        """The exponent of Tukey's power transform. The paper has none for a transformer."""
         shrinkage: PositiveFloat = 100.0
-        """γ₁: so many times a class's mean variance is added to each of its variances."""
+        """Covariance shrinkage γ₁: this times a class's mean variance is added to the diagonal."""
         off_diagonal: float = Field(0.0, ge=0, le=1)
-        """γ₂, as a part of γ₁: the same for its covariances."""
+        """The shrinkage γ₂ of the covariance's off-diagonal entries, as a fraction of γ₁."""
         calibrated: bool = False
-        """A new class borrows from similar seen ones: their mean, by `shift`, and covariance."""
+        """Calibrate a new class's mean (by `shift`) and covariance with similar seen classes'."""
 
     options: Options
     seen_factors: Tensor

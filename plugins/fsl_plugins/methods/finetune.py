@@ -24,7 +24,7 @@ class Finetune(CentredFeatures):
 
     class Options(Descent, CentredFeatures.Options):
         lr: PositiveFloat = 0.0025
-        """The length of a step. Adam's rate is this over √D, so it suits features of any width."""
+        """The learning rate times √D, so that one value suits features of any width."""
 
     options: Options
 

@@ -7,6 +7,7 @@ from pydantic import NonNegativeInt, PositiveFloat
 from torch import Tensor, nn
 
 from fsl_core import Backbone, Batch, ClassCounts, Examples, Method, Support, Tags, ops
+from fsl_plugins.methods.common.descent import take_steps
 from fsl_plugins.synthesizers.registration import Registrar, RegistrationOptions, embed
 from fsl_plugins.synthesizers.sample_synthesis import SampleSynthesis
 
@@ -48,11 +49,11 @@ class Gcr(Method):
         generalized: Literal["registration", "nearest"] = "registration"
         """How a query is tested against all classes. The released code takes the nearest vector."""
         reduction: Literal["sum", "mean"] = "mean"
-        """Of the losses over an episode. `sum` is the paper's Eq. 6, and needs a far lower lr."""
+        """How an episode's losses combine. `sum` is the paper's Eq. 6, and needs a far lower lr."""
         later_steps: NonNegativeInt = 20
         """Gradient steps on the global vector of a class that is added after training."""
         later_lr: PositiveFloat = 0.1
-        """Their learning rate."""
+        """The learning rate for the global vector of a class that is added after training."""
         augment_base: bool = True
         """Also augment the base classes' images. The paper names only the novel ones."""
 
@@ -139,9 +140,9 @@ class Gcr(Method):
 
     def _reduce(self, scores: Tensor, targets: Tensor) -> Tensor:
         mean = ops.cross_entropy(scores, targets)
-        return (
-            mean * (targets >= 0).sum() / len(targets) if self.options.reduction == "sum" else mean
-        )
+        if self.options.reduction == "mean":
+            return mean
+        return mean * (targets >= 0).sum() / len(targets)
 
     def _learn_vectors(self, support: Support) -> Tensor:
         """Section 4.3.2: new global vectors [T,N,D] descend their samples' registration loss."""
@@ -150,15 +151,14 @@ class Gcr(Method):
         old = registrar.closeness(points, registrar.phi(self.vectors)).logsumexp(-1).detach()
         _, targets, _ = samples.flat()
         shares = (samples.mask / samples.mask.sum(2, keepdim=True)).flatten(1)
-        is_old, vectors = (support.classes >= 0)[:, None], support.mean().detach()
+        is_old, means = (support.classes >= 0)[:, None], support.mean().detach()
         shares = shares.masked_fill(is_old[:, 0, targets], 0)
-        for _ in range(self.options.later_steps):
-            with torch.enable_grad():
-                new = registrar.closeness(points, embed(registrar.phi, vectors.requires_grad_()))
-                own = new.take_along_dim(targets[None, :, None], -1)[..., 0]
-                rivals = torch.cat([old[..., None], new.masked_fill(is_old, -torch.inf)], -1)
-                (gradient,) = torch.autograd.grad(
-                    (shares * (rivals.logsumexp(-1) - own)).sum(), vectors
-                )
-            vectors = vectors.detach() - self.options.later_lr * gradient
-        return vectors
+
+        def loss(vectors: Tensor) -> Tensor:
+            new = registrar.closeness(points, embed(registrar.phi, vectors))
+            own = new.take_along_dim(targets[None, :, None], -1)[..., 0]
+            rivals = torch.cat([old[..., None], new.masked_fill(is_old, -torch.inf)], -1)
+            return (shares * (rivals.logsumexp(-1) - own)).sum()
+
+        (vectors,) = take_steps([means], loss, self.options.later_lr, self.options.later_steps)
+        return vectors.detach()

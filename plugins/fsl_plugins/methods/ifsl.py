@@ -41,7 +41,7 @@ class Ifsl(Pretraining):
 
     class Options(Method.Options):
         newton_steps: PositiveInt = 12
-        """Of the inner optimisation."""
+        """The number of Newton steps that fit the new classes' weights."""
         cg_steps: PositiveInt = 12
         """Conjugate-gradient steps in each Newton step. The meta-gradient takes twice as many."""
 

@@ -26,7 +26,7 @@ class L2ml(Pretraining):
         depth: PositiveInt = 2
         """The number of residual blocks."""
         classification_weight: NonNegativeFloat = 10.0
-        """λ: of the classification loss, against the squared error."""
+        """The weight λ of the classification loss, against the weights' squared error."""
 
     options: Options
 

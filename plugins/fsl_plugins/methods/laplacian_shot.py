@@ -23,11 +23,11 @@ class LaplacianShot(BdCspn):
 
     class Options(BdCspn.Options):
         neighbours: PositiveInt = 2
-        """Other queries that each one listens to."""
+        """How many nearest queries each query is joined to in the affinity graph W."""
         weight: NonNegativeFloat = 0.1
-        """λ, on their answers."""
+        """The weight λ of the Laplacian regulariser."""
         steps: NonNegativeInt = 10
-        """Of Y ← softmax(−d + λ·W·Y)."""
+        """The number of updates of the soft labels, Y ← softmax(−d + λ·W·Y)."""
 
     options: Options
 

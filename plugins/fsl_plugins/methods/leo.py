@@ -1,7 +1,6 @@
 """Latent embedding optimisation: LEO (Rusu et al. 2019)."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -10,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fsl_core import Backbone, Batch, ClassCounts, Examples, Method, Support, ops
+from fsl_plugins.methods.common.descent import take_steps
 
 CENTRING_IMAGES = 10
 
@@ -18,9 +18,9 @@ class Solution(NamedTuple):
     weights: Tensor
     """[T,N,D]"""
     divergence: Tensor
-    """Of the first codes' distribution from a standard normal one."""
+    """The KL divergence of the first codes' distribution from a standard normal one."""
     drift: Tensor
-    """The mean squared way that the codes then went."""
+    """The mean squared difference between the first codes and the last."""
 
 
 class Leo(Method):
@@ -45,21 +45,21 @@ class Leo(Method):
 
     class Options(Method.Options):
         latent: PositiveInt = 64
-        """Numbers in a class's code."""
+        """The size of each class's latent code."""
         latent_steps: NonNegativeInt = 5
-        """Gradient steps on the codes."""
+        """The number of inner gradient steps on the latent codes."""
         weight_steps: NonNegativeInt = 5
-        """And then on the weights themselves."""
+        """The number of fine-tuning steps on the decoded weights."""
         length: PositiveFloat = 4.0
         """Features are centred and scaled to this length, so the step sizes suit any backbone."""
         dropout: float = Field(0.3, ge=0, lt=1)
-        """On the features."""
+        """The dropout rate on the features."""
         divergence_weight: NonNegativeFloat = 0.002
-        """β, on the codes' divergence from a standard normal distribution."""
+        """The weight β of the codes' KL divergence from a standard normal distribution."""
         drift_weight: NonNegativeFloat = 1e-5
-        """γ, on the squared gap between the first codes and the last."""
+        """The weight γ of the encoder penalty: the squared gap between first and last codes."""
         orthogonality_weight: NonNegativeFloat = 0.005
-        """λ₂, on the cosines between the decoder's directions."""
+        """The weight λ₂ of the orthogonality penalty on the decoder's weights."""
 
     options: Options
     centre: Tensor
@@ -80,7 +80,7 @@ class Leo(Method):
 
     @torch.enable_grad()
     def adapt(self, support: Support) -> Solution:
-        options, (shots, targets, mask) = self.options, support.flat()
+        options, training, (shots, targets, mask) = self.options, self.training, support.flat()
         shares = (support.mask / support.mask.sum(2, keepdim=True)).flatten(1)
 
         def shot_loss(weights: Tensor) -> Tensor:
@@ -89,17 +89,17 @@ class Leo(Method):
             losses = F.cross_entropy(logits.mT, targets.expand_as(mask), reduction="none")
             return (losses * shares).sum()
 
+        def code_loss(codes: Tensor) -> Tensor:
+            return shot_loss(self._decoded(codes))
+
         mean, log_deviation = self._encoded(support).chunk(2, -1)
         first = self._sampled(mean, log_deviation.exp())
-        last = self._descended(
-            first, lambda z: shot_loss(self._decoded(z)), self.latent_lr, options.latent_steps
-        )
-        weights = self._descended(
-            self._decoded(last), shot_loss, self.weight_lr, options.weight_steps
-        )
+        (last,) = take_steps([first], code_loss, self.latent_lr, options.latent_steps, training)
+        start = self._decoded(last)
+        (weights,) = take_steps([start], shot_loss, self.weight_lr, options.weight_steps, training)
         divergence = (mean.square() + (2 * log_deviation).exp() - 1) / 2 - log_deviation
         found = Solution(weights, divergence.mean(), F.mse_loss(first, last.detach()))
-        return found if self.training else Solution(*(each.detach() for each in found))
+        return found if training else Solution(*(each.detach() for each in found))
 
     def score(self, state: Solution, query: Tensor) -> Tensor:
         return self._inputs(query) @ state.weights.mT
@@ -137,15 +137,6 @@ class Leo(Method):
 
     def _sampled(self, mean: Tensor, deviation: Tensor) -> Tensor:
         return mean + deviation * torch.randn_like(mean) if self.training else mean
-
-    def _descended(
-        self, start: Tensor, loss: Callable[[Tensor], Tensor], lr: Tensor, steps: int
-    ) -> Tensor:
-        for _ in range(steps):
-            start = start if self.training else start.detach().requires_grad_()
-            (gradient,) = torch.autograd.grad(loss(start), start, create_graph=self.training)
-            start = start - lr * gradient
-        return start
 
 
 def _linear(inputs: int, outputs: int) -> nn.Linear:

@@ -9,6 +9,7 @@ from torch.func import functional_call
 from torch.nn import functional as F
 
 from fsl_core import Method, Support, Tags, ops
+from fsl_plugins.methods.common.descent import take_steps
 
 
 class Learner(NamedTuple):
@@ -37,11 +38,11 @@ class Maml(Method):
 
     class Options(Method.Options):
         inner_steps: PositiveInt = 5
-        """Gradient steps on a training task's shots."""
+        """The number of inner-loop gradient steps on a training task's shots."""
         test_steps: PositiveInt | None = None
-        """And on a test task's. Null means `inner_steps`."""
+        """The number of inner-loop steps on a test task's shots. Null means `inner_steps`."""
         inner_lr: PositiveFloat = 0.01
-        """Their learning rate."""
+        """The inner loop's learning rate."""
         first_order: bool = False
         """Leave the second derivatives out of the meta-gradient."""
 
@@ -67,26 +68,17 @@ class Maml(Method):
         features = functional_call(self.backbone, learner.backbone, images)
         return F.linear(features, learner.weight, learner.bias)
 
-    @torch.enable_grad()
     def _learn(self, images: Tensor, targets: Tensor, ways: int) -> Learner:
-        """The head starts at zero, so no order of the classes is favoured, and any N will do."""
+        """Adapt to one task. The head starts at zero, so it favours no class and suits any N."""
         options, start = self.options, dict(self.backbone.named_parameters())
         head = images.new_zeros(ways, self.backbone.dim), images.new_zeros(ways)
-        tensors = [*start.values(), *head]
 
-        def learner() -> Learner:
+        def assemble(*tensors: Tensor) -> Learner:
             return Learner(dict(zip(start, tensors, strict=False)), *tensors[-2:])
 
+        def loss(*tensors: Tensor) -> Tensor:
+            return ops.cross_entropy(self._logits(assemble(*tensors), images), targets)
+
         steps = options.inner_steps if self.training else options.test_steps or options.inner_steps
-        second_order = self.training and not options.first_order
-        for _ in range(steps):
-            tensors = [
-                tensor
-                if self.training and tensor.requires_grad
-                else tensor.detach().requires_grad_()
-                for tensor in tensors
-            ]
-            loss = ops.cross_entropy(self._logits(learner(), images), targets)
-            gradients = torch.autograd.grad(loss, tensors, create_graph=second_order)
-            tensors = [t - options.inner_lr * g for t, g in zip(tensors, gradients, strict=True)]
-        return learner()
+        tensors, lr = [*start.values(), *head], options.inner_lr
+        return assemble(*take_steps(tensors, loss, lr, steps, self.training, options.first_order))

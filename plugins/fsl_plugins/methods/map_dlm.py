@@ -26,11 +26,11 @@ class MapDlm(Method):
 
     class Options(Method.Options):
         alpha: PositiveFloat = 10.0
-        """α, on the score of the loss-augmented ranking."""
+        """The weight α of the loss-augmented ranking's score."""
         epsilon: PositiveFloat = 1.0
-        """ε, on 1 − AP in the search for that ranking."""
+        """The weight ε of the task loss, 1 − AP, in loss-augmented inference."""
         ssvm: bool = False
-        """The paper's mAP-SSVM: the true ranking stands in for the present one."""
+        """Train the paper's mAP-SSVM, which has the true ranking in place of the predicted one."""
 
     options: Options
 

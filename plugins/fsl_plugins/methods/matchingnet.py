@@ -33,7 +33,7 @@ class MatchingNet(SeenMeansMethod):
 
     class Options(SeenMeansMethod.Options):
         context_steps: NonNegativeInt = 0
-        """Above 0, use the LSTM context embeddings, with so many reads for each query."""
+        """The LSTM's steps for each query in full context embeddings (FCE). 0 turns them off."""
 
     options: Options
 

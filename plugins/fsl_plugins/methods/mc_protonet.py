@@ -24,9 +24,9 @@ class McProtoNet(Pretraining):
 
     class Options(Method.Options):
         temperature: PositiveFloat = 64.0
-        """Divides the squared distances. 64 suits a pre-trained backbone, and 1 a new one."""
+        """The softmax temperature. 64 suits a pre-trained backbone, and 1 a new one."""
         few_shot_weight: PositiveFloat = 1.0
-        """Of the prototypes' loss, against the head's."""
+        """The weight of the prototypes' loss, against the many-shot head's."""
 
     options: Options
 

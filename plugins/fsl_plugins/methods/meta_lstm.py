@@ -31,15 +31,15 @@ class MetaLstm(Method):
 
     class Options(Method.Options):
         inner_steps: PositiveInt = 8
-        """Of that optimiser, on all of a task's shots."""
+        """The number of steps that the learnt optimiser takes, each on all of a task's shots."""
         hidden: PositiveInt = 20
-        """Units in the LSTM."""
+        """The number of hidden units in the LSTM."""
         forget_bias: float = 4.5
         """The forget gate starts at the sigmoid of this, near 1."""
         input_bias: float = -4.5
-        """And the input gate, which is the learning rate, at the sigmoid of this."""
+        """The input gate, which is the learning rate, starts at the sigmoid of this."""
         scale: PositiveFloat = 1.0
-        """Multiplies the features. On short ones, a step that moves the head ruins the backbone."""
+        """A factor on the features. With small ones, steps that move the head ruin the backbone."""
 
     options: Options
 

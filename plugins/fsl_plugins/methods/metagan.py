@@ -33,9 +33,9 @@ class MetaGan(RelationNet):
         generator_width: PositiveInt = 32
         """Channels in the generator and in its encoder of the task."""
         fakes: PositiveInt = 16
-        """Images generated for each task."""
+        """How many fake images are generated for each task."""
         fake_weight: NonNegativeFloat = 1.0
-        """On the classifier's loss for those."""
+        """The weight of the classifier's loss on the fake images."""
 
     def __init__(self, options: Options, backbone: Backbone, counts: ClassCounts) -> None:
         super().__init__(options, backbone, counts)

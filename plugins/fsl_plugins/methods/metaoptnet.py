@@ -28,11 +28,11 @@ class MetaOptNet(Method):
         solver: Literal["svm", "ridge"] = "svm"
         """Crammer and Singer's multi-class SVM, or ridge regression."""
         cost: PositiveFloat = 0.1
-        """The SVM's C."""
+        """The SVM's regularisation parameter C."""
         svm_steps: PositiveInt = 100
         """Steps of accelerated projected gradient, which training differentiates through."""
         ridge: PositiveFloat = 50.0
-        """Ridge regression's λ."""
+        """Ridge regression's regularisation strength λ."""
 
     options: Options
 

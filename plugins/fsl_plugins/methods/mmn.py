@@ -37,9 +37,9 @@ class Mmn(Method):
 
     class Options(Method.Options):
         width: PositiveInt = 512
-        """Of the memory's keys, and of the LSTMs that read them."""
+        """The size of the memory's keys, and of the LSTMs that read them."""
         channels: PositiveInt = 64
-        """Parameters that are predicted for each task."""
+        """How many parameters of the queries' last layer are predicted for each task."""
 
     options: Options
 

@@ -12,7 +12,7 @@ class MomentPretraining(CosinePretraining):
     """Cosine classifiers of the last map's mean and covariance, for `stages.pretrain.method`.
 
     A narrow backbone's mean feature keeps little for new classes. So a second cosine classifier is
-    trained on the covariance of its last feature map. `whitened_views` can then use both.
+    trained on the covariance of its last feature map. The method `whitened_views` can use both.
 
     This stage is our own. The covariance is pooled as in iSQRT-COV (Li et al. 2018).
     """

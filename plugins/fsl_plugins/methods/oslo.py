@@ -24,13 +24,13 @@ class Oslo(Transductive):
 
     class Options(Transductive.Options):
         task_centring: bool = True
-        """Also subtract the mean of the task's own shots and queries."""
+        """Centre each task's features on the mean of its own shots and queries."""
         steps: PositiveInt = 2
-        """Of updating the inlier scores, the assignments and the means."""
+        """How many times the inlier scores, the assignments and the means are updated."""
         inlier_temperature: PositiveFloat = 0.05
-        """Divides the cosines that say whether a query is of a known class."""
+        """The temperature of the inlier score, which says whether a query is of a known class."""
         temperature: PositiveFloat = 0.1
-        """Divides those that say of which."""
+        """The temperature of the softmax that assigns queries to classes."""
 
     options: Options
 

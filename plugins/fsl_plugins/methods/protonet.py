@@ -23,7 +23,7 @@ class ProtoNet(SeenMeansMethod):
 
     class Options(SeenMeansMethod.Options):
         temperature: PositiveFloat = 64.0
-        """Divides the squared distances. 64 suits a pre-trained backbone, and 1 a new one."""
+        """The softmax temperature. 64 suits a pre-trained backbone, and 1 a new one."""
 
     options: Options
 
@@ -33,6 +33,3 @@ class ProtoNet(SeenMeansMethod):
 
     def score(self, state: Tensor, query: Tensor) -> Tensor:
         return -ops.squared_distance(query, state) / self.options.temperature
-
-    def score_seen(self, state: Tensor, query: Tensor) -> Tensor:
-        return self.score(self.seen_means, query)

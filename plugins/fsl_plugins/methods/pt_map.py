@@ -26,15 +26,15 @@ class PtMap(Transductive):
 
     class Options(Transductive.Options):
         power: float = Field(0.5, gt=0, le=1)
-        """First raise each feature's size to this, so that a few large ones count for less."""
+        """The exponent of a power transform of the features, which damps a few large ones."""
         steps: NonNegativeInt = 20
-        """Of assigning the queries and moving the centres."""
+        """How many times the queries are assigned and the class centres moved."""
         lr: float = Field(0.3, gt=0, le=1)
-        """The part of the way that a centre moves in a step."""
+        """The learning rate: the fraction of the way to its new estimate that a centre moves."""
         sharpness: PositiveFloat = 10.0
-        """λ, which multiplies the squared distances."""
+        """The inverse temperature λ, which multiplies the squared distances in Sinkhorn's cost."""
         sinkhorn_steps: PositiveInt = 10
-        """In each assignment, which goes on from the last."""
+        """The number of Sinkhorn iterations in each assignment, which starts from the last."""
 
     options: Options
 

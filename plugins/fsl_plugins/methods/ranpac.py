@@ -34,17 +34,18 @@ class Ranpac(SeenMeansMethod):
         "Learning"
     )
     stages = {}
+    seen_scores_depend_on_task = True
 
     class Options(Borrowing, SeenMeansMethod.Options):
         width: PositiveInt = 2000
-        """M, of the projection. The paper has 10,000, whose M×M matrix takes 400 MB."""
+        """The random projection's size M. The paper has 10,000, whose M×M matrix takes 400 MB."""
         calibrated: bool = False
-        """A new class is stood for by samples of a Gaussian that borrows from similar seen ones,
-        and these weigh as much as a seen class's images."""
+        """Replace a new class's shots with samples of a Gaussian that borrows from similar seen
+        classes. Together they weigh as much as a seen class's images."""
         samples: PositiveInt = 100
-        """Of that Gaussian."""
+        """How many samples of a new class's Gaussian stand in for its shots, if `calibrated`."""
         spread: PositiveFloat = 0.5
-        """β, which multiplies its covariance."""
+        """The factor β on the covariance of a new class's Gaussian, if `calibrated`."""
 
     options: Options
     projection: Tensor
@@ -62,10 +63,6 @@ class Ranpac(SeenMeansMethod):
             shape = (counts.seen, options.samples, backbone.dim)
             self.register_buffer("seen_noise", torch.zeros(shape))
             self.register_buffer("seen_size", torch.ones(()))
-
-    @property
-    def seen_scores_depend_on_task(self) -> bool:
-        return True
 
     def prepare(self, examples: Examples) -> None:
         """λ is the candidate that best predicts every fifth image from the others."""
@@ -105,9 +102,7 @@ class Ranpac(SeenMeansMethod):
         inner = gains @ rows.mT
         inner.diagonal(dim1=1, dim2=2).add_(1 / weight)
         errors = torch.cat([-rows @ self.seen_weights, labels], -1)
-        return F.pad(self.seen_weights, (0, support.ways)) + gains.mT @ inner.inverse().matmul(
-            errors
-        )
+        return F.pad(self.seen_weights, (0, support.ways)) + gains.mT @ (inner.inverse() @ errors)
 
     def score(self, state: Tensor, query: Tensor) -> Tensor:
         return self._projected(query) @ state[..., self.counts.seen :]

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from fsl_core import Backbone, Batch, ClassCounts, Support
 from fsl_plugins.methods.common.seen_means import SeenMeansMethod
 
-MOST_NUMBERS_AT_ONCE = 2**23
+MAX_NUMBERS_AT_ONCE = 2**23
 
 
 class RelationNet(SeenMeansMethod):
@@ -27,7 +27,7 @@ class RelationNet(SeenMeansMethod):
         width: PositiveInt = 64
         """Channels in the relation module's two convolution blocks."""
         hidden: PositiveInt = 8
-        """Units in its hidden layer."""
+        """Units in the relation module's hidden layer."""
 
     def __init__(self, options: Options, backbone: Backbone, counts: ClassCounts) -> None:
         super().__init__(options, backbone, counts)
@@ -57,7 +57,7 @@ class RelationNet(SeenMeansMethod):
         classes = self.from_class(state.flatten(0, 1)).unflatten(0, state.shape[:2])
         queries = self.from_query(query.flatten(0, 1)).unflatten(0, query.shape[:2])
         # Training can't be split, since batch norm must see every pair.
-        fit = max(MOST_NUMBERS_AT_ONCE // (len(query) * classes[0].numel()), 1)
+        fit = max(MAX_NUMBERS_AT_ONCE // (len(query) * classes[0].numel()), 1)
         scores = []
         for part in queries.split(query.shape[1] if self.training else fit, 1):
             pairs = part[:, :, None] + classes[:, None]

@@ -35,6 +35,3 @@ class Teen(SeenMeansMethod):
 
     def score(self, state: Tensor, query: Tensor) -> Tensor:
         return ops.cosine(query, state)
-
-    def score_seen(self, state: Tensor, query: Tensor) -> Tensor:
-        return self.score(self.seen_means, query)

@@ -25,9 +25,9 @@ class Tim(Transductive):
 
     class Options(Descent, Transductive.Options):
         shot_weight: NonNegativeFloat = 1.0
-        """λ, on the shots' cross-entropy."""
+        """The weight λ of the shots' cross-entropy."""
         conditional_weight: NonNegativeFloat = 0.5
-        """μ, on the entropy of each query's answer."""
+        """The weight μ of the conditional entropy H(Y|X) of the queries' predictions."""
 
     options: Options
 
@@ -66,9 +66,9 @@ class AlphaTim(Tim):
 
     class Options(Tim.Options):
         alpha: float = Field(2.0, gt=1)
-        """The entropies' order. Near 1 they are Shannon's."""
+        """The order α of the Tsallis entropies. Near 1 they are Shannon's."""
         conditional_weight: NonNegativeFloat = 1.0
-        """μ, on the entropy of each query's answer."""
+        """The weight μ of the conditional entropy H(Y|X) of the queries' predictions."""
 
     options: Options
 

@@ -9,8 +9,8 @@ from fsl_core import Several, UserError, ops
 from fsl_plugins.methods.centred_cosine import CentredCosine
 from fsl_plugins.methods.common.moments import moments
 
-MOST_CHANNELS = 128
-"""Of a map whose covariance is used. Whitening that takes 8,384² numbers."""
+MAX_CHANNELS = 128
+"""The most channels in a map whose covariance is used. Whitening that takes 8,384² numbers."""
 
 
 class WhitenedViews(CentredCosine):
@@ -27,28 +27,29 @@ class WhitenedViews(CentredCosine):
 
     class Options(CentredCosine.Options):
         zooms: Several[PositiveFloat] = Field([1.0], min_length=1)
-        """Each gives a view: the whole image, at that many times the backbone's input size."""
+        """Test-time scales: each is a view of the whole image, at that times the input size."""
         flip: bool = True
-        """Also view each in a mirror. Turn it off where that changes the class, as with letters."""
+        """Add each view's horizontal flip. Turn it off if that changes the class, as in letters."""
         centring: float = Field(0.7, ge=0, le=1)
-        """The part of the seen classes' mean that is subtracted."""
+        """The fraction of the seen classes' mean feature that is subtracted from each feature."""
         whiten: bool = True
-        """Also whiten by the seen classes' within-class covariance."""
+        """Whiten the features by the seen classes' within-class covariance."""
         shrinkage: float = Field(0.9, gt=0, le=1)
-        """How far that covariance is moved toward a multiple of the identity."""
+        """How far the whitening's covariance is shrunk toward a multiple of the identity."""
         prior: NonNegativeFloat = 3.0
-        """In images' worth: trust in a new mean along directions in which seen classes differ."""
+        """The strength, in images, of a Gaussian prior on new class means. 0 turns it off."""
         covariance: NonNegativeFloat = 0.0
-        """For a narrow backbone: join each view's feature with its map's covariance, this long."""
+        """For a narrow backbone, the weight of covariance-pooled features beside the mean ones."""
         boost: PositiveFloat = 1.0
-        """Multiplies the new classes' cosines, which a mean of few shots makes too low."""
+        """A factor on the new classes' cosines, which a mean of few shots makes too low."""
 
     options: Options
 
     def encode(self, images: Tensor) -> Tensor:
         """Each view's feature has unit length, so that none outweighs the others."""
         views = [_zoomed(images, zoom) for zoom in self.options.zooms]
-        views += [view.flip(3) for view in views if self.options.flip]
+        if self.options.flip:
+            views += [view.flip(3) for view in views]
         if len(views) == 1 and not self.options.covariance:
             return super().encode(views[0])  # which other methods may have left in the cache
         return torch.stack([ops.unit(self._feature(view)) for view in views]).mean(0)
@@ -70,10 +71,10 @@ class WhitenedViews(CentredCosine):
         backbone, options = self.backbone, self.options
         if options.covariance:
             channels, *sides = backbone.output_shape(backbone.feature_map)
-            if sides == [1, 1] or channels > MOST_CHANNELS:
+            if sides == [1, 1] or channels > MAX_CHANNELS:
                 raise UserError(
                     f"method.covariance needs a feature map of several places and at most "
-                    f"{MOST_CHANNELS} channels, and {backbone.name}'s is {[channels, *sides]}. "
+                    f"{MAX_CHANNELS} channels, and {backbone.name}'s is {[channels, *sides]}. "
                     "Set it to 0."
                 )
         try:

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import timm.optim
 import torch
 
 from fsl_core import Optimizer, Stage, UserError
@@ -43,7 +44,7 @@ class Muon(Optimizer):
 
     def build(self, groups: Groups, stage: Stage) -> torch.optim.Optimizer:
         # timm's, since torch's takes no convolution.
-        muon: torch.optim.Optimizer = _timm().Muon(
+        return timm.optim.Muon(
             groups,
             stage.lr,
             momentum=stage.momentum,
@@ -51,7 +52,6 @@ class Muon(Optimizer):
             nesterov=True,
             betas=(stage.momentum, 0.95),
         )
-        return muon
 
 
 class TimmOptimizer(Optimizer):
@@ -61,34 +61,23 @@ class TimmOptimizer(Optimizer):
 
     class Options(Optimizer.Options):
         arguments: dict[str, Any] = {}
-        """For its constructor, such as `betas`. The stage's `momentum` doesn't set those."""
+        """The optimiser's own arguments, such as `betas`, which the stage's `momentum` leaves."""
 
     options: Options
 
     @classmethod
     def variant(cls, name: str) -> type[Self] | None:
-        known = name.removeprefix(TIMM) in _timm().list_optimizers()
+        known = name.removeprefix(TIMM) in timm.optim.list_optimizers()
         return type(cls.__name__, (cls,), {"name": name}) if known else None
 
     def build(self, groups: Groups, stage: Stage) -> torch.optim.Optimizer:
         name = self.name.removeprefix(TIMM)
         if name == TimmOptimizer.name:
             raise UserError("name timm's optimizer itself, such as lamb.")
-        if _timm().get_optimizer_info(name).second_order:
+        if timm.optim.get_optimizer_info(name).second_order:
             raise UserError(f"{name} needs second derivatives, which a stage doesn't compute.")
-        shared: dict[str, Any] = {
-            "lr": stage.lr,
-            "weight_decay": stage.weight_decay,
-            "momentum": stage.momentum,
-        }
+        shared = stage.model_dump(include={"lr", "weight_decay", "momentum"})
         try:
-            return _timm().create_optimizer_v2(groups, name, **shared | self.options.arguments)  # type: ignore[no-any-return]
+            return timm.optim.create_optimizer_v2(groups, name, **shared | self.options.arguments)
         except (AssertionError, ImportError, RuntimeError, TypeError, ValueError) as error:
             raise UserError(f"timm can't make {name}: {error}") from error
-
-
-def _timm() -> Any:
-    """On first use, since it imports torch's compiler, which `fsl predict` can do without."""
-    import timm.optim
-
-    return timm.optim

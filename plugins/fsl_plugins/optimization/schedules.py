@@ -23,9 +23,9 @@ class Step(Schedule):
 
     class Options(Schedule.Options):
         factor: float = Field(0.5, ge=0, le=1)
-        """On the learning rate, each time."""
+        """What the learning rate is multiplied by at each decay."""
         every: PositiveInt = 2000
-        """Steps from one time to the next."""
+        """The number of steps from one decay to the next."""
 
     options: Options
 

@@ -30,9 +30,9 @@ class NeuralDictionary(Synthesizer):
         form: Literal["paper", "attention"] = "paper"
         """`attention` is the journal's: prototypes attend over each other and the bases."""
         adapt_seen: bool = False
-        """Send the seen weights through that attention too, as aCASTLE does."""
+        """Send the seen weights through the `attention` form too, as aCASTLE does."""
         deviation: PositiveFloat = 0.005
-        """Of the bases at the start."""
+        """The standard deviation with which the bases are initialised."""
 
         @model_validator(mode="after")
         def _only_attention_adapts(self) -> Self:

@@ -13,7 +13,7 @@ from fsl_plugins.synthesizers.sample_synthesis import SampleSynthesis, Synthesis
 
 class RegistrationOptions(SynthesisOptions):
     width: PositiveInt = 512
-    """Of the embeddings θ and φ."""
+    """The size of the registration module's embeddings θ and φ."""
     squared: bool = False
     """Use squared distances, as the released code does."""
 
@@ -70,9 +70,7 @@ class Registration(Synthesizer):
         means, registrar = ops.unit(support.mean()), self.registrar
         tasks, ways, _ = means.shape
         episodic = embed(registrar.theta, ops.unit(self.synthesis(support)))
-        keys = registrar.phi(
-            torch.cat([means.flatten(0, 1), seen])
-        )  # the tasks share the seen ones
+        keys = registrar.phi(torch.cat([means.flatten(0, 1), seen]))  # tasks share the seen ones
         to_means = registrar.closeness(episodic, keys[: tasks * ways].view(tasks, ways, -1))
         to_seen = registrar.closeness(episodic, keys[tasks * ways :])
         closeness = torch.cat([to_means, to_seen.masked_fill(~visible[:, None], -torch.inf)], -1)

@@ -19,7 +19,7 @@ class SynthesisOptions(Options):
     mix: bool = True
     """Step 2: in training, represent a novel class by a random mixture of its samples."""
     most_mixed: PositiveInt | None = None
-    """The largest k_r. Null is all the samples, as in the paper; the released code has 4."""
+    """The most samples k_r in a mixture. Null is all, as in the paper; the released code has 4."""
 
 
 class SampleSynthesis(nn.Module):
@@ -29,7 +29,7 @@ class SampleSynthesis(nn.Module):
 
     def __init__(self, options: SynthesisOptions, dim: int) -> None:
         super().__init__()
-        self.options, self.copies = options, options.hallucinations * options.augment
+        self.options, self.copies = options, options.hallucinations if options.augment else 0
         if self.copies:
             last = nn.Linear(HIDDEN, dim, bias=False)
             nn.init.zeros_(last.weight)  # the hallucinator starts by copying the feature

@@ -1,4 +1,4 @@
-"""A run's or a sweep's folder as an MLflow run. Import this only once connected: it is slow."""
+"""A run's or a sweep's folder as an MLflow run. Import this in `Store.session`: it is slow."""
 
 import math
 import os
@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import mlflow
-from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
@@ -24,10 +23,10 @@ from fsl_core import (
     write_json,
 )
 from fsl_plugins.trackers.mlflow_artifacts import shareable_files
-from fsl_plugins.trackers.mlflow_store import CALL_SECONDS, UPLOAD_SECONDS, Store
+from fsl_plugins.trackers.mlflow_store import UPLOAD_SECONDS, Store
 
 LINK_FORMAT = 1
-LONGEST_PARAMETER = 6000
+MAX_PARAMETER_LENGTH = 6000
 
 HEADLINE = "Headline"
 """A metric, and a parameter that names it. MLflow's compare view starts on the metric that was
@@ -40,22 +39,20 @@ Point = tuple[str, float, int]
 class LoggedRun:
     """The MLflow run that a folder's mlflow.json names, or a new one if this store lacks it."""
 
-    def __init__(
-        self, store: Store, client: MlflowClient, folder: Path, experiment: str | None
-    ) -> None:
-        self.store, self.client, self.folder = store, client, folder
+    def __init__(self, store: Store, folder: Path, experiment: str | None) -> None:
+        self.store, self.client, self.folder = store, store.connect(), folder
         self.sweep = read_sweep(folder)
         self.settings = {} if self.sweep else shareable(read_settings(folder))
         self.run = self._linked() or self._create(experiment)
         self.id: str = self.run.info.run_id
 
     def start(self) -> None:
-        """MLflow refuses to change a parameter, so a resumed run logs only those that are new."""
+        """Mark the run as running, and log its new parameters: MLflow refuses to change one."""
         named = {"Label": "name", "Method": "method.name"}
         leading = {shown: self.settings[name] for shown, name in named.items() if self.settings}
         leading |= {"Run": self.id[:8]} if leading else {}  # as in that view's legend
         params = [
-            Param(_key(name), str(value)[:LONGEST_PARAMETER])
+            Param(_key(name), str(value)[:MAX_PARAMETER_LENGTH])
             for name, value in (leading | self.settings).items()
             if _key(name) not in self.run.data.params
         ]
@@ -73,11 +70,11 @@ class LoggedRun:
             stopped = run_folders([self.folder])[1]
             status = "FAILED" if failed else "KILLED" if stopped else "FINISHED"
         else:
-            with self.store.requests(CALL_SECONDS):
+            with self.store.session():
                 self._log_results(Results.load(self.folder))
             status = "FINISHED"
         try:
-            with self.store.requests(UPLOAD_SECONDS):
+            with self.store.session(UPLOAD_SECONDS):
                 for path, place in shareable_files(self.folder, with_model):
                     self.client.log_artifact(self.id, str(path), place)
         except Exception:
@@ -86,7 +83,7 @@ class LoggedRun:
         self.end(status)
 
     def end(self, status: str) -> None:
-        with self.store.requests(CALL_SECONDS):
+        with self.store.session():
             self.client.set_terminated(self.id, status)
 
     def _log_results(self, results: Results) -> None:
@@ -150,7 +147,7 @@ class LoggedRun:
             name, dataset = f"{tags['method']}: {folder.name}", tags["dataset"]
         sweep = read_sweep(folder.parent)
         if sweep and any(run["folder"] == folder.name for run in sweep["runs"]):
-            parent = LoggedRun(self.store, self.client, folder.parent, experiment)
+            parent = LoggedRun(self.store, folder.parent, experiment)
             tags |= {"mlflow.parentRunId": parent.id, "sweep": shareable(sweep["name"])}
             name = f"{tags['label']}, seed {tags['seed']}"
             experiment_id = parent.run.info.experiment_id
@@ -177,12 +174,12 @@ class LoggedRun:
 
 
 def _headline(results: Results) -> str | None:
-    """The key of the first setting's first main metric, a calibrated one if there is any."""
+    """Return the key of the first setting's first main metric, a calibrated one if any."""
     main = [each for key in results.metrics if (each := results.descriptions[key]).headline]
     calibrated = [each for each in main if each.calibrated and each.group == main[0].group]
     return next((each.key for each in (*calibrated, *main)), None)
 
 
 def _key(name: str) -> str:
-    """One name such as `acc@1` would make MLflow refuse its whole batch."""
+    """Replace the characters that MLflow forbids: one `acc@1` would lose a whole batch."""
     return re.sub(r"[^\w./ -]", "_", name)

@@ -7,7 +7,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -87,17 +87,14 @@ class Store:
 
     @property
     def artifacts(self) -> str | None:
-        """Beside the database. MLflow would put them under each run's working directory."""
+        """The artifacts' address, beside the database. MLflow's own is in the working folder."""
         return (self.database.parent / ARTIFACTS).as_uri() if self.database else None
 
     def connect(self) -> MlflowClient:
-        """Return a client of the store, making its database if need be."""
-        for name, value in ENVIRONMENT.items():
-            os.environ.setdefault(name, value)
+        """Return a client of the store, making its database if need be. Use it in a `session`."""
         from mlflow import MlflowClient
         from sqlalchemy import make_url
 
-        logging.getLogger("mlflow").setLevel(logging.ERROR)
         if self.database and make_url(self.uri).database != str(self.database):
             raise UserError(
                 f"SQLAlchemy before 2.1 misreads the ? in {self.database}. "
@@ -154,28 +151,35 @@ class Store:
         return str(found.experiment_id)
 
     @contextmanager
-    def requests(self, seconds: int) -> Iterator[None]:
-        """Meanwhile, wait `seconds` for an answer by default, and log no credentials."""
+    def session(self, seconds: int = CALL_SECONDS) -> Iterator[None]:
+        """Set MLflow up for calls to this store, and afterwards leave the process as it was.
+
+        Inside, MLflow has the defaults in `ENVIRONMENT`, and logs only errors and no credentials.
+
+        Args:
+            seconds: How long to wait for an answer, unless the user's environment says.
+        """
 
         def hide(record: logging.LogRecord) -> bool:
             record.msg, record.args = self.hide_credentials(record.getMessage()), None
             return True
 
-        connections, is_ours = (
-            logging.getLogger("urllib3.connectionpool"),
-            TIMEOUT not in os.environ,
-        )
-        connections.addFilter(hide)
-        os.environ.setdefault(TIMEOUT, str(seconds))
-        try:
+        with ExitStack() as undo:
+            for name, value in (ENVIRONMENT | {TIMEOUT: str(seconds)}).items():
+                if name not in os.environ:
+                    os.environ[name] = value
+                    undo.callback(os.environ.pop, name, None)
+            import mlflow  # only now, since it reads those variables and sets its logger's level
+
+            own, connections = map(logging.getLogger, (mlflow.__name__, "urllib3.connectionpool"))
+            undo.callback(own.setLevel, own.level)
+            own.setLevel(logging.ERROR)
+            undo.callback(connections.removeFilter, hide)
+            connections.addFilter(hide)
             yield
-        finally:
-            connections.removeFilter(hide)
-            if is_ours:
-                os.environ.pop(TIMEOUT, None)
 
     def _exclusive(self) -> AbstractContextManager[object]:
-        """Processes that create one SQLite database together break it."""
+        """Return a lock, since processes that create one SQLite database together break it."""
         if not self.database:
             return nullcontext()
         self.database.parent.mkdir(parents=True, exist_ok=True)

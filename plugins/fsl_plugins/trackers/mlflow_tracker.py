@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fsl_core import Results, Run, RunError, Tracker, UserError, hookimpl, warn
-from fsl_plugins.trackers.mlflow_store import CALL_SECONDS, TIMEOUT, Store
+from fsl_plugins.trackers.mlflow_store import TIMEOUT, Store
 from fsl_plugins.trackers.mlflow_ui import serve
 
 if TYPE_CHECKING:
@@ -66,31 +66,30 @@ class MlflowTracker(Tracker):
     def serve(self, port: int, browser: bool) -> None:
         store = Store.chosen()
         if store.database and store.database.exists():
-            with _explained():
+            with _explained(), store.session():
                 store.connect()  # which finishes a half-made database
         serve(store, port, browser)
 
     def _open(self, folder: Path) -> LoggedRun:
         store = Store.chosen()
-        with store.requests(CALL_SECONDS):
-            client = store.connect()
+        with store.session():
             from fsl_plugins.trackers.mlflow_run import LoggedRun
 
-            logged = LoggedRun(store, client, folder, self.options.experiment)
+            logged = LoggedRun(store, folder, self.options.experiment)
             logged.start()
         return logged
 
     def _send(self, run: Run) -> None:
-        """In batches, so that a distant server doesn't slow training."""
+        """Log the waiting metrics as one batch, so that a distant server doesn't slow training."""
         with self._forgiven(run):
             if self._logged:
-                with self._logged.store.requests(CALL_SECONDS):
+                with self._logged.store.session():
                     self._logged.log(self._waiting)
         self._waiting, self._sent_at = [], time.monotonic()
 
     @contextmanager
     def _forgiven(self, run: Run) -> Iterator[None]:
-        """After one failure and one warning, the store is left alone."""
+        """Turn a failure into one warning, after which the store is left alone."""
         try:
             yield
         except Exception as error:

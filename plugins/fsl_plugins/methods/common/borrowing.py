@@ -8,9 +8,9 @@ from fsl_core import Options, ops
 
 class Borrowing(Options):
     shift: float = Field(0.1, ge=0, le=1)
-    """The part of a new class's direction that comes from the seen classes that it resembles."""
+    """The fraction of a new prototype that comes from the seen classes that it resembles."""
     sharpness: PositiveFloat = 16.0
-    """τ, which multiplies the cosines that weigh those classes."""
+    """The inverse temperature τ of the softmax that weights the seen classes by cosine."""
 
     def borrowed(self, means: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
         """New means [T,N,D] moved toward the seen ones [S,D], and each one's weights [T,N,S]."""

@@ -23,13 +23,13 @@ class CentredFeatures(Method):
 
     class Options(Method.Options):
         centring: float = Field(1.0, ge=0, le=1)
-        """The part of the seen classes' mean that is subtracted."""
+        """The fraction of the seen classes' mean feature that is subtracted from each feature."""
         whiten: bool = False
-        """Also whiten by the seen classes' within-class covariance."""
+        """Whiten the features by the seen classes' within-class covariance."""
         shrinkage: float = Field(0.5, gt=0, le=1)
-        """How far that covariance is moved toward a multiple of the identity."""
+        """How far the whitening's covariance is shrunk toward a multiple of the identity."""
         power: float = Field(1.0, gt=0, le=1)
-        """First raise each feature's size to this, so that a few large ones count for less."""
+        """The exponent of a power transform of the features, which damps a few large ones."""
         seen_images: PositiveInt | None = 100
         """Training images of each seen class to fit on. Null means all."""
 
@@ -109,10 +109,8 @@ def principal_axes(vectors: Tensor) -> tuple[Tensor, Tensor]:
     exact = vectors.cpu().double()  # Apple's GPUs have no float64
     if 4 * len(exact) < exact.shape[1]:  # far faster, for a few vectors
         _, lengths, rows = torch.linalg.svd(exact)
-        variances, axes = (
-            F.pad(lengths.square(), (0, len(rows) - len(lengths))),
-            rows.T.contiguous(),
-        )
+        variances = F.pad(lengths.square(), (0, len(rows) - len(lengths)))
+        axes = rows.T.contiguous()
     else:
         variances, axes = _eigh((exact.T @ exact).numpy().tobytes(), exact.shape[1])
     return variances.clamp(min=0) / variances.mean().clamp(min=1e-12), axes

@@ -1,4 +1,4 @@
-"""Gradient descent on each task's cosine classifier, for fine-tuning and TIM."""
+"""Inner loops: plain gradient steps, and Adam on a cosine classifier for fine-tuning and TIM."""
 
 import math
 from collections.abc import Callable
@@ -12,16 +12,49 @@ from fsl_core import Options
 
 class Descent(Options):
     steps: NonNegativeInt = 50
-    """Of Adam, on the class weights, which start at the class means."""
+    """The number of Adam steps on the class weights, which start at the class means."""
     lr: PositiveFloat = 0.02
-    """The length of a step. Adam's rate is this over √D, so it suits features of any width."""
+    """The learning rate times √D, so that one value suits features of any width."""
     scale: PositiveFloat = 10.0
-    """Multiplies the cosines."""
+    """The inverse temperature, which multiplies the cosine similarities."""
 
 
 def shot_loss(logits: Tensor, labels: Tensor) -> Tensor:
     """Each task's mean cross-entropy [T], of logits [T,N,NK] and one-hot labels [T,NK,N]."""
     return -(logits.log_softmax(1) * labels.mT).sum((1, 2)) / labels.sum((1, 2))
+
+
+@torch.enable_grad()
+def take_steps(
+    tensors: list[Tensor],
+    loss: Callable[..., Tensor],
+    lr: Tensor | float,
+    steps: int,
+    training: bool = False,
+    first_order: bool = False,
+) -> list[Tensor]:
+    """Take plain gradient steps, θ ← θ − lr·∇loss(θ).
+
+    Args:
+        tensors: The starting values θ.
+        loss: Gives one number for the values, each of which is an argument.
+        lr: The learning rate, or one for each place of the last axis.
+        steps: How many steps to take.
+        training: Whether a meta-gradient is to pass back through the steps.
+        first_order: Whether that leaves out the second derivatives.
+
+    Returns:
+        The values after the last step.
+    """
+    second_order = training and not first_order
+    for _ in range(steps):
+        tensors = [
+            each if training and each.requires_grad else each.detach().requires_grad_()
+            for each in tensors
+        ]
+        gradients = torch.autograd.grad(loss(*tensors), tensors, create_graph=second_order)
+        tensors = [each - lr * slope for each, slope in zip(tensors, gradients, strict=True)]
+    return tensors
 
 
 @torch.enable_grad()

@@ -27,3 +27,7 @@ class SeenMeansMethod(Method):
     def prepare(self, examples: Examples) -> None:
         features, labels = examples(self.options.seen_images)
         self.seen_means = ops.class_means(features, labels, self.counts.seen)
+
+    def score_seen(self, state: Any, query: Tensor) -> Tensor:
+        """Score the seen means as if they were a task's state, which suits prototypes."""
+        return self.score(self.seen_means, query)

@@ -18,6 +18,8 @@ class SynthesizingMethod(Method):
         super().__init__(options, backbone, counts)
         self.head = self.new_head()
         self.synthesizer: Synthesizer = options.synthesizer.build(backbone.dim, counts.seen)
+        if self.synthesizer.adapts_seen:
+            self.seen_scores_depend_on_task = True
 
     def logits(self, query: Tensor, weights: Tensor) -> Tensor:
         """φ(x) · w/‖w‖: [...,Q,D], [...,C,D] → [...,Q,C]."""
@@ -33,10 +35,6 @@ class SynthesizingMethod(Method):
 
     def score_seen(self, state: Synthesis, query: Tensor) -> Tensor:
         return self.logits(query, self.head.weight if state.seen is None else state.seen)
-
-    @property
-    def seen_scores_depend_on_task(self) -> bool:
-        return self.synthesizer.adapts_seen
 
     def unified_loss(self, support: Support, query: Tensor, labels: Tensor) -> Tensor:
         """Cross-entropy over all seen classes, with each task's own scored by synthesized weights.

@@ -16,7 +16,7 @@ class Transductive(CentredFeatures):
 
     class Options(CentredFeatures.Options):
         task_centring: bool = False
-        """Also subtract the mean of the task's own shots and queries."""
+        """Centre each task's features on the mean of its own shots and queries."""
 
     options: Options
 
