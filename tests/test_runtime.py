@@ -84,6 +84,7 @@ def test_only_launched_work_waits_for_other_processes(monkeypatch, names, alone,
     assert bool(calls) == joins
 
 
+@pytest.mark.warns("torch finds no GPU, so the CPU is used")
 @pytest.mark.parametrize(("cuda", "reason"), [(None, "without CUDA"), ("13.0", "for CUDA 13.0")])
 def test_a_gpu_that_torch_cannot_see_is_explained(monkeypatch, capsys, cuda, reason):
     monkeypatch.setattr("shutil.which", lambda name: name)
@@ -96,6 +97,7 @@ def test_a_gpu_that_torch_cannot_see_is_explained(monkeypatch, capsys, cuda, rea
         Runtime.choose("cuda")
 
 
+@pytest.mark.warns("the GPU has no free memory")
 def test_a_full_gpu_stops_a_run_but_not_a_prediction(monkeypatch):
     def full(*_, **__):
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 MiB")

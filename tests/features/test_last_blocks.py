@@ -23,8 +23,8 @@ LAST = "stages.meta.last_blocks=1"
 CUTS = {
     "conv4": "blocks.3.0",
     "resnet12": "layer4.0",
-    "castle_resnet": "stages.2.0",
-    "resnet18": "layer4.0",
+    "resnet20": "stages.2.0",
+    "test_resnet": "layer4.0",
     "test_vit": "blocks.5",
     "test_convnext": "stages.3.downsample.0",
     "test_efficientnet": "blocks.4.0.conv_pw",

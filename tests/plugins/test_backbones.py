@@ -19,9 +19,9 @@ def backbone(name, size=32, **options):
     [
         ("conv4", 28, 64),
         ("conv4", 84, 1600),
-        ("resnet12", 84, 640),
-        ("castle_resnet", 80, 640),
-        ("resnet18.a1_in1k", 84, 512),
+        ("resnet12", 16, 640),
+        ("castle_resnet", 16, 640),
+        ("resnet20", 32, 64),
         ("mobilenetv3_small_050", 84, 1024),  # wider than its num_features
         ("test_vit", 96, 64),
     ],
@@ -31,10 +31,10 @@ def test_gives_features_not_logits(name, size, dim):
     assert network(torch.randn(2, 3, size, size)).shape == (2, dim) == (2, network.dim)
 
 
-@pytest.mark.parametrize("name", ["conv4", "resnet12", "castle_resnet"])
+@pytest.mark.parametrize("name", ["conv4", "resnet12", "resnet20", "castle_resnet"])
 def test_ours_are_timm_models(name):
     choose("backbone", name)
-    assert timm.create_model(name, num_classes=7)(torch.randn(2, 3, 84, 84)).shape == (2, 7)
+    assert timm.create_model(name, num_classes=7)(torch.randn(2, 3, 16, 16)).shape == (2, 7)
 
 
 def test_sizes_that_a_network_cannot_take_are_refused():

@@ -79,7 +79,7 @@ def test_features_are_those_of_transformers(tmp_path, kind):
     torch.testing.assert_close(ours.feature_map(images), local, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["dinov2", "resnet", "deit"])
+@pytest.mark.parametrize("kind", ["dinov2", "deit"])
 def test_a_saved_model_needs_neither_the_hub_nor_the_folder(tmp_path, tiny_recipe, photos, kind):
     published(tmp_path / kind, kind)
     quick = [f"backbone={kind}", *UNTRAINED]

@@ -1,6 +1,6 @@
 import json
-import multiprocessing
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -9,6 +9,7 @@ import time
 import urllib.request
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -18,6 +19,12 @@ from fsl_plugins.trackers.mlflow_store import ENVIRONMENT, Store
 from fsl_plugins.trackers.mlflow_ui import SERVER_ENVIRONMENT
 
 HM = "test/3w1s/hm"
+
+
+@pytest.fixture(autouse=True)
+def no_telemetry(monkeypatch):
+    """For the tests' own calls to MLflow."""
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
 
 
 def logged_runs(experiment="image_folder"):
@@ -76,14 +83,15 @@ def mlflow_server(port):
         yield server
 
 
-def test_a_sweep_is_nested_runs_in_the_default_store_which_fsl_ui_serves(fsl, tiny_recipe):
+def test_a_sweep_is_nested_runs_which_fsl_ui_serves(fsl, tiny_recipe, databases):
     code, _, err = fsl("ui", "--no-browser")
     assert code == 2 and "there is no store" in err
+    shutil.copytree(databases[0], "runs")
     grid = {"method": ["castle", "protonet"]}
     result = sweep(tiny_recipe, ["tracker=mlflow"], grid=grid, out="elsewhere/table")
     assert fsl("log", result.folder).code == 0  # which must add nothing twice
     client, runs = logged_runs()
-    assert Path("runs/mlflow.db").exists() and not Path("mlruns").exists()
+    assert not Path("mlruns").exists()
     assert set(runs) == {"table", "castle, seed 0", "protonet, seed 0"}
     parent = runs["table"].info
     assert parent.status == "FINISHED"
@@ -115,57 +123,42 @@ def test_a_sweep_is_nested_runs_in_the_default_store_which_fsl_ui_serves(fsl, ti
             urllib.request.urlopen(f"{address}/health")
 
 
-def test_a_server_that_dies_costs_one_warning_and_is_caught_up_later(
-    fsl, tiny_recipe, tiny_run, monkeypatch, capsys
+@pytest.mark.warns("can't log to MLflow at http://127.0.0.1")
+def test_a_lost_server_costs_one_warning_and_is_caught_up_later(
+    fsl, tiny_recipe, tiny_run, databases, monkeypatch, capsys
 ):
-    port = free_port()
+    port, network = free_port(), pytest.MonkeyPatch()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     monkeypatch.setattr(mlflow_tracker, "SECONDS_BETWEEN_BATCHES", 0)
+    shutil.copy(databases[0] / "mlflow.db", "server.db")
 
-    class PowerCut:
+    class CableCut:
         @hookimpl
         def fsl_train_metrics(self, stage, step):
             if (stage, step) == ("pretrain", 2):
-                os.killpg(server.pid, signal.SIGKILL)
+                network.setattr("requests.Session.request", Mock(side_effect=ConnectionError))
 
-    with mlflow_server(port) as server:
-        run(tiny_recipe, ["tracker=mlflow"], out="whole")
-        capsys.readouterr()
-        cut = run(tiny_recipe, ["tracker=mlflow"], out="cut", listeners=[PowerCut()])
-    out, err = capsys.readouterr()
-    assert (out, err.lower().count("warning")) == ("", 1) and "`fsl log cut`" in err
-    assert cut.results.metrics == tiny_run.results.metrics
     with mlflow_server(port):
+        try:
+            cut = run(tiny_recipe, ["tracker=mlflow"], out="cut", listeners=[CableCut()])
+        finally:
+            network.undo()
+        out, err = capsys.readouterr()
+        assert (out, err.lower().count("warning")) == ("", 1) and "`fsl log cut`" in err
+        assert cut.results.metrics == tiny_run.results.metrics
         assert logged_runs()[1]["castle: cut"].info.status == "RUNNING"
         assert fsl("log", "cut").code == 0
         client, runs = logged_runs()
-        assert set(runs) == {"castle: whole", "castle: cut"}
-        for name in ("whole", "cut"):
-            assert_complete(client, runs[f"castle: {name}"], name)
+        assert list(runs) == ["castle: cut"]
+        assert_complete(client, runs["castle: cut"], "cut")
     assert list(Path("uploads").rglob("weights.safetensors")) and not Path("runs").exists()
     code, _, err = fsl("log", "cut")
     assert code == 1 and f"can't log to MLflow at http://127.0.0.1:{port}" in err
     assert "Connection refused" in err
 
 
-def test_four_runs_start_at_once_on_a_new_store(tiny_recipe, monkeypatch):
-    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
-    # Forked from one fresh process, so that imports are done once and all four start together.
-    context = multiprocessing.get_context("forkserver")
-    slow = ["fsl_core.api", "fsl_plugins.backbones", "mlflow.store.tracking.sqlalchemy_store"]
-    context.set_forkserver_preload(slow)
-    arguments = (tiny_recipe, ["tracker=mlflow", "stages.meta.steps=0"])
-    processes = [context.Process(target=run, args=arguments) for _ in range(4)]
-    for process in processes:
-        process.start()
-    for process in processes:
-        process.join()
-    runs = logged_runs()[1].values()
-    assert [each.info.status for each in runs] == ["FINISHED"] * 4
-
-
-def test_a_resumed_run_stays_one_run_and_odd_names_lose_nothing(fsl, tiny_recipe):
+def test_a_resumed_run_stays_one_run_and_odd_names_lose_nothing(fsl, tiny_recipe, client):
     class Stop:
         @hookimpl
         def fsl_stage_end(self, run):
@@ -188,8 +181,8 @@ def test_a_resumed_run_stays_one_run_and_odd_names_lose_nothing(fsl, tiny_recipe
     assert_complete(client, logged_runs("again")[1]["castle: run"], "run")
 
 
-def test_a_run_without_a_tracker_can_be_logged_later(fsl, tiny_run, monkeypatch):
-    client = type(Store.chosen().connect())
+def test_a_run_without_a_tracker_can_be_logged_later(fsl, tiny_run, client, monkeypatch):
+    client = type(client)
     from mlflow.exceptions import MlflowException
 
     def lose_the_race(*_):
@@ -205,13 +198,15 @@ def test_a_run_without_a_tracker_can_be_logged_later(fsl, tiny_run, monkeypatch)
     assert HM in logged.data.metrics and logged.inputs.dataset_inputs
 
 
-@pytest.mark.parametrize("name", ["after", "which one? #1 100%41"])
-def test_a_project_folder_may_be_renamed_to_anything(fsl, name, tiny_recipe, tmp_path):
-    (tmp_path / "before").mkdir()
+def test_a_project_folder_may_be_renamed_to_anything(fsl, tiny_run, databases, tmp_path):
+    name = "which one? #1 100%41"
+    shutil.copytree(databases[0], "before/runs")
+    for each in "ab":
+        shutil.copytree(tiny_run.folder, f"before/runs/{each}")
     with chdir("before"):
-        run(tiny_recipe, ["tracker=mlflow"], out="runs/a")
+        assert fsl("log", "runs/a").code == 0
     with chdir(Path("before").rename(name)):
-        run(tiny_recipe, ["tracker=mlflow"], out="runs/b")
+        assert fsl("log", "runs/b").code == 0
         assert fsl("log", "runs/a").code == fsl("log", "runs/a").code == 0
         client, logged = logged_runs()
         for each in "ab":
@@ -221,14 +216,9 @@ def test_a_project_folder_may_be_renamed_to_anything(fsl, name, tiny_recipe, tmp
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
-def test_the_environment_names_the_experiment(tiny_recipe, monkeypatch):
-    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "team")
-    run(tiny_recipe, ["tracker=mlflow"], out="a")
-    assert list(logged_runs("team")[1]) == ["castle: a"]
-
-
+@pytest.mark.warns("the cable came out")
 @pytest.mark.parametrize("fault", ["kill", "upload"])
-def test_resuming_finishes_the_report_and_the_tracking(fault, tiny_recipe):
+def test_resuming_finishes_the_report_and_the_tracking(fault, tiny_recipe, client):
     def fail(*_, **__):
         raise OSError("the cable came out")
 

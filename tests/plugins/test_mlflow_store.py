@@ -2,6 +2,7 @@
 
 import json
 import logging
+import multiprocessing
 import os
 import shutil
 import sqlite3
@@ -12,37 +13,18 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
-import sqlalchemy
 
 from fsl_core import Model, RunError, log
 from fsl_plugins.trackers.mlflow_artifacts import shareable_files
-from fsl_plugins.trackers.mlflow_store import TIMEOUT, Store, _clear_if_half_made
+from fsl_plugins.trackers.mlflow_store import ENVIRONMENT, TIMEOUT, Store, _clear_if_half_made
 
 STORED = Path(__file__).parents[1] / "stored" / "490db7b"
 
 
-@pytest.fixture(scope="module")
-def databases(tmp_path_factory):
-    """A new database, and copies of it as a kill at each moment of its making would leave it."""
-    folder, copies = tmp_path_factory.mktemp("making"), []
-
-    def copy(connection, cursor, statement, *_):
-        if statement.lstrip().startswith(("CREATE", "ALTER", "DROP", "INSERT")):
-            copies.append(folder / str(len(copies)))
-            shutil.copytree(folder / "new", copies[-1], ignore=shutil.ignore_patterns("*.lock"))
-
-    sqlalchemy.event.listen(sqlalchemy.Engine, "before_cursor_execute", copy)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder}/new/mlflow.db")
-        Store.chosen().connect()
-    sqlalchemy.event.remove(sqlalchemy.Engine, "before_cursor_execute", copy)
-    return folder / "new", copies
-
-
-@pytest.fixture
-def client(databases):
-    shutil.copytree(databases[0], "runs")
-    return Store.chosen().connect()
+@pytest.fixture(autouse=True)
+def no_telemetry(monkeypatch):
+    """For the tests' own calls to MLflow."""
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
 
 
 @pytest.fixture
@@ -67,6 +49,22 @@ def test_a_kill_at_any_moment_while_the_database_is_made_costs_nothing(databases
             assert database.execute("SELECT name FROM sqlite_master").fetchall() == []
     log(folder)
     assert logged(Store.chosen().connect(), folder).info.status == "FINISHED"
+
+
+def test_four_processes_start_at_once_on_a_new_store(folder):
+    # Forked from one fresh process, so that imports are done once and all four start together.
+    context = multiprocessing.get_context("forkserver")
+    slow = ["fsl_core.runs.tracking", "mlflow.store.tracking.sqlalchemy_store"]
+    plugins = ["backbones", "datasets", "methods", "optimization", "trackers.mlflow_run"]
+    context.set_forkserver_preload([*slow, *(f"fsl_plugins.{name}" for name in plugins)])
+    folders = [Path(shutil.copytree(folder, name)) for name in "abcd"]
+    processes = [context.Process(target=log, args=[each]) for each in folders]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+    client = Store.chosen().connect()
+    assert [logged(client, each).info.status for each in folders] == ["FINISHED"] * 4
 
 
 def test_a_database_with_a_run_is_kept_and_its_upgrade_is_named(fsl, client, folder):
@@ -95,6 +93,24 @@ def test_the_experiment_may_be_chosen_by_its_id(client, folder, monkeypatch):
     monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", chosen)
     log(folder)
     assert experiment_of(client, folder) == "team"
+
+
+def test_the_environment_names_the_experiment(client, folder, monkeypatch):
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "team")
+    log(folder)
+    assert experiment_of(client, folder) == "team"
+
+
+def test_logging_leaves_the_environment_and_mlflows_logger_alone(client, folder, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", Store.chosen().uri)
+    for name in ENVIRONMENT:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(logging.getLogger("mlflow"), "level", logging.INFO)
+    before, inside = dict(os.environ), {}
+    monkeypatch.setattr(type(client), "log_inputs", lambda *_: inside.update(os.environ))
+    log(folder)
+    assert inside.items() >= ENVIRONMENT.items()
+    assert (dict(os.environ), logging.getLogger("mlflow").level) == (before, logging.INFO)
 
 
 def test_a_programs_experiment_and_active_run_are_followed(client, folder, monkeypatch):

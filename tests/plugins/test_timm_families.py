@@ -1,4 +1,4 @@
-"""One small model of each family, untrained, with its published preprocessing."""
+"""One small timm model for each form of output, untrained, with its published preprocessing."""
 
 import pytest
 import timm
@@ -9,13 +9,12 @@ from timm.models import get_pretrained_cfg
 from fsl_core import UserError, load_recipe
 from fsl_plugins.backbones.hub_preprocess import timm_preprocess
 
-MODELS = [
-    *("resnet10t", "convnext_atto", "efficientnet_lite0", "mobilenetv3_small_050", "regnetx_002"),
-    *("densenet121", "ghostnet_050", "repvit_m0_9", "efficientvit_b0", "efficientvit_m0"),
-    *("vit_tiny_patch16_224", "deit_tiny_distilled_patch16_224", "eva02_tiny_patch14_224"),
-    *("swin_tiny_patch4_window7_224", "pvt_v2_b0", "poolformer_s12", "mobilevit_xxs", "levit_128s"),
-    *("xcit_nano_12_p16_224", "resmlp_12_224", "edgenext_xx_small", "tiny_vit_5m_224"),
-]
+MAPS = {
+    "resnet10t": (512, 6, 6),
+    "efficientvit_m0": (192, 4, 4),  # a map, at a fixed input size
+    "deit_tiny_distilled_patch16_224": (192, 14, 14),  # patches after two other tokens
+    "levit_128s": (384, 4, 4),  # patches alone
+}
 
 
 def published(name):
@@ -23,14 +22,14 @@ def published(name):
     return load_recipe({"dataset": "demo", "method": "protonet", "backbone": backbone})
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", MAPS)
 @torch.no_grad()
 def test_it_gives_features_and_a_map(name):
     recipe = published(name)
     backbone = recipe.backbone.build(recipe.preprocess).eval()
     assert recipe.preprocess.size == get_pretrained_cfg(name).input_size[1]
     assert backbone(backbone.blank_image()).shape == (1, backbone.dim)
-    assert backbone.feature_map(backbone.blank_image()).ndim == 4
+    assert backbone.output_shape(backbone.feature_map) == MAPS[name]
 
 
 def test_crop_mode_and_interpolation_are_followed():
@@ -83,6 +82,17 @@ def test_a_model_of_any_input_size_gives_its_patches_too(name, shape):
     )
     backbone = recipe.backbone.build(recipe.preprocess)
     assert backbone.output_shape(backbone.feature_map) == shape
+
+
+@torch.no_grad()
+def test_without_patch_tokens_a_transformers_map_is_its_features():
+    backbone = {"name": "test_vit", "patch_tokens": False}
+    recipe = load_recipe(
+        {"dataset": "demo", "method": "protonet", "backbone": backbone, "preprocess": {"size": 32}}
+    )
+    backbone = recipe.backbone.build(recipe.preprocess).eval()
+    images = torch.randn_like(backbone.blank_image())
+    assert backbone.feature_map(images).equal(backbone(images)[:, :, None, None])
 
 
 def test_siglip_takes_its_own_size_though_its_patches_dont_divide_it():

@@ -11,7 +11,7 @@ from PIL import Image
 
 from fsl_core import Model, UserError, check, fixed_shots, load_recipe, ops, run
 from fsl_core.features.encoder import Encoder
-from fsl_core.runs.plan import plan_evaluation
+from fsl_core.runs.plan import _list_data_caveats
 from fsl_plugins.evaluations.sessions import _harmonic_mean
 from support import choose, write_classes
 
@@ -171,10 +171,9 @@ def test_cub_on_a_stand_in(tmp_path):
 
 
 def test_loaded_weights_get_a_warning_that_they_may_know_the_new_classes(photos):
-    splits = choose("dataset", "image_folder", root=photos).build().splits()
     for weights, warned in (("null", False), (photos / "any.safetensors", True)):
         recipe = load_recipe("teen_fscil_mini", [f"backbone.weights={weights}"])
-        caveats = plan_evaluation(recipe, splits=splits).caveats
+        caveats = _list_data_caveats(recipe)
         assert any("include 28 of the 40" in each for each in caveats) == warned
 
 
