@@ -154,4 +154,4 @@ def _white_of_floats(array: NDArray[Any]) -> float:
 
 
 def _to_bytes(unit: NDArray[Any]) -> NDArray[np.uint8]:
-    return (255 * unit).round().astype(np.uint8)
+    return np.asarray((255 * unit).round(), np.uint8)

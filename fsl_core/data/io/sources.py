@@ -135,16 +135,20 @@ class ImageList(ImageSource):
         return len(self.images)
 
     def key(self) -> str:
+        """Return a hash of the images' values."""
         arrays = map(np.asarray, self.images)
         return digest([digest(list(array.shape), array.tobytes()) for array in arrays])
 
     def name(self, row: int) -> str:
+        """Return the given name of the image at `row`, or else its place."""
         return self.names[row] if self.names else f"image {row}"
 
     def raw(self) -> Iterator[RawImage]:
+        """Return the images as they were given, in order."""
         return iter(self.images)
 
     def sample(self, rows: Sequence[int]) -> list[RawImage]:
+        """Return the images at `rows`, as they were given."""
         return [self.images[row] for row in rows]
 
 
@@ -160,9 +164,11 @@ class Files(ImageList):
         self.paths = paths
 
     def key(self) -> str:
+        """Return a hash of the files' paths, sizes and times."""
         return digest([file_stamp(path) for path in self.paths])
 
     def name(self, row: int) -> str:
+        """Return the path of the image at `row`."""
         return str(self.paths[row])
 
 

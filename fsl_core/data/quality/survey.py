@@ -42,7 +42,8 @@ def value_range(train: Split, jpeg2000: str = "stored") -> tuple[float, float] |
 
     It is a usual range where the images fill half of one, and else their own, less hot pixels.
     """
-    ends, settings = [], Preprocess(value_range="full").changed(jpeg2000=jpeg2000)
+    ends = []
+    settings = Preprocess.model_validate({"value_range": "full", "jpeg2000": jpeg2000})
     for raw in _sample(train):
         if isinstance(raw, Path) and raw.suffix.lower() in (".jpg", ".jpeg"):
             continue

@@ -156,9 +156,8 @@ def test_every_form_gives_the_same_images_in_the_same_order(cut, monkeypatch, fo
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("place", ["data", "data/download"])
-def test_every_form_is_found_at_the_root_and_stretched(cut, form, place):
-    form(place)
+def test_every_form_is_found_below_the_root_and_stretched(cut, form):
+    form("data/download")
     assert_whole(cut(given=None))
     assert load_recipe("castle_tiered", ["dataset.root=data"]).preprocess.square == "stretch"
 

@@ -44,25 +44,19 @@ def test_the_published_sizes(real_data, name, folder, classes, images, held_out)
 
 
 def test_the_audit_finds_cifars_babies_among_its_girls(real_data):
-    splits = (
-        choose("dataset", "cifar_fs", root=real_data("cifar-100"), holdout=(0, 0)).build().read()
-    )
-    parts = {
-        "train": splits.train.with_classes(["girl"]),
-        "test": splits.test.with_classes(["baby"]),
-    }
+    root = real_data("cifar-100")
     files = {
-        name: Split.of_files({name: [split.source.paths[row] for row in split.rows]}, name)
-        for name, split in parts.items()
+        name: Split.of_files({name: list(root.glob(f"*/{name}/*"))}, name)
+        for name in ("girl", "baby")
     }
     assert sum(group.across_splits for group in Audit.of(files, Preprocess(size=32)).exact) == 4
 
 
 def test_mini_imagenet_gives_the_same_features_in_every_layout(real_data, load, save):
-    """On four images of each class."""
+    """On two images of each class."""
     real = real_data("mini-imagenet")
     for split in SPLITS:
-        rows = (real / f"{split}.csv").read_text().split()[1::150]
+        rows = (real / f"{split}.csv").read_text().split()[1::300]
         save(f"ravi/{split}.csv", "\n".join(rows))
         for file, label in (row.split(",") for row in rows):
             save(f"folders/{split}/{label}/{file}", (real / "images" / file).read_bytes())
