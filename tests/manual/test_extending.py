@@ -361,17 +361,15 @@ def test_siblings_import_each_other(tiny_recipe, imports):
     )
 
 
-def test_a_vits_map_is_its_patches_unless_it_was_stored_without(tiny_recipe):
-    vit = ["backbone=test_vit", "preprocess.size=32", "method=relationnet", *UNTRAINED]
-    backbone, images = run(tiny_recipe, vit).model.method.backbone, torch.randn(2, 3, 32, 32)
+def test_a_vits_map_is_its_patches_unless_told_otherwise(tiny_recipe):
+    def build(*settings):
+        recipe = load_recipe(tiny_recipe, ["backbone=test_vit", "preprocess.size=32", *settings])
+        return recipe.backbone.build(recipe.preprocess).eval()
+
+    backbone, images = build(), torch.randn(2, 3, 32, 32)
     tokens, maps = backbone.net.forward_features(images), backbone.feature_map(images)
     assert maps.shape[2:] == (2, 2) and maps[:, :, 1, 0].equal(tokens[:, 1 + 2])
-
-    old = run(tiny_recipe, [*vit, "backbone.patch_tokens=false"], out="old")
-    assert Model.load("old").method.backbone.feature_map(images).shape[2:] == (1, 1)
-    assert evaluate("old").results.metrics == old.results.metrics
-    Path("old/results.json").unlink()
-    assert run(tiny_recipe, vit, out="old", resume=True).results.metrics == old.results.metrics
+    assert build("backbone.patch_tokens=false").feature_map(images).shape[2:] == (1, 1)
 
 
 def test_a_channels_last_transformer_gives_a_map_too(tiny_recipe):

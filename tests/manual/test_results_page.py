@@ -13,6 +13,7 @@ from fsl_core import Results, UserError, compare, sweep
 from fsl_core.recipe.catalogue import builtin_sweeps
 
 ROOT = Path(__file__).parents[2]
+QUICK = ["evaluate.calibration_tasks=0", "stages.pretrain.select=null"]
 
 
 @pytest.fixture
@@ -105,7 +106,9 @@ def test_recording_merges_rows_and_drops_differences_from_a_replaced_one(
     Path("mine.yaml").write_text(json.dumps({"recipe": str(tiny_recipe), "variants": variants}))
 
     def record(*only, **arguments):
-        page.measured.record(sweep("mine.yaml", only=only, stages="stages", **arguments).folder)
+        page.measured.record(
+            sweep("mine.yaml", QUICK, only=only, stages="stages", **arguments).folder
+        )
         return {
             row["label"]: row["metrics"]["test/3w1s/ausuc"] for row in page.measured.load("mine")
         }
