@@ -44,7 +44,7 @@ def row(folder: Path) -> str | None:
     held_out = plan.recipe.held_out
     trained_on = data["seen_val"].first(held_out) if held_out else data["train"]
     tasks = draw_tasks(FAKE_NOVEL, plan.recipe.evaluate.sampler, trained_on.labels, 0, None)
-    chunks = Scorer(encoder, trained_on).score(tasks)
+    chunks = Scorer.of(encoder, trained_on).score(tasks)
     accuracy = 100 * torch.cat([scored.right for scored in chunks]).float().mean()
     name = Results.load(folder).provenance["name"]
     return f"| `{name}` | {length:.2%} | {shared:.1%} | {in_use:.1f} | {accuracy:.1f} |"

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from fsl_core import Model, Run, check
 from fsl_core.runs.context import decoded_run
-from fsl_core.runs.measure import measure, novel_shots
-from fsl_core.training.trainer import Trainer, starting_weights
+from fsl_core.runs.measure import measure
+from fsl_core.training.trainer import Trainer
+from fsl_core.training.assembly import load_starting_weights
 
 VALIDATION = [
     "evaluate.tasks=1000",
@@ -41,10 +42,10 @@ def trained(name: str, settings: Sequence[str], stages: Path) -> tuple[Run, Mode
     plan = check(name, [*settings])
     recipe, run = plan.recipe, decoded_run(plan)
     plan.runtime.seed(recipe.seed)
-    start = starting_weights(recipe.architecture, len(plan.splits.train.classes))
+    start = load_starting_weights(recipe.architecture, len(plan.splits.train.classes))
     with tempfile.TemporaryDirectory() as scratch:
-        parts = recipe.architecture, recipe.stages, recipe.evaluate, run.data, recipe.seed
-        return run, Trainer(*parts, Path(scratch), stages).train(start, 0, novel_shots(run, 0))
+        parts = recipe.architecture, recipe.active_stages, recipe.evaluate, recipe.seed
+        return run, Trainer(*parts, Path(scratch), stages).train(start, run.draw_training_data(0))
 
 
 def tried(name: str, settings: list[str], trial: list[str], stages: Path) -> dict[str, float]:

@@ -8,7 +8,11 @@ CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udf
 
 
 class UserError(Exception):
-    """Mistakes that the user can put right. Each says what is wrong, where, and what to do."""
+    """Mistakes that the user can put right. The command line shows them, and exits with 2.
+
+    Args:
+        problems: One sentence or a few for each: what is wrong, where, and what to do.
+    """
 
     def __init__(self, *problems: str) -> None:
         super().__init__(*problems)
@@ -23,7 +27,7 @@ class RunError(Exception):
 
 
 def suggest(word: str, known: Iterable[str], prefix: str = "") -> str:
-    """A sentence that offers the nearest of `known`, or lists them where none is near."""
+    """Write a sentence that offers the nearest of `known`, or lists them where none is near."""
     names = sorted(known)
     if near := difflib.get_close_matches(word.lower(), names, n=1):
         return f"Did you mean {prefix}{near[0]}?"
@@ -31,12 +35,24 @@ def suggest(word: str, known: Iterable[str], prefix: str = "") -> str:
 
 
 def printable(text: str, keep: str = "") -> str:
-    """With control characters spelt out, so that a name can't give a terminal orders."""
+    """Spell out control characters, so that a name can't give a terminal orders."""
     return CONTROLS.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 class`, `2 classes`, `15 queries`."""
+    """Write a number with its noun, in the plural if need be.
+
+    Args:
+        count: The number.
+        noun: The noun in the singular.
+
+    Returns:
+        Such as `1 class` or `15 queries`.
+
+    Example:
+        >>> counted(2, "class")
+        '2 classes'
+    """
     if count == 1:
         return f"1 {noun}"
     if noun.endswith("ry"):

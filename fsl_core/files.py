@@ -51,12 +51,26 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, content: dict[str, Any], version: int) -> None:
-    """Write `content`, headed by the version of its format."""
+    """Write a JSON file that is never seen half written.
+
+    Args:
+        path: The file. Its folder is made if need be.
+        content: Plain values by name.
+        version: The number of the file's format, which goes first, as `format`.
+    """
     write_text(path, json.dumps({"format": version, **content}, indent=2) + "\n")
 
 
 def read_json(path: Path, version: int) -> dict[str, Any]:
-    """Read what `write_json` wrote, refusing a format newer than `version`."""
+    """Read what `write_json` wrote.
+
+    Args:
+        path: The file.
+        version: The newest format that the caller knows. A later one raises a `UserError`.
+
+    Returns:
+        The content, with its `format`.
+    """
     try:
         content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
         found = int(content["format"])
@@ -72,7 +86,18 @@ def read_json(path: Path, version: int) -> dict[str, Any]:
 
 
 def digest(*parts: Any) -> str:
-    """A short, stable hash of bytes and JSON values."""
+    """Hash some values, the same way in every process and release.
+
+    Args:
+        parts: Bytes, and values that JSON can hold.
+
+    Returns:
+        16 hexadecimal digits.
+
+    Example:
+        >>> digest({"a": 1, "b": 2}) == digest({"b": 2, "a": 1})
+        True
+    """
     sha = hashlib.sha256()
     for part in parts:
         data = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()

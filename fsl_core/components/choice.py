@@ -13,7 +13,12 @@ C = TypeVar("C", bound=Component, covariant=True)
 
 
 class Choice(Generic[C]):
-    """A component's class with validated options. As the type of an option, it nests components."""
+    """A component's class with validated options. As the type of an option, it nests components.
+
+    Args:
+        component: The class.
+        options: An instance of its `Options`.
+    """
 
     def __init__(self, component: type[C], options: Any) -> None:
         self.component, self.options = component, options
@@ -26,15 +31,37 @@ class Choice(Generic[C]):
 
     @property
     def name(self) -> str:
+        """The name by which a recipe chooses the component."""
         return self.component.name
 
     def build(self, *arguments: Any) -> C:
+        """Make an instance of the component.
+
+        Args:
+            arguments: What its constructor takes after the options.
+
+        Returns:
+            The instance.
+        """
         return self.component(self.options, *arguments)
 
     def changed(self, **options: Any) -> Self:
+        """Copy the choice with other options.
+
+        Args:
+            options: Values by name, which are trusted to be valid.
+
+        Returns:
+            The copy.
+        """
         return type(self)(self.component, self.options.changed(**options))
 
     def plain(self) -> dict[str, Any]:
+        """Write the choice as a recipe would.
+
+        Returns:
+            Its `name` and every option, as plain values.
+        """
         return {"name": self.name, **self.options.plain()}
 
     @classmethod
@@ -56,7 +83,15 @@ class Choice(Generic[C]):
 
 
 def named(name: str, **options: Any) -> Any:
-    """The default of a `Choice` option. A recipe's options for that component go over these."""
+    """Give an option of the type `Choice` its default.
+
+    Args:
+        name: The default component.
+        options: Its default options. A recipe's options for that component go over these.
+
+    Returns:
+        A pydantic field.
+    """
     return Field(default={"name": name, **options})
 
 

@@ -9,7 +9,11 @@ from fsl_core.errors import UserError
 
 
 class Component:
-    """A part that a recipe names. Subclass one of its kinds, such as `Method`."""
+    """A part that a recipe names. Subclass one of its kinds, such as `Method`.
+
+    Args:
+        options: An instance of the class's own nested `Options`.
+    """
 
     kind: ClassVar[str]
     name: ClassVar[str]
@@ -19,6 +23,8 @@ class Component:
     """Raised when a built-in's results change, so that stages trained before aren't used again."""
 
     class Options(base.Options):
+        """The settings that a recipe can give the component, each with a docstring."""
+
         pass
 
     def __init__(self, options: Options) -> None:
@@ -27,21 +33,47 @@ class Component:
 
     @classmethod
     def variant(cls, name: str) -> type[Self] | None:
-        """For a family with too many members to register: the one called `name`, if any."""
+        """Make a member of a family that is too large to register, such as timm's models.
+
+        Args:
+            name: A name that no registered component has.
+
+        Returns:
+            A subclass of that name, or None if the family has none.
+        """
         return None
 
     @classmethod
     def wrapping(cls, value: object) -> type[Self] | None:
-        """For a backbone or data set: a named subclass for a Python object, if it fits."""
+        """Turn a Python object into a backbone or a data set, so that a recipe can hold it.
+
+        Args:
+            value: The object, such as a torch module.
+
+        Returns:
+            A named subclass, or None if the object isn't of this component's sort.
+        """
         return None
 
     @classmethod
     def recipe_defaults(cls, options: Any) -> dict[str, Any]:
-        """Settings that apply where a recipe with this data set, backbone or method is silent."""
+        """Supply the settings that apply where a recipe with this component is silent.
+
+        Args:
+            options: Those of this data set, backbone or method.
+
+        Returns:
+            Sections of a recipe, such as `preprocess`.
+        """
         return {}
 
     @classmethod
     def summary(cls) -> str:
+        """Describe the component for `fsl list`.
+
+        Returns:
+            The first line of its docstring.
+        """
         return inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
 
 
@@ -59,14 +91,25 @@ class Tracker(Component):
     def record(self, folder: Path) -> None:
         """Record a run or a sweep from its folder alone: for `fsl log`, and as a sweep ends.
 
-        A sweep's folder has sweep.json, and its runs have been recorded by then.
+        Args:
+            folder: A sweep's has sweep.json, and its runs have been recorded by then.
         """
         raise NotImplementedError
 
     def serve(self, port: int, browser: bool) -> None:
-        """Show what was recorded, on loopback, until interrupted: for `fsl ui`."""
+        """Show what was recorded, on loopback, until interrupted: for `fsl ui`.
+
+        Args:
+            port: The port to listen on.
+            browser: Whether to open a browser on it.
+        """
         raise UserError(f"the tracker {self.name} has no user interface.")
 
     @classmethod
     def records_folders(cls) -> bool:
+        """Tell whether the tracker can record a finished run.
+
+        Returns:
+            Whether it defines `record`.
+        """
         return cls.record is not Tracker.record

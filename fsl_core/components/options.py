@@ -28,7 +28,7 @@ Several = Annotated[
 
 
 def absolute(path: Path) -> Path:
-    """`Path`'s own methods raise on a loop of links, and on `~` before an unknown name."""
+    """Resolve a path. `Path`'s own methods raise on a loop of links, and on `~unknown`."""
     return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
 
 
@@ -39,7 +39,14 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class Options(BaseModel):
-    """Subclass this, with a docstring under each field."""
+    """Typed, immutable settings. Subclass this, with a docstring under each field.
+
+    Example:
+        >>> class Mine(Options):
+        ...     scale: float = 10
+        >>> Mine().changed(scale=2.0).plain()
+        {'scale': 2.0}
+    """
 
     model_config = ConfigDict(
         extra="forbid",
@@ -86,11 +93,22 @@ class Options(BaseModel):
             raise ValidationError.from_exception_data(cls.__name__, details) from None
 
     def plain(self) -> dict[str, Any]:
-        """The options as values that YAML and JSON can hold."""
+        """Write the options as values that YAML and JSON can hold.
+
+        Returns:
+            Every option, by name.
+        """
         return self.model_dump(mode="json")
 
     def changed(self, **values: Any) -> Self:
-        """A copy with other values, which are trusted to be valid."""
+        """Copy the options with other values.
+
+        Args:
+            values: By name. They are trusted to be valid.
+
+        Returns:
+            The copy.
+        """
         return self.model_copy(update=values)
 
 
@@ -99,7 +117,7 @@ def _takes_booleans(annotation: Any) -> bool:
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested options by dotted name."""
+    """Give nested options by dotted name."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, Mapping):

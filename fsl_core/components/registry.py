@@ -39,6 +39,8 @@ BUILT_IN, THIS_PROCESS = "fsl-core", "this process"
 
 @dataclass(frozen=True)
 class Entry:
+    """A component, and the package or file that provides it."""
+
     component: type[Any]
     provider: str
 
@@ -105,9 +107,11 @@ class Registry:
         return Registry(self.plugins, [*self._entries, Entry(component, BUILT_IN)])
 
     def entries(self, kind: str) -> list[Entry]:
+        """List the components of a kind."""
         return [entry for entry in self._entries if entry.component.kind == kind]
 
     def find(self, kind: str, name: str) -> type[Any]:
+        """Return the class of a kind and name, or raise a `UserError` that offers near names."""
         entries = self.entries(kind)
         matches = [entry for entry in entries if entry.component.name == name]
         if len(matches) > 1:
@@ -127,7 +131,7 @@ class Registry:
 
 @functools.cache
 def installed() -> Registry:
-    """The plugins in the entry point group `fsl`. A broken one is named and left out."""
+    """Load the plugins in the entry point group `fsl`. A broken one is named and left out."""
     registry = Registry()
     for entry in sorted(entry_points(group="fsl"), key=lambda entry: entry.value):
         provider = entry.dist.name if entry.dist else entry.name
@@ -139,7 +143,12 @@ def installed() -> Registry:
 
 
 def register(*components: type[Component]) -> None:
-    """Let recipes and saved models name these classes, for the rest of this process."""
+    """Let recipes and saved models name some classes, for the rest of this process.
+
+    Args:
+        components: Subclasses of `Method`, `Backbone` and so on. One that has no `name` gets its
+            class's, in snake case.
+    """
     for component in components:
         if not inspect.isclass(component):
             raise UserError(f"{component!r} is not a class. Register the class itself.")
@@ -147,7 +156,7 @@ def register(*components: type[Component]) -> None:
 
 
 def hook_manager(plugins: Iterable[object]) -> pluggy.PluginManager:
-    """A manager that calls `plugins`. It refuses a misspelt hook, which would never be called."""
+    """Make a manager that calls `plugins`. It refuses a misspelt hook, which would never run."""
     manager = pluggy.PluginManager("fsl")
     manager.add_hookspecs(hooks)
     known = set(vars(manager.hook))

@@ -21,7 +21,19 @@ FILES = {
 
 
 def new_plugin(name: str, parent: Path | str = ".") -> Path:
-    """Write the package `parent/name`, which provides the method `name`."""
+    """Write an installable package with a working method, a recipe and tests.
+
+    Args:
+        name: Of the method, and of the package's folder.
+        parent: Where that folder goes.
+
+    Returns:
+        The folder.
+
+    Example:
+        >>> (new_plugin("my_method") / "pyproject.toml").exists()
+        True
+    """
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*", name) or len(name) > 64:
         raise UserError(
             f'"{name}" can\'t name a plugin. Use up to 64 letters and digits, with _ or - '

@@ -58,8 +58,8 @@ def copy_if_trusted(
         names = dict.fromkeys(str(f.parent / name) for f in strangers for name in sources[f])
         raise UserError(
             f"this needs to run Python code that you haven't run before: {', '.join(names)}. "
-            "It could do anything that you can. Read it, and if you trust it, repeat this once "
-            "with --trust-code, or trust_code=True."
+            "It could do anything that you can. Read it, and if you trust it, open its folder "
+            "once with --trust-code, or trust_code=True."
         )
     homes: dict[Path, dict[str, bytes]] = {}
     for file, contents in sources.items():

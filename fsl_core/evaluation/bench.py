@@ -31,7 +31,7 @@ from fsl_core.tensor_buffer import TensorBuffer
 
 @dataclass
 class Bench:
-    """Wherever it takes `images` or `seen`, give a split's name or some of a split's images."""
+    """What an evaluation is given: a calibrated model, its data, and the one scoring loop."""
 
     model: Model
     encoder: Encoder
@@ -45,18 +45,34 @@ class Bench:
 
     @property
     def method(self) -> Method:
+        """The model's method."""
         return self.model.method
 
     @property
     def seed(self) -> int:
+        """The recipe's `evaluate.seed`, which decides the tasks."""
         return self.settings.seed
 
     def features(self, images: str | Images) -> Tensor:
-        """[M,...] of every image. They are cached."""
+        """Embed images, or take their features from the cache.
+
+        Args:
+            images: A split's name, or some of a split's images.
+
+        Returns:
+            Features [M,...] of every image.
+        """
         return self.encoder.features(self._images(images))
 
     def tests_seen(self, split: str) -> bool:
-        """Whether tasks on `split` can have seen queries."""
+        """Tell whether tasks can have queries of the seen classes.
+
+        Args:
+            split: `val` or `test`.
+
+        Returns:
+            Whether the method is generalized, and the data has held-out seen images for it.
+        """
         return bool(self.method.tags.generalized) and f"seen_{split}" in self.data
 
     def score(
@@ -68,10 +84,18 @@ class Bench:
         trained_as: Indices | None = None,
         jointly: bool = False,
     ) -> Iterator[Scored]:
-        """Scores tasks in chunks, in order. Indices count `images`, and then `seen`.
+        """Score any tasks.
 
-        With `seen`, the seen classes compete too: `jointly`, through the method's `score_all`.
-        `trained_as` [classes] has the label in training of each class of `images`, or -1.
+        Args:
+            tasks: One draw or several. Their indices count `images`, and then `seen`.
+            images: A split's name, or some of a split's images.
+            seen: Images of the seen classes, which then compete too.
+            trained_as: [classes]: each class's label in training, or -1 for one that wasn't trained
+                on.
+            jointly: Score all classes at once, through the method's `score_all`.
+
+        Returns:
+            The scored tasks, in chunks and in order.
         """
         blocks = [tasks] if isinstance(tasks, Draw) else tasks
         return self._scorer(images, seen).score(blocks, trained_as, jointly)
@@ -79,7 +103,16 @@ class Bench:
     def episodes(
         self, protocol: Protocol, with_seen: bool, shots: Indices | None = None
     ) -> Iterator[Draw]:
-        """The standard tasks of a protocol, in blocks. `shots` [classes,K] fixes their supports."""
+        """Draw the standard tasks of a protocol.
+
+        Args:
+            protocol: The split, ways, shots, queries and number of the tasks.
+            with_seen: Add as many queries of the seen classes.
+            shots: [classes,K]: fixed images that are every task's support.
+
+        Returns:
+            The tasks, in blocks.
+        """
         n_seen = len(self._images(f"seen_{protocol.split}")) if with_seen else 0
         labels = self._images(protocol.split).labels
         return draw_tasks(protocol, self.settings.sampler, labels, n_seen, shots)
@@ -93,9 +126,19 @@ class Bench:
         shots: Indices | None = None,
         trained_as: Indices | None = None,
     ) -> list[Measurement]:
-        """Metrics on a protocol's episodes, and with a `bias` their calibrated forms too.
+        """Measure the standard tasks of a protocol. Listeners hear of them, and processes share them.
 
-        Listeners hear of these tasks, and several processes share them out.
+        Args:
+            protocol: The split, ways, shots, queries and number of the tasks.
+            metrics: What to measure.
+            bias: If given, each calibratable metric is also measured with this taken off the seen
+                scores.
+            shots: [classes,K]: fixed images that are every task's support.
+            trained_as: [classes]: each class's label in training, or -1 for one that wasn't trained
+                on.
+
+        Returns:
+            A measurement for each metric and diagnostic.
         """
         with_seen = any(metric.needs_seen for metric in metrics)
         scorer = self._scorer(protocol.split, f"seen_{protocol.split}" if with_seen else None)
@@ -135,7 +178,7 @@ def measure(
     metrics: Sequence[Metric],
     bias: float | None = None,
 ) -> list[Measurement]:
-    """Each metric and diagnostic, from every process's chunks."""
+    """Measure each metric and diagnostic on every process's chunks."""
     values: dict[tuple[str, bool], TensorBuffer] = defaultdict(TensorBuffer)
     for scored in chunks:
         names = [*(metric.name for metric in metrics), *scored.diagnostics]

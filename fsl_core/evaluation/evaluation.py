@@ -17,7 +17,12 @@ from fsl_core.interfaces.method import Method
 
 
 class Evaluation(Component, ABC):
-    """A protocol: which tasks a trained model is given, and what is measured."""
+    """A protocol: which tasks a trained model is given, and what is measured.
+
+    Args:
+        options: Its own.
+        settings: What all evaluations share, such as the ways and shots.
+    """
 
     kind = "evaluation"
     uses_draws: ClassVar[bool] = False
@@ -31,18 +36,48 @@ class Evaluation(Component, ABC):
 
     @abstractmethod
     def run(self, bench: Bench) -> Iterable[Measurement]:
-        """Test the bench's model."""
+        """Test a model.
+
+        Args:
+            bench: The model, with its data and a scorer.
+
+        Returns:
+            The measurements, in percent.
+        """
 
     def problems(self, method: type[Method], splits: Splits) -> list[str]:
-        """What would fail, found before any training."""
+        """Find what would fail, before any training.
+
+        Args:
+            method: The class of the recipe's method.
+            splits: The data, before any image is decoded.
+
+        Returns:
+            A sentence for each problem.
+        """
         return []
 
     def caveats(self, method: type[Method], splits: Splits) -> list[str]:
-        """What readers of its results must be told."""
+        """Find what readers of the results must be told.
+
+        Args:
+            method: The class of the recipe's method.
+            splits: The data, before any image is decoded.
+
+        Returns:
+            A sentence for each caveat.
+        """
         return []
 
     def pairing(self, bench: Bench) -> dict[str, Any]:
-        """What decides its tasks, besides the data, the seed and each measurement's setting."""
+        """Say what decides the tasks, besides the data, the seed and each measurement's setting.
+
+        Args:
+            bench: As `run` is given it.
+
+        Returns:
+            Plain values. Results with equal ones are compared task by task.
+        """
         shared = self.settings.model_dump(
             mode="json", include={"ways", "shots", "queries", "sampler"}
         )
@@ -50,7 +85,14 @@ class Evaluation(Component, ABC):
 
     @classmethod
     def smoke_options(cls, options: Any) -> dict[str, Any]:
-        """The options to change for a smoke run."""
+        """Cut the evaluation down for a smoke run.
+
+        Args:
+            options: Its options.
+
+        Returns:
+            Those to change.
+        """
         return {}
 
 

@@ -10,7 +10,7 @@ from fsl_core.tensor_buffer import TensorBuffer
 
 
 class Margins:
-    """Each query's margin and group, and whether it is right within that group."""
+    """Gathers each query's seen-minus-unseen margin, to give accuracies at any calibration bias."""
 
     def __init__(self) -> None:
         self._by_length: dict[int, list[TensorBuffer]] = defaultdict(
@@ -18,17 +18,33 @@ class Margins:
         )
 
     def add(self, scored: Scored, most: int | None = None) -> None:
-        """A chunk's tasks, or the first `most`."""
+        """Take in scored tasks.
+
+        Args:
+            scored: A chunk of generalized tasks.
+            most: Take only its first so many.
+        """
         parts = scored.margin, scored.right_in_group, scored.is_seen, scored.is_unseen
         for buffer, part in zip(self._by_length[scored.labels.shape[1]], parts, strict=True):
             buffer.append(part[:most])
 
     def values(self) -> Tensor:
-        """All margins, on the CPU."""
+        """List the margins.
+
+        Returns:
+            Every query's, in one row on the CPU.
+        """
         return torch.cat([each[0].tensor().flatten().cpu() for each in self._by_length.values()])
 
     def accuracies(self, biases: Tensor) -> tuple[Tensor, Tensor]:
-        """S→S∪U and U→S∪U, each [T,B], at each of `biases` [B]."""
+        """Compute both groups' accuracies among all classes.
+
+        Args:
+            biases: [B], each to be taken off the seen scores.
+
+        Returns:
+            S→S∪U and U→S∪U, each [T,B].
+        """
         groups = ([part.tensor().cpu() for part in each] for each in self._by_length.values())
         seen, unseen = zip(*(_accuracies(biases, *group) for group in groups), strict=True)
         return torch.cat(seen), torch.cat(unseen)

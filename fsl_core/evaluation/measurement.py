@@ -56,7 +56,12 @@ class Description:
 
 @dataclass(frozen=True)
 class Measurement:
-    """Percentages, one for each task or test image. Their mean is reported, with its interval."""
+    """Percentages, one for each task or test image. Their mean is reported, with its interval.
+
+    Example:
+        >>> Measurement("test", {"ways": 5, "shots": 1}, "acc", [60, 80]).describe().key
+        'test/5w1s/acc'
+    """
 
     split: str
     setting: Setting
@@ -79,6 +84,14 @@ class Measurement:
         object.__setattr__(self, "values", np.atleast_1d(np.asarray(values, np.float32)))
 
     def describe(self, tasks: Mapping[str, Any] | None = None) -> Description:
+        """Say what the measurement is, and how it is shown.
+
+        Args:
+            tasks: What its evaluation's `pairing` gave.
+
+        Returns:
+            The description that results.json keeps.
+        """
         setting = {n: v.item() if isinstance(v, np.generic) else v for n, v in self.setting.items()}
         metric, tasks = self.metric, tasks or {}
         shown: Metric | Measurement

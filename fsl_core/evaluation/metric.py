@@ -10,7 +10,17 @@ from fsl_core.evaluation.scored import Scored
 
 
 class Metric(Component, ABC):
-    """One number for each task. Their mean is reported, with its interval."""
+    """One number for each task. Their mean is reported, with its interval.
+
+    Example:
+        >>> class Top2(Metric):
+        ...     def measure(self, scored):
+        ...         return (scored.rank <= 2).float().mean(-1)
+        >>> import torch
+        >>> scored = Scored.of(torch.tensor([[[3.0, 2.0, 1.0]] * 2]), torch.tensor([[1, 2]]), 0)
+        >>> Top2(Top2.Options()).measure(scored)
+        tensor([0.5000])
+    """
 
     kind = "metric"
     needs_seen: ClassVar[bool] = True
@@ -31,4 +41,11 @@ class Metric(Component, ABC):
 
     @abstractmethod
     def measure(self, scored: Scored) -> Tensor:
-        """[T] fractions, which are reported as percentages."""
+        """Measure each task of a chunk.
+
+        Args:
+            scored: The tasks' scores and labels.
+
+        Returns:
+            [T] fractions, which are reported as percentages.
+        """

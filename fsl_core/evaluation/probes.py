@@ -55,6 +55,7 @@ def check_features(network: Method | Backbone) -> None:
     """Refuse a backbone, or a method's `encode`, whose features depend on the rest of a batch."""
     backbone = network.backbone if isinstance(network, Method) else network
     encode = network.encode if isinstance(network, Method) else network
+    backbone.output_shape(backbone.forward)  # which explains a size that it can't take
     blank, training = backbone.blank_image(), network.training
     noise = torch.randn(blank.shape, generator=torch.Generator().manual_seed(0)).to(blank)
     features = []

@@ -31,6 +31,7 @@ class Protocol:
 
     @property
     def setting(self) -> str:
+        """The ways and shots as a label, such as `5w1s`."""
         return f"{self.ways}w{self.shots}s"
 
     @property

@@ -15,7 +15,7 @@ from fsl_core.migrations import current_format, read_stored, write_stored
 
 
 def summarise(values: NDArray[Any]) -> dict[str, float]:
-    """The mean, and the half-width of its 95% interval: 1.96 · deviation / √n."""
+    """Return the mean, and the half-width of its 95% interval: 1.96 · deviation / √n."""
     values = values.astype(np.float64)
     deviation = values.std(ddof=1) if len(values) > 1 else 0.0
     return {"mean": float(values.mean()), "ci95": float(1.96 * deviation / np.sqrt(len(values)))}
@@ -45,7 +45,16 @@ class Results:
         provenance: dict[str, Any],
         descriptions: Mapping[str, Description],
     ) -> Self:
-        """From each draw's values. With several draws, the interval is over their means."""
+        """Sum measured values up. With several draws, the interval is over the draws' means.
+
+        Args:
+            draws: For each draw, the values by key.
+            provenance: How they came about.
+            descriptions: What each key is.
+
+        Returns:
+            The results.
+        """
         values = {key: np.stack([draw[key] for draw in draws if key in draw]) for key in draws[0]}
         metrics: dict[str, dict[str, Any]] = {}
         for key, rows in values.items():
@@ -56,7 +65,11 @@ class Results:
         return cls(metrics, provenance, values, dict(descriptions))
 
     def save(self, folder: Path) -> None:
-        """results.json comes last, since it marks the run as finished."""
+        """Write values.npz and then results.json, which marks a run as finished.
+
+        Args:
+            folder: The run's folder.
+        """
         with atomic(folder / "values.npz") as partial:
             np.savez_compressed(partial, allow_pickle=False, **self.values)
         content = {"metrics": self.metrics, "provenance": self.provenance}
@@ -65,6 +78,14 @@ class Results:
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
+        """Read the results of any release so far.
+
+        Args:
+            folder: A finished run's folder.
+
+        Returns:
+            The results.
+        """
         folder = Path(folder)
         if not (folder / "results.json").is_file():
             raise UserError(f"{folder} is not a finished run: it has no results.json.")

@@ -35,17 +35,35 @@ class Scored:
 
     @classmethod
     def of(cls, scores: Tensor, labels: Tensor, n_seen: int) -> Self:
-        """From joint scores [T,Q,S+N]."""
+        """Wrap the scores of all classes together.
+
+        Args:
+            scores: [T,Q,S+N], with the seen classes first.
+            labels: [T,Q] among those classes.
+            n_seen: S.
+
+        Returns:
+            The scored tasks.
+        """
         seen = SeenScores(scores[..., :n_seen]) if n_seen else None
         return cls(scores[..., n_seen:], seen, labels)
 
     def calibrated(self, bias: float) -> Self:
+        """Shift the seen classes' scores.
+
+        Args:
+            bias: What is taken off them.
+
+        Returns:
+            A copy with that bias.
+        """
         other = copy.copy(self)
         other.bias = bias
         return other
 
     @property
     def n_seen(self) -> int:
+        """S, the number of seen classes that compete. It is 0 in plain few-shot tasks."""
         return self.seen.classes if self.seen else 0
 
     @property
@@ -110,11 +128,25 @@ class Scored:
         return self.seen.count_at_least(on_seen_scale) + unseen_above
 
     def seen_mean(self, values: Tensor) -> Tensor:
-        """The mean of `values` [T,Q] over each task's seen queries: [T]."""
+        """Average over each task's queries of seen classes.
+
+        Args:
+            values: [T,Q].
+
+        Returns:
+            [T].
+        """
         return (values * self.is_seen).sum(-1) / self.is_seen.sum(-1)
 
     def unseen_mean(self, values: Tensor) -> Tensor:
-        """The mean of `values` [T,Q] over each task's unseen queries: [T]."""
+        """Average over each task's queries of its N unseen classes.
+
+        Args:
+            values: [T,Q].
+
+        Returns:
+            [T].
+        """
         return (values * self.is_unseen).sum(-1) / self.is_unseen.sum(-1)
 
     @cached_property

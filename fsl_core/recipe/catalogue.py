@@ -12,7 +12,18 @@ from fsl_core.recipe.library import BUILTIN, builtin_recipes
 
 
 def catalogue(kind: str | None = None) -> dict[str, list[dict[str, Any]]]:
-    """Components, built-in recipes and sweeps by kind, in the plural: all, or one `kind`."""
+    """List what recipes can name, as `fsl list` does.
+
+    Args:
+        kind: Such as `methods`, `recipes` or `sweeps`. By default, all.
+
+    Returns:
+        By kind in the plural, each entry's `name`, `provider`, `summary` and any `options`.
+
+    Example:
+        >>> "castle" in [each["name"] for each in catalogue("methods")["methods"]]
+        True
+    """
     files = {"recipes": builtin_recipes(), "sweeps": builtin_sweeps()}
     plurals = [*(f"{each}s" for each in KINDS), *files]
     if kind is not None:

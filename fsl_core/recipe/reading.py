@@ -12,9 +12,9 @@ from fsl_core.migrations import upgrade
 from fsl_core.recipe.library import find_recipe, is_builtin
 from fsl_core.recipe.objects import by_name
 from fsl_core.recipe.settings import Settings, merge_sections, with_pretraining_first
-from fsl_core.recipe.yaml_text import MOST_DEPTH, parse
+from fsl_core.recipe.yaml_text import MAX_DEPTH, parse
 
-MOST_BYTES = 1 << 20
+MAX_BYTES = 1 << 20
 
 Overrides = Sequence[str] | Mapping[str, Any]
 """`["a.b=1"]` as on the command line, or `{"a.b": 1}`."""
@@ -24,9 +24,9 @@ def read_settings_file(path: Path) -> Settings:
     """One YAML file of settings."""
     try:
         with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
-        if len(content) > MOST_BYTES:
-            raise UserError(f"{path} is over {MOST_BYTES >> 20} MiB, too large for a recipe.")
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise UserError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for a recipe.")
         text = yaml.reader.Reader(content).prefix(len(content)).strip("\ufeff\0")
     except OSError as error:
         raise UserError(f"can't read {path}: {error.strerror}.") from error
@@ -80,7 +80,7 @@ def with_bases(
             base = find_recipe(str(name), folder)
         except UserError as error:
             raise UserError(f"{at}: {error}") from None
-        if any(base.samefile(earlier) for earlier in chain) or len(chain) > MOST_DEPTH:
+        if any(base.samefile(earlier) for earlier in chain) or len(chain) > MAX_DEPTH:
             circle = " → ".join(file.name for file in (*chain, base))
             raise UserError(f"{at}: extends goes in a cycle: {circle}.")
         merged = read_with_bases(base, chain, read).over(merged)

@@ -63,25 +63,36 @@ class Recipe(Options):
         return isinstance(other, Recipe) and vars(self) == vars(other)
 
     def remember_given(self, given: Settings) -> None:
-        """Keep the settings that it was loaded from, which tell choices from defaults."""
+        """Keep the settings that the recipe was loaded from, which tell choices from defaults.
+
+        Args:
+            given: Those settings.
+        """
         self._given, self._loaded = given, dict(vars(self))
 
     def as_given(self) -> Settings:
-        """Return the settings that it was loaded from, with each that was `changed` since."""
+        """Give the recipe without its defaults.
+
+        Returns:
+            The settings that it was loaded from, with each section that was `changed` since.
+        """
         plain, given = self.plain(), self._given
         changed = {k: plain[k] for k, v in vars(self).items() if (k, v) not in self._loaded.items()}
         return replace(given, values=given.values | changed, own=given.own_values | changed)
 
     @property
     def architecture(self) -> Architecture:
+        """The backbone, the method and the preprocessing: all that builds the network."""
         return Architecture(backbone=self.backbone, method=self.method, preprocess=self.preprocess)
 
     @property
     def active_stages(self) -> dict[str, Stage]:
+        """The stages that have steps, in order."""
         return {name: stage for name, stage in self.stages.items() if stage.steps}
 
     @property
     def trains_on_novel(self) -> bool:
+        """Whether a stage trains on the shots of the tested classes."""
         return any(stage.novel for stage in self.active_stages.values())
 
     @property
@@ -91,6 +102,7 @@ class Recipe(Options):
 
     @property
     def last_stage(self) -> Stage | None:
+        """The last stage that has steps, if any."""
         return next(reversed(self.active_stages.values()), None)
 
     @property
@@ -99,15 +111,33 @@ class Recipe(Options):
         return max((stage.held_out for stage in self.active_stages.values()), default=0)
 
     def evaluations(self) -> list[Evaluation]:
+        """Build the evaluations.
+
+        Returns:
+            One for each entry of `evaluate.evaluations`.
+        """
         return [choice.build(self.evaluate) for choice in self.evaluate.evaluations]
 
     def identify_code(self) -> dict[str, str]:
-        """Say which code each component that bears on the results is."""
+        """Say which code each component that bears on the results is.
+
+        Returns:
+            By kind and name, a built-in's revision or a hash of a plugin's source.
+        """
         return identify_code(self.changed(tracker=None, callbacks=[]))
 
     def registry(self) -> Registry:
+        """Gather the components that the recipe can name.
+
+        Returns:
+            The installed ones, and those of its plugin files.
+        """
         return installed().with_files(self.plugins)
 
     def to_yaml(self) -> str:
-        """Every setting spelled out. Running it repeats the run."""
+        """Spell out every setting.
+
+        Returns:
+            YAML that repeats the run.
+        """
         return dump(self.plain())

@@ -9,8 +9,8 @@ import yaml
 from fsl_core.errors import UserError
 from fsl_core.recipe.settings import Key, Settings, dotted
 
-MOST_DEPTH = 32
-MOST_VALUES = 50_000
+MAX_DEPTH = 32
+MAX_VALUES = 50_000
 """Counted with aliases expanded: a few hundred bytes of them can stand for gigabytes."""
 
 TAG = "tag:yaml.org,2002:"
@@ -28,8 +28,8 @@ class _Loader(yaml.SafeLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.depth += 1
-        if self.depth > MOST_DEPTH:
-            problem = f"settings are nested over {MOST_DEPTH} deep"
+        if self.depth > MAX_DEPTH:
+            problem = f"settings are nested over {MAX_DEPTH} deep"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=parent.start_mark)
         node = super().compose_node(parent, index)
         self.depth -= 1
@@ -112,10 +112,10 @@ class _Reader:
 
     def value(self, node: yaml.Node, key: Key, depth: int = 0) -> Any:
         self._count += 1
-        if self._count > MOST_VALUES or depth > MOST_DEPTH:
+        if self._count > MAX_VALUES or depth > MAX_DEPTH:
             raise UserError(
-                f"{self._at(node)}: with its aliases expanded, the recipe has over {MOST_VALUES} "
-                f"values or is nested over {MOST_DEPTH} deep."
+                f"{self._at(node)}: with its aliases expanded, the recipe has over {MAX_VALUES} "
+                f"values or is nested over {MAX_DEPTH} deep."
             )
         self.given.origins.setdefault(key, self._at(node))
         kind = node.tag.removeprefix(TAG)

@@ -45,10 +45,18 @@ class Run:
 
     @property
     def runtime(self) -> Runtime:
+        """The device and the precision that the run computes with."""
         return self.data["train"].runtime
 
     def draw_training_data(self, draw: int) -> TrainingData:
-        """Return what one of the recipe's models trains on."""
+        """Gather what one of the recipe's models trains on.
+
+        Args:
+            draw: Which draw of the novel shots, from 0.
+
+        Returns:
+            The run's splits, with those shots if a stage trains on them.
+        """
         if not self.recipe.trains_on_novel:
             return TrainingData(self.data)
         settings = self.recipe.evaluate
@@ -57,12 +65,21 @@ class Run:
         return TrainingData(self.data, unseen.take(shots.ravel()))
 
     def add_caveats(self, caveats: Iterable[str]) -> None:
+        """Warn of what readers of the results must know, and keep it for the provenance.
+
+        Args:
+            caveats: A sentence or two each.
+        """
         for caveat in caveats:
             self.caveats.append(caveat)
             warn(caveat)
 
     def facts(self) -> dict[str, Any]:
-        """What a resumed run must have in common with this one, besides the recipe."""
+        """Gather what a resumed run must have in common with this one, besides the recipe.
+
+        Returns:
+            The content of run.json.
+        """
         facts = {
             "smoke": self.smoke,
             "precision": self.runtime.describe()["precision"],
@@ -74,7 +91,14 @@ class Run:
 
     @contextmanager
     def listened_to(self, listeners: Iterable[object] = ()) -> Iterator[None]:
-        """Announce the run's start and end to its tracker, callbacks, plugins and `listeners`."""
+        """Announce the run's start and end to its tracker, callbacks and plugins.
+
+        Args:
+            listeners: Further objects with methods marked `@hookimpl`.
+
+        Returns:
+            A context, within which `emit` reaches them all.
+        """
         recipe = self.recipe
         chosen = [choice.build() for choice in (recipe.tracker, *recipe.callbacks)]
         everyone = [*chosen, *recipe.registry().plugins, *listeners]
@@ -88,6 +112,12 @@ class Run:
         self.emit("fsl_run_end", results=self.results, error=None)
 
     def emit(self, hook: str, **arguments: Any) -> None:
+        """Call a hook on all who listen to the run.
+
+        Args:
+            hook: Its name, such as `fsl_stage_end`.
+            arguments: Its arguments, but for `run`.
+        """
         getattr(self._hooks, hook)(run=self, **arguments)
 
 
@@ -119,4 +149,5 @@ def open_run(plan: Plan, out: Path | str | None, resume: bool, name: str | None 
 
 
 def data_caveats(data: Data) -> list[str]:
+    """List what readers of results on this data must be told."""
     return [*data.splits.caveats, *shared_class_warnings(data), *duplicate_warnings(data)]

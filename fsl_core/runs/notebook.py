@@ -35,10 +35,18 @@ class BuiltModel(Model):
 def build(
     method: Any, backbone: Any = "conv4", *, device: Device = "auto", **preprocess: Any
 ) -> Model:
-    """A model that no stage has trained, to `benchmark` or to add classes to.
+    """Make a model that no stage has trained, to `benchmark` or to add classes to.
 
-    `method` and `backbone` are as in a recipe, or classes. `backbone` may be any `nn.Module` too.
-    A timm name with a tag, such as `resnet18.a1_in1k`, is pretrained.
+    Args:
+        method: As in a recipe, or its class.
+        backbone: As in a recipe, its class, or any `nn.Module`. A timm name with a tag, such as
+            `resnet18.a1_in1k`, is pretrained.
+        device: `auto` is a CUDA GPU if one works.
+        preprocess: A recipe's settings of that name. A module that can't take 84×84 images needs
+            `size`.
+
+    Returns:
+        The model, with no classes yet.
     """
     runtime, supplied = Runtime.choose(device), {}
     if isinstance(backbone, nn.Module):  # which says nothing of its input
@@ -59,10 +67,23 @@ def build(
 
 @isolated()
 def benchmark(model: Model, data: Any, **settings: Any) -> Results:
-    """Test a model. `settings` are those of a recipe's `evaluate`, such as `ways` and `shots`.
+    """Test a model on few-shot tasks, and write nothing.
 
-    Tasks come from all classes of a torch data set or of `(images, labels)`. Data with splits, as a
-    recipe's `dataset` takes it, gives generalized results too.
+    Args:
+        model: From `build`, `fit` or a run.
+        data: A torch data set or `(images, labels)`, whose classes are all unseen ones. Data with
+            splits, as a recipe's `dataset` takes it, gives generalized results too.
+        settings: Those of a recipe's `evaluate`, such as `ways` and `shots`.
+
+    Returns:
+        The results.
+
+    Example:
+        >>> import torch
+        >>> data = torch.rand(20, 3, 16, 16), torch.arange(20) % 4
+        >>> model = build("protonet", "conv4", size=16)
+        >>> list(benchmark(model, data, ways=3, shots=1, queries=2, tasks=10).metrics)
+        ['test/3w1s/u_to_u']
     """
     if model.novel_classes:
         raise UserError("this model was trained on its test shots. Use `evaluate` on its run.")

@@ -21,7 +21,15 @@ RECIPE_SUFFIXES = (".yaml", ".yml")
 
 
 def prepare(source: str, overrides: Sequence[str] = ()) -> Data:
-    """Decode the images into the stores that a run would build."""
+    """Decode a data set's images into the stores that a run would build.
+
+    Args:
+        source: A recipe, a data set's name, a folder, a manifest or an archive.
+        overrides: Settings to change, as `["a.b=1"]`.
+
+    Returns:
+        The decoded splits, by name.
+    """
     if dataset := _dataset_override(source):
         plan = Plan(load_sections({}, [dataset, *overrides]))
     else:
@@ -32,7 +40,18 @@ def prepare(source: str, overrides: Sequence[str] = ()) -> Data:
 def audit(
     source: str, overrides: Sequence[str] = (), out: Path | None = None
 ) -> tuple[Audit, Path]:
-    """The audit, and the folder with its files. Data that a run would refuse is audited too."""
+    """Count a data set's classes, draw a contact sheet, and find exact and near duplicates.
+
+    Data that a run would refuse is audited too.
+
+    Args:
+        source: A recipe, a data set's name, a folder, a manifest or an archive.
+        overrides: Settings to change, as `["a.b=1"]`.
+        out: Where the files go. By default, a folder in `runs/`.
+
+    Returns:
+        The audit, and that folder.
+    """
     recipe = _recipe(source, overrides)
     dataset = recipe.dataset.build()
     try:

@@ -37,7 +37,6 @@ def find_training_problems(recipe: Recipe, splits: Splits, tested: Splits) -> li
     choices = [*(stage.method_to_train(recipe.method) for stage in stages.values()), recipe.method]
     try:
         backbone = recipe.backbone.build(recipe.preprocess)
-        backbone.output_shape(backbone.forward)
         if path := backbone.options.weights:
             load_checkpoint(backbone.network(), path, backbone.adapted)
         distinct = {repr(choice): choice for choice in choices}

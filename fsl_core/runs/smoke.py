@@ -9,7 +9,7 @@ from fsl_core.recipe.schema import Recipe
 from fsl_core.training.stage import Stage
 
 STEPS, TASKS, QUERIES, DRAWS = 2, 4, 2, 2
-LEAST_HELD_OUT = 2
+MIN_HELD_OUT = 2
 """A shot and a query. With fewer to spare, a stage takes the training images."""
 
 
@@ -65,7 +65,7 @@ def _shrink(stage: Stage, splits: Splits, most_shots: int) -> Stage:
     sampler, select = stage.sampler, stage.select
     if stage.held_out and splits.seen_val:
         held_out = min(stage.held_out, int(splits.seen_val.counts.min()) - 1)
-        stage = stage.changed(held_out=held_out if held_out >= LEAST_HELD_OUT else 0)
+        stage = stage.changed(held_out=held_out if held_out >= MIN_HELD_OUT else 0)
     split = splits.named().get(stage.split, splits.train)
     split = split.take(rank_in_class(split.labels) < (stage.images_per_class or len(split)))
     sampler = sampler.changed(**sampler.component.smoke_options(sampler.options, split))

@@ -18,8 +18,10 @@ DEFAULT_TRACKER: dict[str, Any] = Recipe.model_fields["tracker"].default
 def log(folder: Path | str, overrides: Overrides = ()) -> None:
     """Record a finished run, or a sweep and its finished runs. Repeating it adds nothing twice.
 
-    A run that had no tracker, or one from a plugin file, goes to the default one.
-    `overrides` can name another.
+    Args:
+        folder: The run's or the sweep's.
+        overrides: They can name a tracker. By default it is the run's own, or MLflow if that was
+            none or came from a plugin file.
     """
     runs = [Path(run) for run in run_folders([folder])[0]]
     if not (runs and (runs[0] / "results.json").is_file()):
@@ -39,6 +41,12 @@ def log(folder: Path | str, overrides: Overrides = ()) -> None:
 
 
 def ui(port: int = 5000, *, browser: bool = True, tracker: str | None = None) -> None:
-    """Serve the tracker's user interface on loopback, until interrupted."""
+    """Serve a tracker's user interface on loopback, until interrupted.
+
+    Args:
+        port: The port to listen on.
+        browser: Whether to open a browser on it.
+        tracker: Its name. By default, MLflow.
+    """
     component: type[Tracker] = installed().find("tracker", tracker or DEFAULT_TRACKER["name"])
     component(component.Options()).serve(port, browser)

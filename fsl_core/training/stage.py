@@ -26,7 +26,15 @@ class Optimizer(Component, ABC):
 
     @abstractmethod
     def build(self, groups: list[dict[str, Any]], stage: "Stage") -> torch.optim.Optimizer:
-        """For torch's parameter groups. Their `lr` is set anew before each step."""
+        """Make the optimiser.
+
+        Args:
+            groups: torch's parameter groups. Their `lr` is set anew before each step.
+            stage: It has the `lr`, `momentum` and `weight_decay`.
+
+        Returns:
+            A torch optimiser.
+        """
 
 
 class Schedule(Component, ABC):
@@ -36,7 +44,15 @@ class Schedule(Component, ABC):
 
     @abstractmethod
     def factor(self, step: int, stage: "Stage") -> float:
-        """On the stage's `lr`, at a step counted from 0. Any warm-up multiplies it."""
+        """Compute the factor on the stage's `lr`. Any warm-up multiplies it.
+
+        Args:
+            step: Counted from 0.
+            stage: It has the number of `steps`.
+
+        Returns:
+            The factor.
+        """
 
 
 class Select(Options):
@@ -55,7 +71,7 @@ class Select(Options):
 
 
 class Stage(Options):
-    """Stages run in order. Each starts from the weights of the last, matched by name."""
+    """One stage of training. Stages run in order, and each starts from the last one's weights."""
 
     steps: NonNegativeInt
     """Optimiser steps. 0 skips the stage."""
@@ -117,7 +133,14 @@ class Stage(Options):
         return min(filter(None, (self.held_out, self.per_class)), default=None)
 
     def method_to_train(self, method: Choice[Method]) -> Choice[Method]:
-        """Return the method that it trains, in a recipe whose method is `method`."""
+        """Choose between the recipe's method, the stage's own and plain pre-training.
+
+        Args:
+            method: The recipe's.
+
+        Returns:
+            The method that the stage trains.
+        """
         method = self.method or method
         if self.objective != PRETRAIN or PRETRAIN in method.component.stages:
             return method
@@ -130,9 +153,15 @@ class Stage(Options):
 
     @property
     def validation_shots(self) -> int:
+        """The shots of its validation tasks."""
         return (self.select and self.select.shots) or min(self.shot_counts, default=1)
 
     def distortion(self) -> Distortion | None:
+        """Join `augment` and `augmentations`.
+
+        Returns:
+            What distorts the stage's images, or None if nothing does.
+        """
         return (
             Distortion(self.augment, self.augmentations)
             if self.augment or self.augmentations
@@ -140,13 +169,28 @@ class Stage(Options):
         )
 
     def learning_rate(self, step: int) -> float:
+        """Apply the warm-up and the schedule to `lr`.
+
+        Args:
+            step: Counted from 0.
+
+        Returns:
+            The learning rate.
+        """
         warmth = min((step + 1) / (self.warmup + 1), 1.0)
         return self.lr * (warmth * float(self.schedule.build().factor(step, self)))
 
     def build_optimizer(
         self, parameters: Iterable[tuple[str, torch.nn.Parameter]]
     ) -> torch.optim.Optimizer:
-        """Each group's `lr_scale` is its factor on `learning_rate`."""
+        """Make the stage's optimiser.
+
+        Args:
+            parameters: Those to train, with their names.
+
+        Returns:
+            A torch optimiser. Each group's `lr_scale` is its factor on `learning_rate`.
+        """
         by_scale: dict[float, list[torch.nn.Parameter]] = {}
         for name, parameter in parameters:
             scales = [scale for part, scale in self.lr_scale.items() if is_within(name, part)]

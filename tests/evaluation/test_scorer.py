@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 import torch
-from fsl_plugins.evaluations.fixed_shots import fixed_shots
 
-from fsl_core import Protocol, Support
+from fsl_core import Protocol, Support, fixed_shots
 from fsl_core.evaluation import scorer as scorer_module
 from fsl_core.evaluation.scorer import Scorer
 from fsl_core.evaluation.tasks import draw_tasks
@@ -14,7 +13,7 @@ PROTOCOL = Protocol("test", ways=3, shots=2, queries=4, tasks=7, seed=0)
 
 def scored_chunks(run, protocol=PROTOCOL, cache=False):
     encoder = Encoder(run.model.method, run.model.runtime, cache)
-    scorer = Scorer(encoder, run.data["test"], run.data["seen_test"])
+    scorer = Scorer.of(encoder, run.data["test"], run.data["seen_test"])
     labels, n_seen = run.data["test"].labels, len(run.data["seen_test"])
     return list(
         scorer.score(draw_tasks(protocol, run.recipe.evaluate.sampler, labels, n_seen, None))

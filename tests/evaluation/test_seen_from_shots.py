@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
 import torch
-from fsl_plugins.evaluations.fixed_shots import fixed_shots
 
-from fsl_core import UserError, check, evaluate, run
+from fsl_core import UserError, check, evaluate, fixed_shots, run
 from fsl_core.features.encoder import Encoder
 
-TASKS = ["evaluate.seen_from_shots=3", "evaluate.shots=2"]
+TASKS = ["evaluate.evaluations={name: seen_from_shots, tasks: 3}", "evaluate.shots=2"]
 
 
 def test_against_nearest_means_by_hand(tiny_recipe):
@@ -38,7 +37,7 @@ def test_a_synthesizer_sees_no_many_shot_weight(tiny_recipe, monkeypatch):
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("method=feat", "no classifier for the seen classes"),
+        ("method=feat", "needs a classifier for the seen classes"),
         ("dataset.holdout=[0,0]", "seen_from_shots needs held-out seen images"),
         ("dataset.holdout=[5,6]", "seen_from_shots takes the shots from them"),
     ],

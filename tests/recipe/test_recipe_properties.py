@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings, strategies as st
 
 from fsl_core import UserError, load_recipe
 from fsl_core.components.options import flatten
-from fsl_core.recipe.reading import MOST_BYTES
+from fsl_core.recipe.reading import MAX_BYTES
 from fsl_core.recipe.yaml_text import dump, parse
 
 seeded = settings(
@@ -112,7 +112,7 @@ def test_the_way_it_was_saved_makes_no_difference(encoding, line_end, start, col
         (BASE + 'name: "C:\\Users\\me"', "line 11: .*single quotes"),
         (BASE.replace("  name", "\u00a0\u00a0name"), "line 4: .*non-breaking"),
         (BASE.replace("steps: ", "steps:\u00a0"), "line 8: .*non-breaking"),
-        (BASE + "#" * MOST_BYTES, "over 1 MiB"),
+        (BASE + "#" * MAX_BYTES, "over 1 MiB"),
     ],
     ids=["case", "title", "colon", "windows path", "pasted indent", "pasted space", "size"],
 )

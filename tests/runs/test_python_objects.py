@@ -65,7 +65,7 @@ def test_a_benchmark_is_right_and_writes_nothing_here():
     ids=["tensors", "labels with gaps", "PIL and names", "one split"],
 )
 def test_every_form_of_the_same_data_gives_the_same_results(data):
-    model = build(Nearest, Plain())
+    model = build(Nearest, Plain(), size=16)
     assert np.array_equal(accuracies(model, data), accuracies(model, (IMAGES, LABELS)))
 
 
@@ -94,7 +94,7 @@ def test_a_mapping_of_objects_trains_and_leaves_the_module_alone(photos):
     trained = Model.load(done.folder).method.backbone.net.linear.weight
     assert network.linear.weight.equal(before) and 0 < (trained - before).abs().max() < 0.1
     assert accuracies(done.model, (IMAGES, LABELS)).mean() > 50
-    larger = build(Nearest, network).add_classes(photos / "val", replace=True)
+    larger = build(Nearest, network, size=16).add_classes(photos / "val", replace=True)
     assert len(list(larger.predict(photos / "val"))) == 48
 
 
@@ -110,7 +110,10 @@ def test_a_cell_that_is_run_again_replaces_its_class():
         class MyMethod(Nearest):
             pass
 
-        assert type(build(MyMethod, Plain()).method) is MyMethod and MyMethod.name == "my_method"
+        assert (
+            type(build(MyMethod, Plain(), size=16).method) is MyMethod
+            and MyMethod.name == "my_method"
+        )
 
     class Impostor(Nearest):
         name = "protonet"
@@ -134,18 +137,21 @@ def test_bad_data_is_named(data, message):
         benchmark(build(Nearest, nn.Identity()), data, **TASKS)
 
 
-def test_tags_are_declared_inherited_or_follow_from_the_released_spellings():
-    class Generalized(Nearest):
+def test_a_module_that_takes_one_size_alone_needs_it_given():
+    with pytest.raises(UserError, match=r"can't take 84×84 images.*size"):
+        build(Nearest, Plain())
+
+
+def test_tags_are_declared_inherited_or_follow_from_what_is_defined():
+    class Transductive(Nearest):
         tags = Tags(transductive=True)
 
+    class Generalized(Transductive):
         def score_seen(self, state, query): ...
-
-    class Released(Generalized):
-        cacheable = False
 
     class Declared(Generalized):
         tags = Tags(generalized=False, cacheable=False)
 
     assert Nearest.tags == Tags(False, False, False, True, False)
-    assert Released.tags == Tags(True, True, False, False, False) and Released.tags.generalized
-    assert not (Declared.cacheable or Declared.tags.generalized or Declared.tags.transductive)
+    assert Generalized.tags == Tags(True, True, False, True, False)
+    assert Declared.tags == Tags(False, False, False, False, False)

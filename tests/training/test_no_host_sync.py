@@ -10,9 +10,9 @@ import torch
 from fsl_core import ClassCounts, check
 from fsl_core.components.hooks import emit_nothing
 from fsl_core.components.registry import installed
+from fsl_core.features.encoder import Encoder
 from fsl_core.runtime import Runtime
 from fsl_core.training.loop import StageLoop
-from fsl_core.training.trainer import trainee
 
 METHODS = [e.component for e in installed().entries("method") if e.provider == "fsl-core"]
 CASES = [(method.name, "meta") for method in METHODS if "meta" in method.stages]
@@ -30,9 +30,9 @@ def test_a_training_step_reads_no_value(tiny_recipe, tiny_run, method, name):
     augment = "{flip: true, pad: 1, min_area: 0.5, rotate: 5, jitter: 0.1}"
     recipe = check(tiny_recipe, [*overrides, f"stages.{name}.augment={augment}"]).recipe
     runtime, stage = Valueless(torch.device("meta")), recipe.stages[name]
-    architecture = recipe.architecture.changed(method=trainee(stage, recipe.method))
+    architecture = recipe.architecture.changed(method=stage.method_to_train(recipe.method))
     network = runtime.place(architecture.build(ClassCounts(8)))
     images = replace(tiny_run.data["train"], runtime=runtime)
-    loop = StageLoop(name, stage, network, images, 0, None, emit_nothing)
+    loop = StageLoop(name, stage, Encoder(network, runtime), images, 0, None, emit_nothing)
     loop.loss.train()
     assert loop.step().device.type == "meta"

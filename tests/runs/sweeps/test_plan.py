@@ -22,7 +22,7 @@ def plan(tiny_recipe):
 
 
 def sizes(runs):
-    return [run.resolved.method.options.synthesizer.options.size for run in runs]
+    return [run.plan.recipe.method.options.synthesizer.options.size for run in runs]
 
 
 @pytest.mark.parametrize("method", ["castle", "protonet"])
@@ -49,7 +49,7 @@ def test_naming_the_same_method_keeps_the_files_options(plan):
     ],
 )
 def test_an_override_replaces_its_axis_however_it_is_spelt(plan, axis, override):
-    assert [run.recipe.name for run in plan(f"grid: {{{axis}}}", [override])] == ["mine"]
+    assert [run.plan.recipe.name for run in plan(f"grid: {{{axis}}}", [override])] == ["mine"]
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_a_smoke_sweep_may_shrink_its_rows_to_one_run(plan):
 
 
 def stored(runs):
-    return {run.recipe.name: run.folder.removesuffix("-seed0") for run in runs}
+    return {run.plan.recipe.name: run.folder.removesuffix("-seed0") for run in runs}
 
 
 def test_stored_rows_keep_their_folders_in_any_order_of_values(plan):
@@ -129,9 +129,9 @@ def test_too_many_runs_are_refused_before_any_is_expanded(plan, monkeypatch, tex
 def test_a_grid_over_paths_has_distinct_labels_and_shows_no_folder_above_them(plan, photos):
     roots = [shutil.copytree(photos, Path(f"secret {n}", "photos").absolute()) for n in "ab"]
     runs = plan(grid={"dataset.root": roots})
-    assert [run.recipe.dataset.options.root for run in runs] == roots
+    assert [run.plan.recipe.dataset.options.root for run in runs] == roots
     assert len({run.folder for run in runs}) == 2
-    assert all(run.recipe.name.startswith("root=photos (") for run in runs)
+    assert all(run.plan.recipe.name.startswith("root=photos (") for run in runs)
     assert not any("secret" in run.folder for run in runs)
     words = shlex.split(
         command_line(roots[0] / "s.yaml", [f"a={roots[0]}"], {"dataset.root": roots}, [], [])
