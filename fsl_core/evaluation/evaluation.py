@@ -103,3 +103,5 @@ class Evaluate(TaskSettings):
     """The protocols to run."""
     dataset: Choice[Dataset] | None = None
     """Another data set, whose validation and test classes stand in for the recipe's."""
+    keep_shared: bool = False
+    """Test on the classes and images of that data set that training has too."""

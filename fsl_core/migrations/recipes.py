@@ -34,6 +34,7 @@ def upgrade_1_to_2(recipe: Section, folder: Path) -> Section:
     evaluate = {"dataset": None} | _respell_evaluate(recipe["evaluate"], {})
     if evaluate["dataset"]:
         evaluate["dataset"] = datasets.upgrade(evaluate["dataset"])
+        evaluate["keep_shared"] = True
     return complete_architecture(recipe) | {
         "dataset": datasets.upgrade(recipe["dataset"]),
         "stages": {name: _complete_stage(stage) for name, stage in recipe["stages"].items()},

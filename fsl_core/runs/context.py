@@ -126,10 +126,10 @@ def decoded_run(plan: Plan) -> Run:
     data = Data(plan.splits, plan.recipe.preprocess, plan.runtime)
     run = Run(Path(), plan.recipe, data, plan.smoke)
     if plan.recipe.evaluate.dataset:
-        tested = Data(plan.tested, plan.recipe.preprocess, plan.runtime)
+        tested = Data(plan.with_tested_classes(data.splits), plan.recipe.preprocess, plan.runtime)
         run.tested = tested.without_held_out(plan.recipe.held_out)
     # Leaving copies out may have made a class too small.
-    if data.splits.screen and (
+    if run.tested.splits.screen and (
         problems := find_evaluation_problems(plan.recipe, run.tested.splits)
     ):
         raise UserError(*problems)

@@ -25,7 +25,13 @@ from fsl_core.training.assembly import HEAD, Handover, assemble, list_untrained_
 from fsl_core.weights import snapshot
 
 OPEN_TO_EVALUATION = ("evaluate", "dataset", "method", "plugins", *FREE_TO_CHANGE)
-FIXED_BY_NOVEL_SHOTS = ("evaluate.split", "evaluate.shots", "evaluate.seed", "evaluate.dataset")
+FIXED_BY_NOVEL_SHOTS = (
+    "evaluate.split",
+    "evaluate.shots",
+    "evaluate.seed",
+    "evaluate.dataset",
+    "evaluate.keep_shared",
+)
 
 
 @isolated()

@@ -1,12 +1,13 @@
 """Planning: a recipe is completed from its data and checked, once, before any image is decoded."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
 from fsl_core.components.choice import Choice
 from fsl_core.data.dataset import Dataset, Splits
+from fsl_core.data.quality.cross_dataset import with_unseen_of
 from fsl_core.data.quality.survey import crop_warnings, value_range, with_room_for_crops
 from fsl_core.errors import UserError, counted
 from fsl_core.interfaces.method import PRETRAIN
@@ -38,11 +39,22 @@ class Plan:
     @cached_property
     def tested(self) -> Splits:
         """`splits`, with the unseen classes of any `evaluate.dataset` in place of its own."""
-        if not (choice := self.recipe.evaluate.dataset):
-            return self.splits
-        other = choice.changed(holdout=(0, 0)).build().splits()  # none of its seen classes is used
-        unseen = {name: getattr(other, name) for name in ("val", "test", "test_shots")}
-        return replace(self.splits, **unseen, caveats=self.splits.caveats + other.caveats)
+        return self.with_tested_classes(self.splits)
+
+    def with_tested_classes(self, own: Splits) -> Splits:
+        """Return `tested`, for the recipe's own splits before or after they are screened."""
+        settings = self.recipe.evaluate
+        if not settings.dataset:
+            return own
+        first, second = self.recipe.dataset.component, settings.dataset.component
+        same_origin = first is not second and first.from_imagenet and second.from_imagenet
+        return with_unseen_of(own, self._other_splits, settings.keep_shared, same_origin)
+
+    @cached_property
+    def _other_splits(self) -> Splits:
+        assert self.recipe.evaluate.dataset
+        # None of its seen classes is used.
+        return self.recipe.evaluate.dataset.changed(holdout=(0, 0)).build().splits()
 
     def check_evaluation(self) -> list[str]:
         """Add the caveats of the data and the evaluations, and return the evaluations' problems."""

@@ -182,7 +182,8 @@ def _folders_down(folder: Path, depth: int) -> Iterator[Path]:
     if (revision := folder / "refs" / "main").is_file():
         below = [folder / "snapshots" / read_text(revision).strip()]
     else:
-        below = [path for path in subfolders(folder) if path.name != "splits"]
+        # A prepared miniImageNet has 60,000 files in images/, which are slow to look through.
+        below = [path for path in subfolders(folder) if path.name not in ("splits", "images")]
         below = [path for path in below if len(below) == 1 or ON_THE_WAY.fullmatch(path.name)]
     for path in below:
         yield from _folders_down(path, depth - 1)
