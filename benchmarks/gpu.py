@@ -123,6 +123,8 @@ def main(arguments: list[str] | None = None) -> int:
     if given.rehearse:  # whose figures mean nothing
         measured.FOLDER = out / "results"
     alarm = threading.Timer(60 * given.minutes, signal.raise_signal, [signal.SIGINT])
+    # A shell starts background jobs with SIGINT ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     alarm.start()
     try:
         passed = Session(out, given.overrides, given.rehearse).run(alarm.finished)
@@ -134,6 +136,7 @@ def main(arguments: list[str] | None = None) -> int:
         return 2
     finally:
         alarm.cancel()
+        signal.signal(signal.SIGINT, previous)
     print(f"Done. The figures are in {measured.FOLDER}; `make results` rewrites the page.")
     return 0 if passed else 1
 

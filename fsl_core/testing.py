@@ -211,7 +211,8 @@ class MethodContract:
             A new copy of the trained method, prepared and in evaluation mode.
         """
         recipe = self.recipe(steps)
-        key = (type(self), recipe.method.component, repr(recipe.plain()), seed)
+        settings = recipe.plain() | {"dataset": None}  # whose root is each test's own folder
+        key = (type(self), recipe.method.component, repr(settings), seed)
         if not (weights := self._trained_weights.get(key, {})):
             for loop in self.loops(recipe, seed):
                 for _ in range(steps):

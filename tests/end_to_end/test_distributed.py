@@ -37,7 +37,7 @@ def spy_run(loop, *arguments):
     return kept
 
 def spy_score(scorer, tasks, *others, **options):
-    seen["tasks"] += len(tasks) * (len(scorer.unseen.classes) == 5)
+    seen["tasks"] += len(tasks) * (scorer.n_unseen == 5)
     return score(scorer, tasks, *others, **options)
 
 def audit(event, arguments):

@@ -7,7 +7,7 @@ PROGRAM = """
 import logging, os, random, signal, sys, warnings
 
 # What the dependencies do to the process on import is theirs, so they come first.
-import matplotlib, numpy, sklearn.base, timm, torch, torchvision
+import matplotlib, numpy, rich.style, sklearn.base, timm, torch, torchvision
 from PIL import Image, ImageFile, PngImagePlugin
 
 def describe():
@@ -49,7 +49,7 @@ assert fsl_core.catalogue("methods")["methods"]
 
 after = describe()
 for name in before:
-    assert after[name] == before[name], f"{name}: {before[name]} became {after[name]}"
+    assert after[name] == before[name], f"{name} changed: {after[name]!r:.1000}"
 for name, module in list(sys.modules.items()):
     assert modules.get(name, module) is module, f"{name} was replaced"
     if name not in modules and name.partition(".")[0] in ("torch", "timm", "PIL"):

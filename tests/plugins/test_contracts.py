@@ -38,13 +38,15 @@ METHODS = {name: name for name in list_builtin_methods()} | VARIANTS
 
 
 class TestBuiltIn(MethodContract):
-    steps, lr = 20, 8e-3
-
     @pytest.fixture(autouse=True, params=METHODS)
     def each_method(self, request):
         self.method = METHODS[request.param]
         if request.param == "moment_pretraining":  # it pools the places, so channels must tell them
             self.backbone = self.backbone | {"width": 32}
+
+    def test_learns_a_tiny_problem(self):
+        self.steps, self.lr = 20, 8e-3  # enough for most, and the others get further attempts
+        super().test_learns_a_tiny_problem()
 
 
 class Forgetful(Method):
