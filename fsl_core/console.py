@@ -124,8 +124,14 @@ def progress(
 ) -> Iterator[Callable[..., None]]:
     """Show a bar with the time left, or a line now and then in a log. Bars may nest.
 
-    Long work is announced with its time, and very long work with the `advice` too.
-    Yields `advance(amount=1, status=None)`.
+    Args:
+        description: What is being done.
+        total: How many items there are.
+        done: How many were done before, as when a run is resumed.
+        advice: Long work is announced with its time, and very long work with this too.
+
+    Yields:
+        `advance(amount=1, status=None)`, to call as items are done.
     """
     task = _bars.add_task(description, total=total, completed=done, status="")
     last_line = time.monotonic()

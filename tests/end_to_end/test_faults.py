@@ -51,9 +51,10 @@ if HOOK == "write":  # die with a checkpoint half written
 VICTIMS = """
 import os, sys
 import mlflow.store.tracking.sqlalchemy_store, torch._dynamo  # once for all the victims
-import fsl_core.runs.execute, fsl_plugins.backbones, fsl_plugins.trackers.mlflow_run
+import fsl_core.runs.execute, fsl_plugins.trackers.mlflow_run, scipy.sparse.csgraph
 from fsl_core.cli import main
 
+fsl_core.catalogue("methods")
 for fault in sys.argv[1].split():
     if not (victim := os.fork()):
         os.environ["FAULT"] = fault

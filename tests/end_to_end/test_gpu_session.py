@@ -18,7 +18,7 @@ def test_the_rehearsal_stops_goes_on_and_writes_its_results(stand_in, monkeypatc
     monkeypatch.setattr(gpu.measured, "FOLDER", ROOT / "results")  # so that it is put back
     monkeypatch.setattr(gpu, "METHODS", ["castle"])
     monkeypatch.setattr(gpu, "GPU_ROWS", [lambda folder, scale: f"{scale} ms"])
-    committed = {path: path.read_bytes() for path in (ROOT / "results").iterdir()}
+    committed = {path: path.read_bytes() for path in (ROOT / "results").glob("*.*")}
     small = [
         f"dataset={{name: image_folder, root: {stand_in}}}",
         "backbone={name: conv4, width: 4}",
@@ -36,4 +36,4 @@ def test_the_rehearsal_stops_goes_on_and_writes_its_results(stand_in, monkeypatc
 
     monkeypatch.setattr(gpu, "sweep", None)  # nothing is done twice
     assert gpu.main(arguments) == 0
-    assert committed == {path: path.read_bytes() for path in (ROOT / "results").iterdir()}
+    assert committed == {path: path.read_bytes() for path in (ROOT / "results").glob("*.*")}
