@@ -99,6 +99,7 @@ def test_only_the_last_block_changes(tiny_recipe):
     assert changed == {"3"}
 
 
+@pytest.mark.warns("meta-trained at 1 shot, and is tested at 2")
 def test_first_layers_run_once_an_image_across_steps_splits_and_runs(tiny_recipe, trunk_images):
     first = run(tiny_recipe, ["stages.meta.freeze=[backbone.net.blocks.0]", "method=protonet"])
     assert sum(trunk_images) == sum(map(len, first.data.values()))
@@ -137,6 +138,7 @@ def test_a_stage_draws_its_views_and_spares_what_may_not_be_augmented(tiny_recip
     assert seen == {True: {1, 2, 3}, False: {0}}
 
 
+@pytest.mark.warns("its disk is nearly full")
 def test_missing_damaged_and_unwritable_rows_are_not_found(monkeypatch, capsys):
     file, values = Records(Path.cwd() / "rows", 3), np.arange(6, dtype=np.float16).reshape(2, 3)
     file.write(np.array([4, 1]), values)
@@ -149,15 +151,16 @@ def test_missing_damaged_and_unwritable_rows_are_not_found(monkeypatch, capsys):
     assert "nearly full" in capsys.readouterr().err
 
 
+@pytest.mark.warns("3 validation images of each seen class are trained on")
 def test_held_out_images_are_trained_on_and_then_never_validate(tiny_recipe, monkeypatch):
-    drawn, gathered, encode, take = set(), [], TrainingStep._encode, Images.gather
+    drawn, gathered, forward, take = set(), [], TrainingStep.forward, Images.gather
 
-    def spy(step, views, labels):
+    def spy(step, draw):
         if step.stage.held_out:
-            drawn.update(step.images.hashes[views.index].tolist())
-        return encode(step, views, labels)
+            drawn.update(step.images.hashes[np.append(draw.support, draw.query)].tolist())
+        return forward(step, draw)
 
-    monkeypatch.setattr(TrainingStep, "_encode", spy)
+    monkeypatch.setattr(TrainingStep, "forward", spy)
     monkeypatch.setattr(Images, "gather", lambda s, i: gathered.append(s.hashes[i]) or take(s, i))
     stage = "stages.meta={held_out: 3, freeze: backbone, sampler: {seen_queries: 8}}"
     done = run(tiny_recipe, ["dataset.holdout=[5, 2]", stage])
@@ -186,5 +189,5 @@ def test_what_cant_work_is_refused_before_training(tiny_recipe, setting, message
 
 def test_a_resumed_run_cant_take_up_a_new_option(tiny_recipe, tiny_run):
     shutil.copytree(tiny_run.folder, "run")
-    with pytest.raises(UserError, match="last_blocks wasn't set, and is now 1"):
+    with pytest.raises(UserError, match="last_blocks was .*, and is now 1"):
         run(tiny_recipe, [LAST], out="run", resume=True)

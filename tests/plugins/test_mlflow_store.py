@@ -51,12 +51,10 @@ def test_a_kill_at_any_moment_while_the_database_is_made_costs_nothing(databases
     assert logged(Store.chosen().connect(), folder).info.status == "FINISHED"
 
 
-def test_four_processes_start_at_once_on_a_new_store(folder):
-    # Forked from one fresh process, so that imports are done once and all four start together.
-    context = multiprocessing.get_context("forkserver")
-    slow = ["fsl_core.runs.tracking", "mlflow.store.tracking.sqlalchemy_store"]
-    plugins = ["backbones", "datasets", "methods", "optimization", "trackers.mlflow_run"]
-    context.set_forkserver_preload([*slow, *(f"fsl_plugins.{name}" for name in plugins)])
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+def test_four_processes_start_at_once_on_a_new_store(folder, databases):
+    # Forked once `databases` has imported MLflow, so that all four start together.
+    context = multiprocessing.get_context("fork")
     folders = [Path(shutil.copytree(folder, name)) for name in "abcd"]
     processes = [context.Process(target=log, args=[each]) for each in folders]
     for process in processes:

@@ -16,6 +16,7 @@ def test_auroc_is_scikit_learns_with_ties():
 
 
 @pytest.mark.parametrize("method", ["oslo", "centred_cosine"])
+@pytest.mark.warns("The backbone is that of a castle run")
 def test_open_set_on_a_finished_run(fsl, tiny_run, method):
     settings = "evaluate.evaluations=[{name: open_set, unknown: 2}]"
     code, _, err = fsl("eval", tiny_run.folder, f"method={method}", settings, "--out", "open")
@@ -39,13 +40,14 @@ def test_dirichlet_shares_have_the_right_spread():
     assert counts.mean(0) == pytest.approx(15, abs=0.7)
 
 
+@pytest.mark.warns("The backbone is that of a castle run")
 def test_dirichlet_tasks_work_where_classes_are_small(fsl, tiny_run):
     settings = ["method=pt_map", "evaluate.sampler=dirichlet", "evaluate.queries=8"]
     assert fsl("eval", tiny_run.folder, *settings, "--out", "uneven").code == 0
     assert Results.load("uneven").values["test/3w1s/u_to_u"].shape == (1, 20)
 
 
-def test_a_plugin_keeps_a_name_that_a_built_in_took_later(tiny_recipe, tmp_path):
+def test_a_recipes_plugin_file_shadows_a_built_in(tiny_recipe, tmp_path):
     (tmp_path / "mine.py").write_text(
         "from fsl_core import hookimpl\n"
         "from fsl_plugins.methods.teen import Teen\n"

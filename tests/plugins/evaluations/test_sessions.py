@@ -78,7 +78,7 @@ def test_sessions_run_on_any_folder_and_never_test_a_shot(tiny_recipe):
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("method=tim", "no classifier for the seen classes"),
+        ("method=tim", "needs a classifier for the seen classes"),
         ("evaluate.ways=[2, 3]", "one size"),
         ("evaluate.shots=12", "a session takes 12 shots"),
         ("dataset.base_classes=8", "can't give 8 base"),
@@ -116,6 +116,7 @@ def test_cifars_official_archive_gives_the_published_shots(tmp_path):
     assert splits.train.rows.max() < len(labels) and len(splits.train) == 60
 
 
+@pytest.mark.warns("The shots are drawn at random")
 def test_cifar_as_folders_draws_its_shots_and_smoke_keeps_every_session(tmp_path, fsl):
     for part, count in {"train": 22, "test": 7}.items():
         for label in range(100):
