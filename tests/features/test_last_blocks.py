@@ -189,5 +189,5 @@ def test_what_cant_work_is_refused_before_training(tiny_recipe, setting, message
 
 def test_a_resumed_run_cant_take_up_a_new_option(tiny_recipe, tiny_run):
     shutil.copytree(tiny_run.folder, "run")
-    with pytest.raises(UserError, match="last_blocks was .*, and is now 1"):
+    with pytest.raises(UserError, match=r"last_blocks was .*, and is now 1"):
         run(tiny_recipe, [LAST], out="run", resume=True)

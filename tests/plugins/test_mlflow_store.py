@@ -52,10 +52,12 @@ def test_a_kill_at_any_moment_while_the_database_is_made_costs_nothing(databases
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
-def test_four_processes_start_at_once_on_a_new_store(folder, databases):
-    # Forked once `databases` has imported MLflow, so that all four start together.
+def test_four_processes_start_at_once_on_a_new_store(client, folder):
+    log(folder)  # so that the forks have nothing left to import, and all start together
+    Path("new").mkdir()
+    os.chdir("new")
     context = multiprocessing.get_context("fork")
-    folders = [Path(shutil.copytree(folder, name)) for name in "abcd"]
+    folders = [Path(shutil.copytree(".." / folder, name)) for name in "abcd"]
     processes = [context.Process(target=log, args=[each]) for each in folders]
     for process in processes:
         process.start()
