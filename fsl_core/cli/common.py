@@ -31,8 +31,9 @@ def print_table(table: Table) -> None:
 
 
 def print_columns(header: Sequence[str], *rows: Sequence[str]) -> None:
-    """Print a table with no rules. Its first column has names, and the others figures."""
-    table = Table(header[0], *(Column(name, justify="right") for name in header[1:]), box=None)
+    """Print a table with no rules. Its figures, and their headings, are set to the right."""
+    table = Table(*(Column(name, justify="right") for name in header), box=None)
+    table.columns[0].justify = "right" if all(row[0].isdigit() for row in rows) else "left"
     for row in rows:
         table.add_row(*row)
     print_table(table)

@@ -13,14 +13,13 @@ from fsl_core.errors import UserError, suggest
 from fsl_core.evaluation.measurement import Description
 from fsl_core.files import write_text
 from fsl_core.reporting import formats
-from fsl_core.reporting.difference import difference
 from fsl_core.reporting.formats import Table
 from fsl_core.reporting.labels import label_runs
 from fsl_core.reporting.latex import latex_table
 from fsl_core.reporting.notes import notes_on
 from fsl_core.reporting.page import write_page
 from fsl_core.reporting.records import MARKS, Record, read_sweep, run_folders, share_folder
-from fsl_core.reporting.rows import Row, rows_of
+from fsl_core.reporting.rows import Row, difference, rows_of
 from fsl_core.reporting.table import with_interval
 
 COMPARISON_FORMAT = 1

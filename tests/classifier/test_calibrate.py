@@ -45,6 +45,6 @@ def test_probabilities_are_calibrated_for_each_count_of_images(name, options, al
         claimed.append((chosen * confidence[:, None]).sum(0))
         right.append((chosen & (answers == torch.from_numpy(queries.labels))[:, None]).sum(0))
     overconfidence = (sum(claimed) / sum(right)).tolist()
-    assert overconfidence[2:] == pytest.approx([1] * 3, abs=0.2)
-    # Distances to a single image are the worst case: a third too confident beside seen classes.
-    assert overconfidence[:2] == pytest.approx([1] * 2, abs=0.5 if name == "protonet" else 0.2)
+    # No scale and bias make distances to one image match those to seen means: a third too high.
+    one_shot = 1.35 if name == "protonet" and not alone else 1
+    assert overconfidence == pytest.approx([one_shot, one_shot, 1, 1, 1], abs=0.11)

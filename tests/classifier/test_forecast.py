@@ -44,6 +44,7 @@ def test_the_forecast_and_the_probabilities_hold_on_new_photos(bursts, length, c
     assert ("come in bursts" in capsys.readouterr().err) == (length > 1)
 
 
+@pytest.mark.warns("come in bursts")
 def test_what_the_old_classes_lose_is_measured_on_photos_that_were_held_out():
     data, fresh = photos(1, 10, 3), photos(9, 100, 1).take(np.arange(2000))
     model = fit_features(Setup.of("conv4", size=16), data.take(np.arange(600)), NAMES[:20]).model

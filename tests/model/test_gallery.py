@@ -144,7 +144,7 @@ def test_the_gallery_can_be_capped_or_left_out(fsl, folder, model):
     assert not list(Path("bare").glob("gallery*")) and probabilities(
         Model.load("bare")
     ) == probabilities(model)
-    assert fit(folder / "photos", gallery=0, **TINY).model.gallery is None
+    assert fit({s: fresh(s, 2) for s in SHAPES[3:5]}, gallery=0, **TINY).model.gallery is None
     capped = fit(folder / "photos", gallery=20, **TINY).model
     assert probabilities(capped) == pytest.approx(probabilities(model))
     larger = capped.add_classes({"wedge": fresh("wedge", 2)}).gallery

@@ -51,7 +51,7 @@ def test_a_sweep_over_own_folders_shares_nothing_of_them(tiny_recipe, photos):
 
 
 def test_a_benchmarks_report_shows_its_images(tiny_recipe):
-    folder = run(tiny_recipe, [*UNTRAINED, "dataset={name: demo, limit: 10}"]).folder
+    folder = run(tiny_recipe, [*UNTRAINED, "dataset={name: demo, limit: 10}"], smoke=True).folder
     assert "data:image/jpeg;base64,/9j/" in (folder / "report.html").read_text("utf-8")
 
 

@@ -200,7 +200,7 @@ def test_the_manuals_snippet_answers_as_predict_does(square, exported):
     preprocess = model.method.backbone.preprocess = preprocess.changed(**changes)
     photo = np.dstack([draw(shape, 20) for shape in SHAPES[3:]])[:, :44].repeat(3, 0).repeat(2, 1)
     save(np.rot90(photo), "inbox/photo.jpg", exif=TURNED, icc_profile=swapped_profile())
-    manual = "".join(f.read_text("utf-8") for f in Path(__file__).parents[3].glob("docs/**/*.md"))
+    manual = (Path(__file__).parents[3] / "docs/photos/export.md").read_text("utf-8")
     (snippet,) = re.findall(r"```python\n(import io\n.*?)```", manual, re.S)
     exec(snippet, found := {})
     expected = decode(Path("inbox/photo.jpg"), preprocess, "")
