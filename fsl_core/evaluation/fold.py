@@ -155,10 +155,11 @@ class Fold:
         group_of = range(len(self.new.labels)) if groups is None else groups.tolist()
         usable = np.flatnonzero(np.bincount(self.new.labels) > min(shots))
         for _ in range(tasks if len(usable) and ways else 0):
-            classes, support, queries = random.permutation(usable)[:ways], [], []
+            classes, support = random.permutation(usable)[:ways], []
+            queries: list[int] = []
             for label in classes:
                 images = random.permutation(own[label]).tolist()
-                count = min(shots[random.integers(len(shots))], len(images) - 1)
+                count = min(shots[int(random.integers(len(shots)))], len(images) - 1)
                 given, asked = _separate(images, group_of, count)
                 support.append(given)
                 queries += islice(asked, QUERIES)

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from pydantic import PositiveFloat, PositiveInt, ValidationError
 
+from fsl_core.components.choice import Choice
 from fsl_core.components.options import Options, absolute
 from fsl_core.components.registry import Registry, installed
 from fsl_core.components.sources import copy_plugins
@@ -62,6 +63,8 @@ def write_model(model: ModelParts, folder: Path) -> None:
     """Write a model to a new folder, whole or not at all."""
     refuse_existing(folder)
     backbone = model.architecture.backbone.changed(weights=None)
+    if Path(backbone.name).is_absolute():  # a private folder, whose options now say all of it
+        backbone = Choice(backbone.component.__mro__[1], backbone.options)
     content = {name: getattr(model, name) for name in _SHARED_FIELDS} | {
         "architecture": model.architecture.changed(backbone=backbone),
         "few_shot_classes": tuple(model.shots),

@@ -43,11 +43,11 @@ def compare(*runs: Path | str, metrics: Sequence[str] = ()) -> "Comparison":
         The comparison, in which runs that differ only in their seed share a row.
 
     Example:
-        >>> quick = ["tracker=none", "stages.pretrain.steps=0", "stages.meta.steps=0"]
-        >>> for name in ("protonet", "centred_cosine"):
-        ...     _ = run("quickstart", [*quick, f"method={name}"], out=name, smoke=True)
-        >>> [row.label for row in compare("protonet", "centred_cosine").rows]
-        ['protonet', 'centred_cosine']
+        >>> data = {"name": "demo", "limit": 10}
+        >>> recipe = {"dataset": data, "backbone": "conv4", "method": "protonet", "tracker": "none"}
+        >>> _ = run(recipe, ["evaluate.calibration_tasks=0"], out="a", smoke=True)
+        >>> {each["mean"] for each in compare("a", "a", metrics=["hm"]).differences}
+        {0.0}
     """
     finished, unfinished = run_folders(runs)
     if not finished:
@@ -166,7 +166,7 @@ class Comparison:
         Returns:
             A header, and a row for each line of `summary`.
         """
-        rows = [self.summary[0].keys(), *(line.values() for line in self.summary)]
+        rows = [list(self.summary[0]), *(list(line.values()) for line in self.summary)]
         return "".join(f"{formats.csv_line(row)}\n" for row in rows)
 
     def json(self) -> str:

@@ -9,7 +9,19 @@ import torch
 from torch.utils.data import Subset, TensorDataset
 from torchvision.datasets import ImageFolder
 
-from fsl_core import FewShotClassifier, UserError, assess, build, export_mlflow, export_onnx, fit
+from fsl_core import (
+    ClassCounts,
+    FewShotClassifier,
+    Model,
+    UserError,
+    assess,
+    build,
+    export_mlflow,
+    export_onnx,
+    fit,
+)
+from fsl_core.model.parts import Architecture
+from fsl_core.runtime import Runtime
 from pretend_cuda import pretend_cuda
 from shapes import SHAPES, TINY, draw, write_shapes
 
@@ -52,6 +64,24 @@ def test_a_data_set_fits_as_its_images_by_class_do(form, model):
     gallery = fit(FORMS[form](), **TINY).model.gallery
     assert gallery.labels == tuple(LABELS)
     assert gallery.hashes.equal(model.gallery.hashes)
+
+
+def test_a_model_does_not_name_the_folder_of_its_backbone():
+    config = {"model_type": "dinov2", "hidden_size": 8, "num_hidden_layers": 1, "patch_size": 8}
+    config |= {
+        "num_attention_heads": 1,
+        "mlp_ratio": 1,
+        "layerscale_value": 1,
+        "layer_norm_eps": 1e-6,
+    }
+    backbone = {"name": str(Path("secret").absolute()), "pretrained": False, "config": config}
+    architecture = Architecture(backbone=backbone, method="protonet", preprocess={"size": 16})
+    model = Model(
+        architecture, architecture.build(ClassCounts(1)).eval(), Runtime.choose("cpu"), ("a",)
+    )
+    model.save("model")
+    assert "secret" not in Path("model/model.json").read_text()
+    assert Model.load("model").embed(IMAGES) == pytest.approx(model.embed(IMAGES), abs=1e-5)
 
 
 def test_numbered_classes_are_named_by_their_numbers():
