@@ -28,6 +28,7 @@ plugins:
           options:
             docstring_style: google
             docstring_options: {warnings: false, warn_unknown_params: false}
+            extensions: [docs/griffe_examples.py]
             filters: ["!^_"]
             members_order: source
             separate_signature: true

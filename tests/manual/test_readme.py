@@ -14,14 +14,15 @@ README = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
 @pytest.mark.warns("With fewer than 5 classes")
 def test_the_photo_commands_run_and_name_the_new_photos(fsl, monkeypatch):
     monkeypatch.delenv("FSL_OFFLINE")
-    pytest.importorskip("onnxruntime")
     write_shapes("photos", 3, SHAPES[:3])
     write_shapes("new_photos", 2, SHAPES[4:])
     write_shapes("test_photos", 1, SHAPES[:3], start=10)
     write_shapes("inbox", 1, SHAPES[4:], start=10)
     (block,) = re.findall(r"```sh\n(fsl fit .*?)```", README, re.S)
     printed = {}
-    for line in block.splitlines():
+    *lines, export = block.splitlines()
+    assert export.startswith("fsl export")  # slow to trace, and tested on small networks
+    for line in lines:
         result = fsl(*(words := shlex.split(line, comments=True)[1:]))
         if "can't get pretrained weights" in result.err:
             pytest.skip("the Hugging Face Hub can't be reached")
