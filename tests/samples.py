@@ -1,6 +1,6 @@
 """Samples of what a release stores. With that release installed, this file records them:
 
-python tests/samples.py tests/stored/COMMIT
+python tests/samples.py tests/stored/VERSION
 """
 
 import json
@@ -31,7 +31,7 @@ evaluate: {ways: [3], shots: [1], queries: 4, tasks: 20, calibration_tasks: 20}
 tracker: none
 precision: float32
 """
-PLUGIN = '''from fsl_core import Method, added, hookimpl, ops
+PLUGIN = '''from fsl_core import Method, hookimpl, ops
 
 
 class Scaled(Method):
@@ -39,7 +39,7 @@ class Scaled(Method):
     cacheable = True
 
     class Options(Method.Options):
-        scale: float = added(10.0)
+        scale: float = 10.0
         """Multiplies the cosines."""
 
     def adapt(self, support):
@@ -56,7 +56,7 @@ def fsl_components():
 RUNS = {
     "castle": [
         "dataset.root=oblong",
-        "stages.meta={optimizer: adam, lr: 0.001}",
+        "stages.meta={optimizer: adamw, lr: 0.001}",
         "evaluate={shots: [1, 2], seen_from_shots: 3}",
     ],
     "plugin": ["dataset.root=oblong", "plugins=[scaled.py]", "method=scaled"],

@@ -96,6 +96,7 @@ def test_a_name_that_cannot_work_is_refused(fsl, name, message):
         (SOUND.replace("    name", "    class Options: ...\n    name"), "Options must subclass"),
     ],
 )
+@pytest.mark.warns("left out the broken plugin")
 def test_a_broken_plugin_is_named_and_the_others_work(fsl, install, tiny_recipe, source, cause):
     install("a-broken-one", "a_broken_one", source)
     install("sound", "sound", METRIC.format(name="sound_metric"))

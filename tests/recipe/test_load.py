@@ -118,9 +118,11 @@ def test_an_option_of_a_default_component_can_be_overridden():
 
 
 def test_the_method_supplies_the_sampler():
-    recipe = load_recipe("quickstart", {"method": "protonet", "stages.meta.sampler.shots": 5})
-    sampler = recipe.stages["meta"].sampler.options
-    assert (sampler.shots, sampler.queries, sampler.seen_queries) == (5, 5, 0)
+    Path("mine.yaml").write_text(BASE)
+    for method, queries in {"protonet": (5, 0), "castle": (0, 128)}.items():
+        recipe = load_recipe("mine.yaml", {"method": method, "stages.meta.sampler.shots": 5})
+        sampler = recipe.stages["meta"].sampler.options
+        assert (sampler.shots, sampler.queries, sampler.seen_queries) == (5, *queries)
 
 
 def test_a_file_of_the_users_comes_before_a_built_in():

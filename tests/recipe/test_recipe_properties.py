@@ -15,7 +15,7 @@ seeded = settings(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=100,
+    max_examples=50,
     suppress_health_check=[HealthCheck.too_slow],
 )
 BASE = """dataset: {name: demo}

@@ -11,14 +11,15 @@ import pytest
 import samples
 from fsl_core import Model, Results, compare, evaluate, hookimpl, load_recipe, run, sweep
 
-FIRST, SECOND = "cc7bddd", "490db7b"
+FIRST, SECOND, THIRD = "cc7bddd", "490db7b", "0.2.0"
 RUNS = [
     *((FIRST, name) for name in ("castle", "gcr", "frozen", "maml", "scaffold")),
-    *((SECOND, name) for name in samples.RUNS),
+    *((release, name) for release in (SECOND, THIRD) for name in samples.RUNS),
 ]
 CASTLE = {
     FIRST: ["evaluate={shots: [1, 2], ways: [2, 3], seen_from_shots: 3}"],
-    SECOND: samples.RUNS["castle"],
+    SECOND: [each.replace("adamw", "adam") for each in samples.RUNS["castle"]],
+    THIRD: samples.RUNS["castle"],
 }
 """The overrides of each release's broken-off run."""
 
@@ -27,6 +28,8 @@ def unpack(release):
     samples.write_inputs()
     samples.copy(samples.STORED / release / "runs", Path("runs"), samples.HERE, str(Path.cwd()))
     shutil.copy(samples.STORED / FIRST / "scaffold.py", ".")
+    if release != FIRST:
+        shutil.copy("runs/plugin/plugins/scaled.py", ".")
 
 
 class Steps(list):
@@ -68,9 +71,10 @@ def test_a_broken_off_run_goes_on_from_its_checkpoint(release):
     assert_same_values(again.results, "runs/castle")
 
 
-@pytest.mark.parametrize(("release", "overrides"), [(FIRST, []), (SECOND, CASTLE[SECOND])])
-def test_a_stored_sweep_is_compared_and_extended(release, overrides):
+@pytest.mark.parametrize("release", CASTLE)
+def test_a_stored_sweep_is_compared_and_extended(release):
     unpack(release)
+    overrides = [] if release == FIRST else CASTLE[release]
     before = compare("runs/sweep").summary
     methods = {"method": ["castle", "mc_knn", "centred_cosine"]}
     extended = sweep("tiny.yaml", overrides, grid=methods, out="runs/sweep", resume=True)
@@ -98,10 +102,11 @@ def test_results_of_format_2_open():
     assert results.values[found.key].mean() == pytest.approx(results.metrics[found.key]["mean"])
 
 
+@pytest.mark.parametrize("release", [SECOND, THIRD])
 @pytest.mark.parametrize("name", ["fit", "add"])
-def test_a_stored_classifier_gives_its_recorded_answers_and_takes_new_classes(name):
+def test_a_stored_classifier_gives_its_recorded_answers_and_takes_new_classes(release, name):
     samples.write_inputs()
-    folder = samples.STORED / SECOND / "models" / name
+    folder = samples.STORED / release / "models" / name
     model, expected = Model.load(folder), json.loads(folder.with_suffix(".json").read_text())
     labels, probabilities = zip(*samples.answers(model), strict=True)
     assert list(labels) == [label for label, _ in expected]

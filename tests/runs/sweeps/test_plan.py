@@ -37,7 +37,7 @@ def test_naming_the_same_method_keeps_the_files_options(plan):
     text = "overrides: {method.synthesizer.size: 4}"
     assert sizes(plan(text, ["method=castle"])) == [4]
     castle, protonet = plan(text, grid={"method": ["castle", "protonet"]})
-    assert sizes([castle]) == [4] and protonet.recipe.method.name == "protonet"
+    assert sizes([castle]) == [4] and protonet.plan.recipe.method.name == "protonet"
 
 
 @pytest.mark.parametrize(
@@ -77,19 +77,19 @@ def test_a_smoke_sweep_may_shrink_its_rows_to_one_run(plan):
 
 
 def stored(runs):
-    return {run.plan.recipe.name: run.folder.removesuffix("-seed0") for run in runs}
+    return {(run.plan.recipe.name, Path(run.folder)) for run in runs}
 
 
 def test_stored_rows_keep_their_folders_in_any_order_of_values(plan):
     before = stored(plan(grid={"preprocess.mean": [[0.5], [0.2]]}))
-    after = stored(plan(grid={"preprocess.mean": [[-0.5], [0.2], [0.5]]}, folders=before))
-    assert before.items() < after.items() and len(set(after.values())) == 3
+    after = stored(plan(grid={"preprocess.mean": [[-0.5], [0.2], [0.5]]}, stored=[*before]))
+    assert before < after and len({folder for _, folder in after}) == 3
 
 
 def test_stored_rows_keep_their_folders_in_any_order_of_axes(plan):
     axes = {"stages.meta.lr": [1, 2], "preprocess.mean": [[1, 2, 3]]}
     before = stored(plan(grid=axes))
-    assert stored(plan(grid=dict(reversed(axes.items())), folders=before)) == before
+    assert stored(plan(grid=dict(reversed(axes.items())), stored=[*before])) == before
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,9 @@ def test_numpy_scalars_count_as_numbers(plan):
     given = {"evaluate.tasks": np.int64(7), "stages.meta.augment.flip": np.True_}
     runs = plan("", given, grid={"stages.meta.lr": np.logspace(-3, -2, 2)}, seeds=np.int64(4))
     assert [run.folder for run in runs] == ["lr=0.001-seed4", "lr=0.01-seed4"]
-    assert runs[0].recipe.evaluate.tasks == 7 and runs[0].recipe.stages["meta"].augment.flip
+    assert (
+        runs[0].plan.recipe.evaluate.tasks == 7 and runs[0].plan.recipe.stages["meta"].augment.flip
+    )
 
 
 @pytest.mark.parametrize(
@@ -137,5 +139,5 @@ def test_a_grid_over_paths_has_distinct_labels_and_shows_no_folder_above_them(pl
         command_line(roots[0] / "s.yaml", [f"a={roots[0]}"], {"dataset.root": roots}, [], [])
     )
     assert words[2:] == ["s.yaml", "a=photos", "--grid", 'dataset.root=["photos", "photos"]']
-    named_in_full = {f"root={roots[0]}": "first"}
-    assert plan(grid={"dataset.root": roots}, folders=named_in_full)[0].folder == "first-seed0"
+    named_in_full = [(f"root={roots[0]}", Path("first-seed0"))]
+    assert plan(grid={"dataset.root": roots}, stored=named_in_full)[0].folder == "first-seed0"

@@ -75,6 +75,7 @@ def test_methods_share_a_pretraining_and_end_as_they_would_alone(
     assert Path("out/report.html").read_text().count("<figure") == 6
 
 
+@pytest.mark.warns("failed, and the sweep goes on")
 def test_a_failed_run_does_not_end_the_sweep_and_is_tried_again(fsl, tiny_recipe, trained):
     Path("fail").touch()
     code, out, err = fsl("sweep", tiny_recipe, *THREE)
@@ -124,9 +125,9 @@ seeds: [3, 4]
     name, runs = plan_sweep(file, ["evaluate.calibration_tasks=5"])
     labels = [f"CASTLE, shots={shots}, size={size}" for shots in (1, 2) for size in (0, 4)]
     labels += ["Proto/Net, shots=1", "Proto/Net, shots=2"]
-    found = [(each.recipe.name, each.recipe.seed) for each in runs]
+    found = [(each.plan.recipe.name, each.plan.recipe.seed) for each in runs]
     assert (name, found) == ("mine", [(label, seed) for seed in (3, 4) for label in labels])
-    first, last = runs[0].recipe, runs[-1].recipe
+    first, last = runs[0].plan.recipe, runs[-1].plan.recipe
     assert (first.stages["meta"].lr, first.method.options.synthesizer.options.size) == (1e-5, 0)
     assert (last.method.name, last.stages["meta"].lr) == ("protonet", 0.5)
     assert (last.stages["meta"].shots, last.evaluate.shots) == (2, [2])
@@ -144,8 +145,11 @@ def test_the_command_line_goes_over_the_file(write_sweep):
     )
     grid = {"method.temperature": [3], "method": ["protonet"]}
     (only,) = plan_sweep(file, {"stages.meta.lr": 0.5, "seed": 7}, grid=grid)[1]
-    assert (only.recipe.name, only.recipe.seed) == ("protonet, temperature=3", 7)
-    assert (only.recipe.stages["meta"].lr, only.recipe.method.options.temperature) == (0.5, 3)
+    assert (only.plan.recipe.name, only.plan.recipe.seed) == ("protonet, temperature=3", 7)
+    assert (only.plan.recipe.stages["meta"].lr, only.plan.recipe.method.options.temperature) == (
+        0.5,
+        3,
+    )
 
 
 def test_labels_that_look_alike_get_folders_of_their_own(write_sweep):
@@ -177,7 +181,7 @@ def test_a_builtin_sweep_is_listed_and_found_by_name(fsl, write_sweep, monkeypat
         ("", ["--jobs", "0"], "--jobs is 0"),
         ("", ["--resume"], "--resume needs --out"),
         ("", ["--out", "sweeps"], "sweeps is not empty"),
-        ("", ["--out", "sweeps/tiny.yaml"], "can't make the folder"),
+        ("", ["--out", "sweeps/tiny.yaml"], "is a file"),
         ("gird: {}", [], "mine.yaml, line 2: gird is not an option. Did you mean grid?"),
         ("grid: {method: []}", [], "line 2: grid.method"),
         ("variants: [{name: a, recipe: absent}]", [], "there is no recipe absent"),
@@ -189,6 +193,7 @@ def test_mistakes_are_refused_before_any_run(fsl, write_sweep, text, arguments, 
     assert not Path("runs").exists()
 
 
+@pytest.mark.warns("failed, and the sweep goes on")
 def test_runs_in_several_processes_end_as_they_would_in_one(fsl, tiny_recipe, tiny_run, trained):
     Path("fail").touch()
     code, _, err = fsl("sweep", tiny_recipe, *THREE, "--jobs", "2")
