@@ -57,7 +57,7 @@ RUNS = {
     "castle": [
         "dataset.root=oblong",
         "stages.meta={optimizer: adamw, lr: 0.001}",
-        "evaluate={shots: [1, 2], seen_from_shots: 3}",
+        "evaluate={shots: [1, 2], evaluations: [episodic, {name: seen_from_shots, tasks: 3}]}",
     ],
     "plugin": ["dataset.root=oblong", "plugins=[scaled.py]", "method=scaled"],
     "same_classes": ["dataset.root=same_classes"],

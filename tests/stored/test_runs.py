@@ -18,7 +18,11 @@ RUNS = [
 ]
 CASTLE = {
     FIRST: ["evaluate={shots: [1, 2], ways: [2, 3], seen_from_shots: 3}"],
-    SECOND: [each.replace("adamw", "adam") for each in samples.RUNS["castle"]],
+    SECOND: [
+        "dataset.root=oblong",
+        "stages.meta={optimizer: adam, lr: 0.001}",
+        "evaluate={shots: [1, 2], seen_from_shots: 3}",
+    ],
     THIRD: samples.RUNS["castle"],
 }
 """The overrides of each release's broken-off run."""
