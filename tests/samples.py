@@ -31,12 +31,12 @@ evaluate: {ways: [3], shots: [1], queries: 4, tasks: 20, calibration_tasks: 20}
 tracker: none
 precision: float32
 """
-PLUGIN = '''from fsl_core import Method, hookimpl, ops
+PLUGIN = '''from fsl_core import Method, Tags, hookimpl, ops
 
 
 class Scaled(Method):
     name = "scaled"
-    cacheable = True
+    tags = Tags(cacheable=True)
 
     class Options(Method.Options):
         scale: float = 10.0
