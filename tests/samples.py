@@ -60,7 +60,7 @@ RUNS = {
         "evaluate={shots: [1, 2], evaluations: [episodic, {name: seen_from_shots, tasks: 3}]}",
     ],
     "plugin": ["dataset.root=oblong", "plugins=[scaled.py]", "method=scaled"],
-    "same_classes": ["dataset.root=same_classes"],
+    "same_classes": ["dataset.root=same_classes", "stages.meta.sampler.ways=3"],
     "sessions": [
         "dataset={root: same_classes, base_classes: 8, holdout: [2, 0]}",
         "method=centred_cosine",

@@ -1,6 +1,6 @@
 import pytest
 
-from fsl_core import catalogue, console, hookimpl, run
+from fsl_core import console, hookimpl, run
 
 
 @pytest.fixture
@@ -46,5 +46,4 @@ def test_days_of_training_on_a_cpu_point_to_lighter_recipes(clock, capsys, tiny_
     run(tiny_recipe, ["device=cpu", "stages.meta.steps=0"], listeners=[Slow()])
     (line,) = (line for line in capsys.readouterr().err.splitlines() if "will take" in line)
     assert line.startswith("pretrain: this will take about 4 days. This is on a CPU.")
-    named = {word.strip(",") for word in line.split() if "_" in word}
-    assert named and named <= {each["name"] for each in catalogue("recipes")["recipes"]}
+    assert "README" in line

@@ -30,6 +30,8 @@ def find_recipe(name: str | Path, beside: Path = Path()) -> Path:
     if path.exists() and not path.is_dir():
         return path
     inner = Path(name).as_posix().removeprefix("recipes/").removesuffix(".yaml")
+    if _is_library(path.parent):  # such as a clone's recipes/, whose data sets' folders act as one
+        inner = path.name.removesuffix(".yaml")
     for library in filter(_is_library, [*path.absolute().parents[:3], BUILTIN]):
         if (found := builtin_recipes(library).get(inner, library / f"{inner}.yaml")).is_file():
             return found

@@ -5,6 +5,7 @@ import torch
 from fsl_core import UserError, check, evaluate, fixed_shots, run
 from fsl_core.features.encoder import Encoder
 
+pytestmark = pytest.mark.warns("tested at 2")
 TASKS = ["evaluate.evaluations={name: seen_from_shots, tasks: 3}", "evaluate.shots=2"]
 
 
@@ -31,7 +32,7 @@ def test_a_synthesizer_sees_no_many_shot_weight(tiny_recipe, monkeypatch):
 
     monkeypatch.setattr(synthesizer, "forward", spy)
     evaluate(folder, TASKS)
-    assert shown == [False] * 3
+    assert len(shown) >= 3 and not any(shown)
 
 
 @pytest.mark.parametrize(

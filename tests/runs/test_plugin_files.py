@@ -58,6 +58,7 @@ def test_reading_a_run_executes_nothing(fsl, sent, command):
         "export sent --out m.onnx",
     ],
 )
+@pytest.mark.warns("has no gallery")
 def test_its_code_runs_only_once_it_is_trusted(fsl, sent, photos, arguments):
     arguments = arguments.replace("photos", str(photos)).split()
     refused = fsl(*arguments)
@@ -117,6 +118,7 @@ def test_it_names_no_path_of_its_plugins_and_takes_only_what_they_import(sent):
 def test_a_released_runs_model_finds_its_plugin_through_the_recipe(sent):
     content = json.loads(Path("sent/model/model.json").read_text())
     del content["plugins"], content["class_count"]
+    content["scaling"] = content.pop("calibration")
     Path("sent/model/model.json").write_text(json.dumps(content | {"format": 1}))
     shutil.rmtree("sent/model/plugins")
     assert Model.load("sent", trust_code=True).method.name == "mine"

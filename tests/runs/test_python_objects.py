@@ -11,6 +11,7 @@ from torch import nn
 from fsl_core import Episodes, Method, Model, Tags, UserError, benchmark, build, check, ops, run
 from support import class_images
 
+pytestmark = pytest.mark.warns("No stage has trained this model")
 IMAGES = np.concatenate([class_images(f"class{label}", 8) for label in range(12)])
 LABELS = np.repeat(np.arange(12), 8)
 TENSORS = torch.from_numpy(IMAGES).permute(0, 3, 1, 2) / 255

@@ -11,17 +11,18 @@ import torch
 import yaml
 from safetensors.torch import save_file
 
-from fsl_core import Model, Results, Scored, check, hookimpl, run
+from fsl_core import Results, Scored, check, hookimpl, load_recipe, run
 from fsl_core.features.encoder import Encoder
 from fsl_core.ops import harmonic_mean
 from support import class_images, write_classes
 
 
+@pytest.mark.warns("tested at 2")
 def test_a_run_prints_its_table_and_fills_its_folder(fsl, tiny_recipe):
     code, out, err = fsl("run", tiny_recipe, "evaluate.shots=[1,2]")
     (folder,) = Path("runs").iterdir()
     stored = json.loads((folder / "results.json").read_text())
-    assert code == 0 and stored["format"] == 2
+    assert code == 0 and stored["format"] == 3
     plain = {"u_to_u", "s_to_s", "ausuc"}
     calibrated = {"s_to_su", "u_to_su", "acc", "delta", "hm", "hm_map"}
     names = plain | calibrated | {f"{name}_calibrated" for name in calibrated}
@@ -29,7 +30,7 @@ def test_a_run_prints_its_table_and_fills_its_folder(fsl, tiny_recipe):
     assert f"{stored['metrics']['test/3w2s/hm']['mean']:.2f}" in out
     assert "meta-trained at 1 shot, and is tested at 2" in err
     assert any("tested at 2" in caveat for caveat in stored["provenance"]["caveats"])
-    assert set(Model.load(folder).calibration) == {"3w1s", "3w2s"}
+    assert set(stored["provenance"]["calibration"]) == {"3w1s", "3w2s"}
 
 
 def test_the_resolved_recipe_repeats_the_run_in_another_process(tiny_run):
@@ -162,6 +163,7 @@ def test_tiered_without_data_says_what_to_get_and_where_to_put_it(fsl, tmp_path,
 
 
 @pytest.mark.parametrize("layout", ["folders", "npz"])
+@pytest.mark.warns("tested at 4")
 def test_tiered_smoke_runs_every_stage_on_a_stand_in(fsl, tmp_path, layout):
     for split, classes in {"train": range(4), "val": range(4, 6), "test": range(6, 9)}.items():
         if layout == "folders":
@@ -227,7 +229,9 @@ def test_a_frozen_backbone_encodes_no_image_again_to_validate(tiny_recipe, monke
     assert encoded.count(finished.data["val"].fingerprint) == 1
 
 
-def test_a_pretraining_that_an_override_puts_last_is_pointed_out(tiny_recipe):
+def test_a_pretraining_that_a_recipe_puts_last_is_pointed_out(tiny_recipe):
     assert not check(tiny_recipe).caveats
-    (caveat,) = check(tiny_recipe, ["stages.late={objective: pretrain, steps: 1}"]).caveats
+    recipe = load_recipe(tiny_recipe).plain()
+    recipe["stages"]["late"] = {"objective": "pretrain", "steps": 1}
+    (caveat,) = check(recipe).caveats
     assert "Stage late pre-trains after stage meta" in caveat

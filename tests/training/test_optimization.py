@@ -3,7 +3,7 @@ import json
 import pytest
 import torch
 
-from fsl_core import UserError, catalogue, check, load_recipe, run
+from fsl_core import UserError, check, load_recipe, run
 from support import choose
 
 
@@ -16,9 +16,9 @@ def stage(tiny_recipe, options):
     [
         ("schedule: constant", [2, 2, 2, 2]),
         ("schedule: cosine", [2, 1 + 0.5**0.5, 1, 1 - 0.5**0.5]),
-        ("schedule: step, decay: 0.1, decay_every: 3", [2, 2, 2, 0.2]),
+        ("schedule: {name: step, factor: 0.1, every: 3}", [2, 2, 2, 0.2]),
         ("schedule: constant, warmup: 3", [0.5, 1, 1.5, 2]),
-        ("schedule: step, decay: 0.5, decay_every: 1, warmup: 1", [1, 1, 0.5, 0.25]),
+        ("schedule: {name: step, factor: 0.5, every: 1}, warmup: 1", [1, 1, 0.5, 0.25]),
     ],
 )
 def test_schedules_and_warm_up_by_hand(tiny_recipe, options, rates):
@@ -43,20 +43,12 @@ def test_lr_scale_multiplies_the_step_of_a_part_and_nested_parts_multiply(tiny_r
 
 
 @pytest.mark.parametrize(
-    ("name", "made"), [("adam", "AdamW"), ("timm/adam", "Adam"), ("lamb", "Lamb"), ("sgd", "SGD")]
+    ("name", "made"), [("adamw", "AdamW"), ("timm/adam", "Adam"), ("lamb", "Lamb"), ("sgd", "SGD")]
 )
 def test_optimisers_by_name(tiny_recipe, name, made):
     parameters = [("weight", torch.nn.Parameter(torch.zeros(2, 2)))]
     optimizer = stage(tiny_recipe, f"optimizer: {name}").build_optimizer(parameters)
     assert type(optimizer).__name__ == made and optimizer.param_groups[0]["weight_decay"] == 5e-4
-
-
-def test_adam_says_that_it_is_adamw():
-    found = catalogue()
-    assert {"evaluations", "optimizers", "schedules", "augmentations"} <= found.keys()
-    assert "AdamW" in next(
-        each["summary"] for each in found["optimizers"] if each["name"] == "adam"
-    )
 
 
 def test_one_of_timms_trains_with_its_arguments(tiny_recipe):
