@@ -13,8 +13,8 @@ from pathlib import Path
 from fsl_core import Model, Run, check
 from fsl_core.runs.context import decoded_run
 from fsl_core.runs.measure import measure
-from fsl_core.training.trainer import Trainer
 from fsl_core.training.assembly import load_starting_weights
+from fsl_core.training.trainer import Trainer
 
 VALIDATION = [
     "evaluate.tasks=1000",

@@ -40,6 +40,17 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def refuse_existing(path: Path) -> None:
+    """Refuse a path that is taken, or can't be written. An empty folder is fine."""
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        raise UserError(f"{path} already exists. Choose a new name, or remove it.")
+    parent = next(parent for parent in path.absolute().parents if parent.exists())
+    if not parent.is_dir():
+        raise UserError(f"can't make {path}: {parent} is a file.")
+    if not os.access(parent, os.W_OK):
+        raise UserError(f"can't make {path}: you may not write in {parent}.")
+
+
 def is_leftover(path: Path) -> bool:
     """Whether it is a lock, or what `atomic` was writing when its process was killed."""
     return path.name.startswith((".lock", ".partial"))
@@ -78,11 +89,16 @@ def read_json(path: Path, version: int) -> dict[str, Any]:
         raise UserError(f"can't read {path}: {error.strerror}.") from error
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise UserError(f"{path} is damaged, or wasn't written by fsl.") from error
-    if found > version:
-        raise UserError(
-            f"{path} has format {found}, and this release reads up to {version}. Upgrade fsl."
-        )
+    check_format(path, found, version)
     return content
+
+
+def check_format(path: Path, found: object, newest: int) -> None:
+    """Refuse a file in a format that this release doesn't know."""
+    if not (isinstance(found, int) and 1 <= found <= newest):
+        raise UserError(
+            f"{path} has format {found}, and this release reads up to {newest}. Upgrade fsl."
+        )
 
 
 def digest(*parts: Any) -> str:

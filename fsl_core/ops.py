@@ -118,9 +118,8 @@ def cross_entropy(scores: Tensor, targets: Tensor) -> Tensor:
         >>> ops.cross_entropy(torch.zeros(1, 2, 2), torch.tensor([[0, -1]]))
         tensor(0.6931)
     """
-    total = F.cross_entropy(
-        scores.flatten(0, -2), targets.flatten(), ignore_index=-1, reduction="sum"
-    )
+    scores, targets = scores.flatten(0, -2), targets.flatten()
+    total = F.cross_entropy(scores, targets, ignore_index=-1, reduction="sum")
     return total / (targets >= 0).sum().clamp(min=1)
 
 

@@ -136,7 +136,7 @@ def _describe_unchecked(gallery: Gallery | None) -> str:
     elif gallery.left_out:
         lacking = counted(gallery.left_out, "training photo")
         reason = f"can't tell copies of {lacking} that its gallery lacks"
-    elif gallery.signatures is None:
+    elif not gallery.signatures.numel():
         reason = "can tell exact copies of its training photos, but not resized or re-encoded ones"
     else:
         return ""

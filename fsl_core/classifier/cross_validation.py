@@ -80,9 +80,7 @@ class CrossValidation:
     def held_out(self, folds: int) -> list[np.ndarray]:
         """A mask [M] for each fold, of whole groups. Every class keeps an image outside each."""
         labels, given = self.data.labels, self.data.groups
-        groups = (
-            np.arange(len(labels)) if given is None else np.unique(given, return_inverse=True)[1]
-        )
+        groups = np.unique(range(len(labels)) if given is None else given, return_inverse=True)[1]
         order = np.random.default_rng(0).permutation(len(labels))
         sizes, owner = np.bincount(groups), np.empty(groups.max() + 1, np.int64)
         owner[groups[order]] = labels[order]  # one picture may be under two labels

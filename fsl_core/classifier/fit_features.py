@@ -129,10 +129,8 @@ def _fit_seen(
     calibration = fit_calibration(folds, TASKS_TO_CALIBRATE, caveat, held_out)
     forecasts = [forecast(folds, calibration, k, TASKS_TO_CALIBRATE) for k in FORECAST_SHOTS]
     probes = _choose_probes(method, sample.take(images), scores)
-    model = Model(
-        architecture, method, setup.runtime, classes, calibration=calibration, probes=probes
-    )
-    return model, estimate, tuple(filter(None, forecasts))
+    model = Model(architecture, method, setup.runtime, classes, calibration=calibration)
+    return replace(model, probes=probes), estimate, tuple(filter(None, forecasts))
 
 
 def _accuracy(scores: torch.Tensor, labels: Indices) -> float:

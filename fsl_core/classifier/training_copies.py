@@ -23,7 +23,7 @@ def find_training_copies(photos: Gallery, training: Gallery) -> np.ndarray:
         [M]: whether each of `photos` is a copy.
     """
     copies = torch.isin(photos.hashes, training.hashes)
-    if photos.signatures is None or training.signatures is None or not len(training):
+    if not (photos.signatures.numel() and training.signatures.numel()):
         return copies.numpy()
     classes = sorted(set(training.labels))
     labels, owners = (torch.from_numpy(each.places(classes)) for each in (photos, training))

@@ -3,16 +3,15 @@
 A command parses and prints, and imports the work only when it runs.
 """
 
-import codecs
 import errno
 import io
 import signal
 import sys
 from collections.abc import Sequence
 from types import FrameType
-from typing import Annotated, Any
+from typing import Annotated
 
-import typer
+from typer import Exit, Option, Typer
 
 from fsl_core.allocator import keep_freed_memory
 from fsl_core.cli import cache, classifier, components, data, experiments
@@ -21,20 +20,8 @@ from fsl_core.errors import RunError, UserError
 from fsl_core.version import VERSION
 
 MAX_PROBLEMS_SHOWN = 50
-PLAIN_SIGNS = {
-    "→": ">",
-    "∪": "+",
-    "Δ": "d",
-    "−": "-",
-    "±": "~",
-    "×": "x",
-    "†": "+",
-    "‡": "#",
-    "§": "$",
-}
-"""For a terminal that lacks them. Each is one character, so that columns stay in line."""
 
-app = typer.Typer(
+app = Typer(
     help="Few-shot and generalized few-shot image classification. "
     "Add --debug to any command for tracebacks.",
     no_args_is_help=True,
@@ -51,12 +38,10 @@ app.add_typer(cache.app, name="cache")
 def _print_version(asked: bool) -> None:
     if asked:
         print(VERSION)
-        raise typer.Exit
+        raise Exit
 
 
-_VERSION = typer.Option(
-    "--version", callback=_print_version, is_eager=True, help="Print the version."
-)
+_VERSION = Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
 
 
 @app.callback()
@@ -68,8 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 0 on success, 2 on a user's mistake, and 1 on anything else."""
     arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
-        codecs.register_error("fsl", _spell_plainly)
-        sys.stdout.reconfigure(errors="fsl")
+        sys.stdout.reconfigure(errors="backslashreplace")
     previous = signal.signal(signal.SIGTERM, _interrupt)
     try:
         app([argument for argument in arguments if argument != "--debug"], prog_name="fsl")
@@ -89,11 +73,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(2 if isinstance(failure, UserError) else 1)
     finally:
         signal.signal(signal.SIGTERM, previous)
-
-
-def _spell_plainly(failure: Any) -> tuple[str, int]:
-    character = failure.object[failure.start]
-    return PLAIN_SIGNS.get(character, ascii(character)[1:-1]), failure.start + 1
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:

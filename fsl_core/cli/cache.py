@@ -2,16 +2,16 @@
 
 from typing import Annotated
 
-import typer
+from typer import Context, Option, Typer
 
 from fsl_core.cli.common import print_columns, say
 from fsl_core.files import cache_root
 
-app = typer.Typer(help="Show or prune the cache.", rich_markup_mode=None)
+app = Typer(help="Show or prune the cache.", rich_markup_mode=None)
 
 
 @app.callback(invoke_without_command=True)
-def default(context: typer.Context) -> None:
+def default(context: Context) -> None:
     if context.invoked_subcommand is None:
         show()
 
@@ -34,7 +34,7 @@ def show() -> None:
 @app.command()
 def prune(
     keep: Annotated[
-        float, typer.Option(min=0, metavar="GB", help="Keep this much, of the most recently used.")
+        float, Option(min=0, metavar="GB", help="Keep this much, of the most recently used.")
     ] = 0,
 ) -> None:
     """Delete what fsl keeps in the cache, but for what running jobs use. Runs make it again."""

@@ -7,73 +7,67 @@ import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
+from typer import Argument, Option, Typer
 
 import fsl_core
 from fsl_core.cli.common import TrustOption, print_columns, print_table, say
 from fsl_core.console import error, note, warn
 from fsl_core.errors import UserError, counted
+from fsl_core.files import refuse_existing
 
 DeviceOption = Annotated[
     Literal["auto", "cpu", "cuda", "mps"],
-    typer.Option(help="auto is a CUDA GPU if one works. mps, for Apple's GPUs, is untested."),
+    Option(help="auto is a CUDA GPU if one works. mps, for Apple's GPUs, is untested."),
 ]
-ModelArgument = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="A model's or a run's folder.")
-]
+ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A model's or a run's folder.")]
 DATA_HELP = "Class folders, split folders, a CSV file, or an archive of any of these."
 PathColumnOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A CSV file's column of files or ids.")
+    str | None, Option(metavar="NAME", help="A CSV file's column of files or ids.")
 ]
 LabelColumnOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A CSV file's column of labels.")
+    str | None, Option(metavar="NAME", help="A CSV file's column of labels.")
 ]
 ImagesOption = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="The folder that a CSV file's paths start from.")
+    Path | None, Option(metavar="DIR", help="The folder that a CSV file's paths start from.")
 ]
-DataArgument = Annotated[Path, typer.Argument(metavar="DATA", help=DATA_HELP)]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-JsonLinesOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
+DataArgument = Annotated[Path, Argument(metavar="DATA", help=DATA_HELP)]
+JsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]
+JsonLinesOption = Annotated[bool, Option("--json", help="Print JSON Lines.")]
 OUTPUT_HELP = "Give the ONNX file that output too."
 
-app = typer.Typer()
+app = Typer()
 
 
 @app.command()
 def fit(
     folder: DataArgument,
-    out: Annotated[Path, typer.Option(metavar="MODEL", help="A new folder for the model.")],
+    out: Annotated[Path, Option(metavar="MODEL", help="A new folder for the model.")],
     val: Annotated[
         Path | None,
-        typer.Option(
-            metavar="DATA", help="Photos to measure on. By default, DATA's own val split."
-        ),
+        Option(metavar="DATA", help="Photos to measure on. By default, DATA's own val split."),
     ] = None,
     as_json: JsonOption = False,
     backbone: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME", help="A timm or Hugging Face model, such as resnet18.a1_in1k."
-        ),
+        Option(metavar="NAME", help="A timm or Hugging Face model, such as resnet18.a1_in1k."),
     ] = None,
-    size: Annotated[int | None, typer.Option(help="The side of its input, in pixels.")] = None,
+    size: Annotated[int | None, Option(help="The side of its input, in pixels.")] = None,
     weights: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Its checkpoint, in place of a download.")
+        Path | None, Option(metavar="FILE", help="Its checkpoint, in place of a download.")
     ] = None,
     square: Annotated[
-        Literal["crop", "stretch", "pad"] | None,
-        typer.Option(help="How an oblong image is made square."),
+        Literal["crop", "stretch", "pad"] | None, Option(help="How an oblong image is made square.")
     ] = None,
     background: Annotated[
-        str | None, typer.Option(metavar="COLOUR", help="Behind transparency, and in the padding.")
+        str | None, Option(metavar="COLOUR", help="Behind transparency, and in the padding.")
     ] = None,
     value_range: Annotated[
         tuple[float, float] | None,
-        typer.Option(metavar="BLACK WHITE", help="For images of over 8 bits a value."),
+        Option(metavar="BLACK WHITE", help="For images of over 8 bits a value."),
     ] = None,
     gallery: Annotated[
         int | None,
-        typer.Option(min=0, metavar="N", help="Keep features of at most so many photos, or none."),
+        Option(min=0, metavar="N", help="Keep features of at most so many photos, or none."),
     ] = None,
     path_column: PathColumnOption = None,
     label_column: LabelColumnOption = None,
@@ -82,7 +76,6 @@ def fit(
 ) -> None:
     """Make a classifier from labelled photos, with no recipe and no GPU."""
     from fsl_core.model.gallery import MAX_PHOTOS
-    from fsl_core.model.storage import refuse_existing
     from fsl_core.reporting.fitting import describe_fit, fit_to_plain, forecast_rows
 
     refuse_existing(out)
@@ -113,23 +106,22 @@ def fit(
 @app.command()
 def add(
     model: ModelArgument,
-    out: Annotated[Path, typer.Option(metavar="NEW", help="A new folder for the result.")],
-    folder: Annotated[Path | None, typer.Argument(metavar="[DATA]", help=DATA_HELP)] = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Keep only the new classes.")] = False,
+    out: Annotated[Path, Option(metavar="NEW", help="A new folder for the result.")],
+    folder: Annotated[Path | None, Argument(metavar="[DATA]", help=DATA_HELP)] = None,
+    replace: Annotated[bool, Option("--replace", help="Keep only the new classes.")] = False,
     remove: Annotated[
         list[str] | None,
-        typer.Option(metavar="CLASS", help="Take this class out first. May be repeated."),
+        Option(metavar="CLASS", help="Take this class out first. May be repeated."),
     ] = None,
     favour: Annotated[
         float | None,
-        typer.Option(
+        Option(
             help="How many times as common as an old class an added one is taken to be. "
             "Lower spares the old classes. By default the two groups are balanced."
         ),
     ] = None,
     no_gallery: Annotated[
-        bool,
-        typer.Option("--no-gallery", help="Leave the training photos' features and names out."),
+        bool, Option("--no-gallery", help="Leave the training photos' features and names out.")
     ] = False,
     path_column: PathColumnOption = None,
     label_column: LabelColumnOption = None,
@@ -138,7 +130,6 @@ def add(
     trust_code: TrustOption = False,
 ) -> None:
     """Add classes from a few images each, add images to a class, or remove classes."""
-    from fsl_core.model.storage import refuse_existing
     from fsl_core.reporting.fitting import describe_change
 
     if folder is None and (replace or not (remove or no_gallery or favour is not None)):
@@ -165,18 +156,17 @@ def add(
 def predict(
     model: ModelArgument,
     paths: Annotated[
-        list[str],
-        typer.Argument(metavar="PATH...", help="Images, or folders to search to any depth."),
+        list[str], Argument(metavar="PATH...", help="Images, or folders to search to any depth.")
     ],
     as_json: JsonLinesOption = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
-    top: Annotated[int, typer.Option(min=1, help="How many classes to give for an image.")] = 3,
+    as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
+    top: Annotated[int, Option(min=1, help="How many classes to give for an image.")] = 3,
     threshold: Annotated[
-        float, typer.Option(min=0, max=1, help='Answer "unknown" below this probability.')
+        float, Option(min=0, max=1, help='Answer "unknown" below this probability.')
     ] = 0.0,
     reject: Annotated[
         float,
-        typer.Option(
+        Option(
             min=0,
             max=1,
             metavar="SHARE",
@@ -184,7 +174,7 @@ def predict(
         ),
     ] = 0.0,
     explain: Annotated[
-        int, typer.Option(min=0, metavar="N", help="Name the N nearest training photos.")
+        int, Option(min=0, metavar="N", help="Name the N nearest training photos.")
     ] = 0,
     device: DeviceOption = "auto",
     trust_code: TrustOption = False,
@@ -224,7 +214,7 @@ def test(
     model: ModelArgument,
     data: DataArgument,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A new folder for a page with pictures.")
+        Path | None, Option(metavar="DIR", help="A new folder for a page with pictures.")
     ] = None,
     as_json: JsonOption = False,
     path_column: PathColumnOption = None,
@@ -234,7 +224,6 @@ def test(
     trust_code: TrustOption = False,
 ) -> None:
     """Measure a model on labelled photos. Classes that it lacks count as unknowns."""
-    from fsl_core.model.storage import refuse_existing
     from fsl_core.reporting.assessment import summary, tables, write_assessment
     from fsl_core.reporting.table import for_terminal
 
@@ -255,7 +244,7 @@ def test(
 @app.command()
 def suspects(
     model: ModelArgument,
-    top: Annotated[int, typer.Option(min=1, help="How many to list.")] = 20,
+    top: Annotated[int, Option(min=1, help="How many to list.")] = 20,
     as_json: JsonLinesOption = False,
     trust_code: TrustOption = False,
 ) -> None:
@@ -280,12 +269,10 @@ def suspects(
 @app.command()
 def export(
     model: ModelArgument,
-    out: Annotated[Path, typer.Option(metavar="PATH", help="A new ONNX file, or MLflow folder.")],
-    kind: Annotated[
-        Literal["onnx", "mlflow"], typer.Option("--format", help="What to write.")
-    ] = "onnx",
-    embedding: Annotated[bool, typer.Option("--embedding", help=OUTPUT_HELP)] = False,
-    familiarity: Annotated[bool, typer.Option("--familiarity", help=OUTPUT_HELP)] = False,
+    out: Annotated[Path, Option(metavar="PATH", help="A new ONNX file, or MLflow folder.")],
+    kind: Annotated[Literal["onnx", "mlflow"], Option("--format", help="What to write.")] = "onnx",
+    embedding: Annotated[bool, Option("--embedding", help=OUTPUT_HELP)] = False,
+    familiarity: Annotated[bool, Option("--familiarity", help=OUTPUT_HELP)] = False,
     trust_code: TrustOption = False,
 ) -> None:
     """Write a model that runs without fsl or torch."""

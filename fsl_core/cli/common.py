@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-import typer
 from rich.console import Console
 from rich.table import Column, Table
+from typer import Argument, Option
 
 from fsl_core.errors import printable
 
 OverridesArgument = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[a.b=value]...", help="Settings to change. Each value is YAML."),
+    Argument(metavar="[a.b=value]...", help="Settings to change. Each value is YAML."),
 ]
 TrustOption = Annotated[
-    bool,
-    typer.Option("--trust-code", help="Run its plugin files, though you have never run them."),
+    bool, Option("--trust-code", help="Run its plugin files, though you have never run them.")
 ]
 
 

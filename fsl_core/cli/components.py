@@ -3,20 +3,20 @@
 import json
 from typing import Annotated
 
-import typer
+from typer import Argument, Option, Typer
 
 import fsl_core
 
-app, new = typer.Typer(), typer.Typer(help="Start something of your own.", no_args_is_help=True)
+app, new = Typer(), Typer(help="Start something of your own.", no_args_is_help=True)
 app.add_typer(new, name="new")
 
 
 @app.command("list")
 def list_components(
     kind: Annotated[
-        str | None, typer.Argument(metavar="[KIND]", help="Such as methods, metrics or recipes.")
+        str | None, Argument(metavar="[KIND]", help="Such as methods, metrics or recipes.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """List components and recipes. With a KIND, their options are explained."""
     found = fsl_core.catalogue(kind)
@@ -39,7 +39,7 @@ def list_components(
 
 @new.command()
 def plugin(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="Of the method, and the folder.")],
+    name: Annotated[str, Argument(metavar="NAME", help="Of the method, and the folder.")],
 ) -> None:
     """Write an installable package in ./NAME, with a method, a recipe and tests."""
     print((fsl_core.new_plugin(name) / "README.md").read_text("utf-8"), end="")

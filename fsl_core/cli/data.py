@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import median_low
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Option, Typer
 
 import fsl_core
 from fsl_core.cli.common import OverridesArgument, print_columns, say
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
 MAX_CLASSES_SHOWN, MAX_DUPLICATES_SHOWN = 30, 10
 
-app = typer.Typer(help="Prepare and audit data.", no_args_is_help=True, rich_markup_mode=None)
+app = Typer(help="Prepare and audit data.", no_args_is_help=True, rich_markup_mode=None)
 
 SourceArgument = Annotated[
     str,
-    typer.Argument(
+    Argument(
         metavar="SOURCE", help="A recipe, a data set's name, a folder, a manifest or an archive."
     ),
 ]
@@ -48,9 +48,9 @@ def audit(
     source: SourceArgument,
     overrides: OverridesArgument = None,
     out: Annotated[
-        Path | None, typer.Option(help="Where the files go. By default, runs/audit-SOURCE.")
+        Path | None, Option(help="Where the files go. By default, runs/audit-SOURCE.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print audit.json.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print audit.json.")] = False,
 ) -> None:
     """Count the classes, draw a contact sheet, and find exact and near duplicates."""
     from fsl_core.data.quality.leaks import shared_class_warnings

@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option, Typer
 
 import fsl_core
 from fsl_core.cli.common import OverridesArgument, TrustOption, make_console, print_table, say
@@ -15,13 +15,13 @@ from fsl_core.errors import RunError, UserError, counted, printable
 MAX_ACROSS = 6
 Format = StrEnum("Format", "terminal markdown csv latex json")
 RecipeArgument = Annotated[
-    str, typer.Argument(metavar="RECIPE", help="A YAML file, or a built-in recipe's name.")
+    str, Argument(metavar="RECIPE", help="A YAML file, or a built-in recipe's name.")
 ]
 SmokeOption = Annotated[
-    bool, typer.Option("--smoke", help="Do only a few steps and tasks of every stage.")
+    bool, Option("--smoke", help="Do only a few steps and tasks of every stage.")
 ]
 
-app = typer.Typer()
+app = Typer()
 
 
 @app.command()
@@ -45,10 +45,10 @@ def run(
     recipe: RecipeArgument,
     overrides: OverridesArgument = None,
     out: Annotated[
-        Path | None, typer.Option(help="The run's folder. By default, a new one in runs/.")
+        Path | None, Option(help="The run's folder. By default, a new one in runs/.")
     ] = None,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Go on with the run in --out, or start it.")
+        bool, Option("--resume", help="Go on with the run in --out, or start it.")
     ] = False,
     smoke: SmokeOption = False,
     trust_code: TrustOption = False,
@@ -62,14 +62,14 @@ def run(
 
 @app.command("eval")
 def evaluate(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")],
+    run: Annotated[Path, Argument(metavar="RUN", help="A run's folder.")],
     overrides: OverridesArgument = None,
     out: Annotated[
-        Path | None, typer.Option(help="Where the results go. By default, a new folder in runs/.")
+        Path | None, Option(help="Where the results go. By default, a new folder in runs/.")
     ] = None,
     save_scores: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.npz", help="Save the scores of the first way and shot count."),
+        Option(metavar="FILE.npz", help="Save the scores of the first way and shot count."),
     ] = None,
     trust_code: TrustOption = False,
 ) -> None:
@@ -85,26 +85,26 @@ def evaluate(
 @app.command()
 def sweep(
     source: Annotated[
-        str, typer.Argument(metavar="SWEEP", help="A sweep file or a recipe, by path or by name.")
+        str, Argument(metavar="SWEEP", help="A sweep file or a recipe, by path or by name.")
     ],
     overrides: OverridesArgument = None,
     grid: Annotated[
         list[str] | None,
-        typer.Option(metavar="a.b=x,y", help="An option and the values to try. Repeatable."),
+        Option(metavar="a.b=x,y", help="An option and the values to try. Repeatable."),
     ] = None,
-    seeds: Annotated[str, typer.Option(metavar="0,1,2", help="The seeds of every run.")] = "",
+    seeds: Annotated[str, Option(metavar="0,1,2", help="The seeds of every run.")] = "",
     only: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A variant to run. Repeatable.")
+        list[str] | None, Option(metavar="NAME", help="A variant to run. Repeatable.")
     ] = None,
-    jobs: Annotated[int, typer.Option(help="Runs at a time, each in its own process.")] = 1,
+    jobs: Annotated[int, Option(help="Runs at a time, each in its own process.")] = 1,
     stages: Annotated[
-        Path | None, typer.Option(help="A folder of trained stages, to share with other sweeps.")
+        Path | None, Option(help="A folder of trained stages, to share with other sweeps.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(help="The sweep's folder. By default, a new one in runs/.")
+        Path | None, Option(help="The sweep's folder. By default, a new one in runs/.")
     ] = None,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Go on with the sweep in --out, or start it.")
+        bool, Option("--resume", help="Go on with the sweep in --out, or start it.")
     ] = False,
     smoke: SmokeOption = False,
 ) -> None:
@@ -140,17 +140,15 @@ def sweep(
 
 @app.command()
 def compare(
-    runs: Annotated[
-        list[str], typer.Argument(metavar="RUN...", help="Run folders, or sweep folders.")
-    ],
-    style: Annotated[Format, typer.Option("--format", help="How to print.")] = Format.terminal,
-    as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+    runs: Annotated[list[str], Argument(metavar="RUN...", help="Run folders, or sweep folders.")],
+    style: Annotated[Format, Option("--format", help="How to print.")] = Format.terminal,
+    as_json: Annotated[bool, Option("--json", help="The same as --format json.")] = False,
     metric: Annotated[
         list[str] | None,
-        typer.Option(help="A metric such as hm, or a pattern such as 'test/5w1s/*'. Repeatable."),
+        Option(help="A metric such as hm, or a pattern such as 'test/5w1s/*'. Repeatable."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(help="Where report.html goes. By default, a folder in runs/.")
+        Path | None, Option(help="Where report.html goes. By default, a folder in runs/.")
     ] = None,
 ) -> None:
     """Compare runs with the first, task by task."""
@@ -173,7 +171,7 @@ def compare(
 
 @app.command()
 def log(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder, or a sweep's.")],
+    run: Annotated[Path, Argument(metavar="RUN", help="A run's folder, or a sweep's.")],
     overrides: OverridesArgument = None,
 ) -> None:
     """Record a finished run or sweep in MLflow, after tracking failed or was off."""
@@ -182,9 +180,9 @@ def log(
 
 @app.command()
 def ui(
-    port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 5000,
-    browser: Annotated[bool, typer.Option(help="Open a browser on it.")] = True,
-    tracker: Annotated[str | None, typer.Option(help="Another tracker than MLflow.")] = None,
+    port: Annotated[int, Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 5000,
+    browser: Annotated[bool, Option(help="Open a browser on it.")] = True,
+    tracker: Annotated[str | None, Option(help="Another tracker than MLflow.")] = None,
 ) -> None:
     """Open MLflow's user interface on the store that runs are logged to."""
     fsl_core.ui(port, browser=browser, tracker=tracker)

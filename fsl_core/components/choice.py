@@ -77,10 +77,6 @@ class Choice(Generic[C]):
             validate, serialization=core_schema.plain_serializer_function_ser_schema(cls.plain)
         )
 
-    @classmethod
-    def __get_pydantic_json_schema__(cls, *_: Any) -> dict[str, Any]:
-        return {"type": ["string", "object"], "required": ["name"]}
-
 
 def named(name: str, **options: Any) -> Any:
     """Give an option of the type `Choice` its default.

@@ -13,7 +13,7 @@ from fsl_core.components.sources import source_files
 from fsl_core.files import digest
 from fsl_core.privacy import shareable
 
-BUILT_IN_PACKAGES = ("fsl_core", "fsl_plugins")
+KNOWN_PACKAGES = ("fsl_core", "fsl_plugins", "abc", "builtins", "torch", "typing")
 
 _hashes: WeakKeyDictionary[type, str] = WeakKeyDictionary()
 """Taken as a class is registered, since a file that is edited later isn't the code that runs."""
@@ -65,13 +65,7 @@ def _find_components(value: Any) -> Iterator[type[Component]]:
 
 def _is_outside(cls: type) -> bool:
     """Mixins count, but not the bases that built-in components have too, such as torch's."""
-    return cls.__module__.partition(".")[0] not in (
-        *BUILT_IN_PACKAGES,
-        "abc",
-        "builtins",
-        "torch",
-        "typing",
-    )
+    return cls.__module__.partition(".")[0] not in KNOWN_PACKAGES
 
 
 def _list_files(module: ModuleType) -> list[Path]:

@@ -25,8 +25,6 @@ class Component:
     class Options(base.Options):
         """The settings that a recipe can give the component, each with a docstring."""
 
-        pass
-
     def __init__(self, options: Options) -> None:
         super().__init__()
         self.options = options

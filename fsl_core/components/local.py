@@ -58,9 +58,8 @@ def _beside(file: Path, module: ModuleType) -> Iterator[None]:
         del _siblings[name]
         sys.modules.pop(name, None)
     installed = [entry for entry in sys.path if entry not in _folders]
-    _folders[:] = [
-        each for each in dict.fromkeys([str(folder), *_folders]) if each not in installed
-    ]
+    latest_first = dict.fromkeys([str(folder), *_folders])
+    _folders[:] = [each for each in latest_first if each not in installed]
     sys.path[:] = [*installed, *_folders]
     importlib.invalidate_caches()
     before = set(sys.modules)

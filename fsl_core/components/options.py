@@ -71,9 +71,8 @@ class Options(BaseModel):
         """Options given with no name are for the default component."""
         default = cls.model_fields[str(info.field_name)].default
         if isinstance(value, dict) and isinstance(default, dict) and "name" in default:
-            return (
-                value if value.get("name", default["name"]) != default["name"] else default | value
-            )
+            is_default = value.get("name", default["name"]) == default["name"]
+            return default | value if is_default else value
         return value
 
     @model_validator(mode="wrap")

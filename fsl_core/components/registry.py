@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pluggy
 
@@ -110,6 +110,10 @@ class Registry:
         """List the components of a kind."""
         return [entry for entry in self._entries if entry.component.kind == kind]
 
+    def components(self, kind: str) -> list[type[Any]]:
+        """List the classes of a kind."""
+        return [entry.component for entry in self.entries(kind)]
+
     def find(self, kind: str, name: str) -> type[Any]:
         """Return the class of a kind and name, or raise a `UserError` that offers near names."""
         entries = self.entries(kind)
@@ -121,10 +125,9 @@ class Registry:
             return matches[0].component
         if advice := renamed.COMPONENTS.get((kind, name)):
             raise UserError(f'there is no {kind} "{name}". {advice}')
-        for entry in entries:
-            variant: type[Any] | None = entry.component.variant(name)
-            if variant:
-                return variant
+        for component in self.components(kind):
+            if variant := component.variant(name):
+                return cast(type[Any], variant)
         known = [entry.component.name for entry in entries]
         raise UserError(f'there is no {kind} "{name}". {suggest(name, known)}')
 

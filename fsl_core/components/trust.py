@@ -69,9 +69,7 @@ def copy_if_trusted(
 
 
 def _read_sources(file: Path) -> dict[str, bytes]:
-    return {
-        each.relative_to(file.parent).as_posix(): each.read_bytes() for each in source_files(file)
-    }
+    return {f.relative_to(file.parent).as_posix(): f.read_bytes() for f in source_files(file)}
 
 
 def _find_marker(sources: dict[str, bytes]) -> Path:

@@ -118,10 +118,8 @@ class Distortion:
 
     def apply(self, stored: Tensor, preprocess: Preprocess) -> Tensor:
         """[B,C,side,side] in [0, 1] → [B,C,size,size]."""
-        augment = self.augment
-        images = (
-            augment.apply(stored, preprocess.size) if augment else preprocess.centre(stored).clone()
-        )
+        size, augment = preprocess.size, self.augment
+        images = augment.apply(stored, size) if augment else preprocess.centre(stored).clone()
         for each in self.further:
             shape, images = images.shape, each.apply(images)
             if not torch.is_tensor(images) or images.shape != shape:

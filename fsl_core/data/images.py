@@ -82,16 +82,11 @@ class Images:
             All the images.
         """
         first_row = sum(len(store.pixels) for store in self.stores)
-        return Images(
-            [*self.stores, *other.stores],
-            np.concatenate([self.rows, other.rows + first_row]),
-            np.concatenate(
-                [self.labels, other.labels + (0 if same_classes else len(self.classes))]
-            ),
-            self.classes if same_classes else self.classes + other.classes,
-            self.runtime,
-            (self, other),
-        )
+        rows = np.concatenate([self.rows, other.rows + first_row])
+        classes = self.classes if same_classes else self.classes + other.classes
+        labels = np.concatenate([self.labels, other.labels + len(classes) - len(other.classes)])
+        stores = [*self.stores, *other.stores]
+        return Images(stores, rows, labels, classes, self.runtime, (self, other))
 
     def read(self, index: Indices) -> Pixels:
         """Read some images' pixels into the host's memory.

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, Self
 
@@ -109,6 +110,14 @@ class Split:
         index = {name: label for label, name in enumerate(classes)}
         labels = np.array([index.get(name, -1) for name in self.classes], np.int64)[self.labels]
         return replace(self, labels=labels, classes=tuple(classes)).take(labels >= 0)
+
+    def without_empty_classes(self) -> Self:
+        """Leave out the classes that have no image.
+
+        Returns:
+            The same images, with the other classes labelled from 0.
+        """
+        return self.with_classes(list(compress(self.classes, self.counts)))
 
     def rotated(self) -> Self:
         """Make four classes of each, by turning its images by 0, 90, 180 and 270 degrees.

@@ -23,10 +23,7 @@ def _validate_shots(shots: Any) -> int | list[int]:
     return counts if len(counts) > 1 else counts[0]
 
 
-Shots = Annotated[
-    int | list[int],
-    PlainValidator(_validate_shots, json_schema_input_type=PositiveInt | list[PositiveInt]),
-]
+Shots = Annotated[int | list[int], PlainValidator(_validate_shots)]
 
 
 class Episodes(Sampler):
@@ -97,10 +94,8 @@ class Episodes(Sampler):
         picks = distinct(generator, self._counts[classes], shots + options.queries)
         images = self._by_class[self._starts[classes, None] + picks]
         query = images[..., shots:].reshape(options.tasks, -1)
-        further = distinct(
-            generator, np.full(options.tasks, len(self.labels)), options.seen_queries
-        )
-        query = np.concatenate([query, further], 1)
+        pools = np.full(options.tasks, len(self.labels))
+        query = np.concatenate([query, distinct(generator, pools, options.seen_queries)], 1)
         return Draw(self._classes[classes].astype(np.int64), images[..., :shots], query)
 
     def _refuse_too_few(self, options: Options) -> None:

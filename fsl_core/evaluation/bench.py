@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,10 @@ class Bench:
     draw: int = 0
     """Which of `evaluate.draws` this is."""
     emit: Emit = emit_nothing
-    _scorers: dict[tuple[Images, Images | None], Scorer] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        # The latest two are kept, as calibration and testing take turns.
+        self._make_scorer = lru_cache(2)(partial(Scorer.of, self.encoder))
 
     @property
     def method(self) -> Method:
@@ -126,7 +130,7 @@ class Bench:
         shots: Indices | None = None,
         trained_as: Indices | None = None,
     ) -> list[Measurement]:
-        """Measure the standard tasks of a protocol. Listeners hear of them, and processes share them.
+        """Measure the standard tasks of a protocol. Listeners hear of them; processes share them.
 
         Args:
             protocol: The split, ways, shots, queries and number of the tasks.
@@ -163,13 +167,7 @@ class Bench:
         return self.data[images] if isinstance(images, str) else images
 
     def _scorer(self, images: str | Images, seen: str | Images | None) -> Scorer:
-        """The latest two are kept, as calibration and testing take turns."""
-        key = self._images(images), None if seen is None else self._images(seen)
-        known = key in self._scorers
-        self._scorers[key] = self._scorers.pop(key) if known else Scorer.of(self.encoder, *key)
-        for old in list(self._scorers)[:-2]:
-            del self._scorers[old]
-        return self._scorers[key]
+        return self._make_scorer(self._images(images), None if seen is None else self._images(seen))
 
 
 def measure(

@@ -205,6 +205,5 @@ def seen_scores(method: Method, features: Tensor) -> Tensor:
     blank = Support.of(features.new_zeros(1, 1, 1, *features.shape[1:]))
     state, n_seen = method.adapt(blank), method.counts.seen
     pieces = features.split(queries_at_once(features, n_seen))
-    return torch.cat(
-        [method.score_all(state, piece[None])[0, :, :n_seen].cpu() for piece in pieces]
-    )
+    scores = (method.score_all(state, piece[None])[0, :, :n_seen] for piece in pieces)
+    return torch.cat([each.cpu() for each in scores])

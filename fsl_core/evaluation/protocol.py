@@ -1,5 +1,6 @@
 """What is tested: the settings of tasks, and one of their combinations."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Literal
 
@@ -84,16 +85,12 @@ class TaskSettings(Options):
         """Why `split` is too small for such tasks. By default they have the most shots."""
         if shots is None and min(self.ways) < 2:
             return [ONE_WAY]
-        sampler = self.sampler.changed(
-            ways=ways, shots=shots or max(self.shots), queries=self.queries
-        )
+        shots = shots or max(self.shots)
+        sampler = self.sampler.changed(ways=ways, shots=shots, queries=self.queries)
         return sampler.component.problems(sampler.options, split, "evaluate")
 
     def protocols(self) -> list[Protocol]:
         if min(self.ways) < 2:
             raise UserError(ONE_WAY)
-        return [
-            Protocol(self.split, ways, shots, self.queries, self.tasks, self.seed)
-            for ways in self.ways
-            for shots in self.shots
-        ]
+        sizes = itertools.product(self.ways, self.shots)
+        return [Protocol(self.split, *size, self.queries, self.tasks, self.seed) for size in sizes]

@@ -10,8 +10,7 @@ from fsl_core.components.hooks import hookimpl
 from fsl_core.errors import UserError
 from fsl_core.evaluation.protocol import Protocol
 from fsl_core.evaluation.scored import Scored
-from fsl_core.files import atomic
-from fsl_core.model.storage import refuse_existing
+from fsl_core.files import atomic, refuse_existing
 
 
 class ScoreFile:

@@ -152,9 +152,8 @@ class Scored:
     @cached_property
     def _best_seen(self) -> tuple[Tensor, Tensor]:
         if self.seen is None:
-            return self.unseen.new_full(self.labels.shape, -torch.inf), torch.zeros_like(
-                self.labels
-            )
+            lowest = self.unseen.new_full(self.labels.shape, -torch.inf)
+            return lowest, torch.zeros_like(self.labels)
         return self.seen.best()
 
     @cached_property

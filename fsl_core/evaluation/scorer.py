@@ -104,9 +104,7 @@ class Scorer:
     def _probe(self, tasks: Draw, trained_as: Indices | None) -> None:
         if self.needs_probe:
             self.needs_probe, tasks = False, tasks[:PROBED_TASKS]
-            query = (
-                tasks.query if self.method.tags.transductive else tasks.query[:, :PROBED_QUERIES]
-            )
+            query = tasks.query[:, : None if self.method.tags.transductive else PROBED_QUERIES]
             check_independence(self.method, self._support(tasks, trained_as), self.features(query))
 
     @torch.no_grad()
@@ -118,17 +116,15 @@ class Scorer:
             return self._in_pieces(partial(score, state), tasks.query, width)
 
         if jointly and self.n_seen:
-            scored = Scored.of(
-                ask(method.score_all, self.n_seen + support.ways), labels, self.n_seen
-            )
+            scores = ask(method.score_all, self.n_seen + support.ways)
+            scored = Scored.of(scores, labels, self.n_seen)
         else:
             scored = Scored(ask(method.score, support.ways), None, labels)
             if self.n_seen and self._seen_scores_vary:
                 scored.seen = SeenScores(ask(method.score_seen, self.n_seen))
             elif self.n_seen:
-                scored.seen = SharedSeenScores(
-                    self._seen_table(tasks), self.runtime.tensor(tasks.query)
-                )
+                rows = self.runtime.tensor(tasks.query)
+                scored.seen = SharedSeenScores(self._seen_table(tasks), rows)
         if method.tags.scores_unknowns:
             scored.unknown_scores = ask(lambda *a: method.score_unknown(*a)[..., None], 1)[..., 0]
         scored.tasks, scored.diagnostics = tasks, method.diagnose(state, support)

@@ -73,9 +73,8 @@ def shuffle_order(query: Indices) -> Indices:
 
     It depends on the task alone, and not on the chunk or process that scores it.
     """
-    return np.stack(
-        [np.random.default_rng(zlib.crc32(row.tobytes())).permutation(len(row)) for row in query]
-    )
+    generators = (np.random.default_rng(zlib.crc32(row.tobytes())) for row in query)
+    return np.stack([each.permutation(query.shape[1]) for each in generators])
 
 
 def evenly_long(tasks: Draw) -> Iterator[Draw]:

@@ -88,9 +88,7 @@ class Encoder:
     def _encode_all(self, images: Images) -> Tensor:
         """Processes share out whole batches, so the features are those that one would compute."""
         batches = np.split(np.arange(len(images)), range(0, len(images), self.batch_size)[1:])
-        mine = [
-            batch for index, batch in enumerate(batches) if distributed.owns(index, len(batches))
-        ]
+        mine = [each for at, each in enumerate(batches) if distributed.owns(at, len(batches))]
         features = TensorBuffer(count := sum(map(len, mine)))
         with progress("embedding images", count) as advance:
             for batch in mine:

@@ -83,9 +83,7 @@ class Backbone(Component, nn.Module, ABC):
             Modules, in the order in which they run. By default, the children of `network` that
             have parameters.
         """
-        return [
-            child for child in self.network().children() if any(True for _ in child.parameters())
-        ]
+        return [child for child in self.network().children() if list(child.parameters())]
 
     def adapted(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
         """Convert a checkpoint's tensors to the names and shapes that `network` has.

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fsl_core.errors import UserError
-from fsl_core.files import read_json, write_json
+from fsl_core.files import check_format, read_json, write_json
 from fsl_core.migrations import models, recipes, results
 
 Content = dict[str, Any]
@@ -39,12 +39,7 @@ def upgrade(kind: str, content: Content, path: Path) -> Content:
     Returns:
         The content in the current format, without its `format`.
     """
-    found = content.get("format", 1)
-    if not isinstance(found, int) or not 1 <= found <= current_format(kind):
-        raise UserError(
-            f"{path} has format {found}, and this release reads up to {current_format(kind)}. "
-            "Upgrade fsl."
-        )
+    check_format(path, found := content.get("format", 1), current_format(kind))
     content = {key: value for key, value in content.items() if key != "format"}
     try:
         for migrate in MIGRATIONS[kind][found - 1 :]:

@@ -26,9 +26,8 @@ def upgrade_2_to_3(model: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 def _find_plugins(run: Path) -> list[str]:
     try:
-        files = [
-            run / name for name in yaml.safe_load((run / "recipe.yaml").read_bytes())["plugins"]
-        ]
+        names = yaml.safe_load((run / "recipe.yaml").read_bytes())["plugins"]
+        files = [run / name for name in names]
     except (OSError, yaml.YAMLError, KeyError, TypeError):
         return []
     return [str(file.absolute()) for file in files if file.is_file()]

@@ -21,9 +21,7 @@ class _Upgrade(ast.NodeTransformer):
         """pydantic's `Field` takes the arguments that `added` took."""
         old = [each for each in node.names if (node.module, each.name) == ("fsl_core", "added")]
         node.names = [each for each in node.names if each not in old]
-        lines = "".join(
-            f"from pydantic import Field as {each.asname or each.name}\n" for each in old
-        )
+        lines = "".join(f"from pydantic import Field as {e.asname or e.name}\n" for e in old)
         return [*ast.parse(lines).body, *([node] if node.names else [])]
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.ClassDef:

@@ -5,7 +5,7 @@ from typing import Any
 
 from fsl_core.components.registry import Registry, installed
 from fsl_core.errors import UserError
-from fsl_core.migrations import backbones, datasets, preprocess
+from fsl_core.migrations import datasets
 
 Section = dict[str, Any]
 
@@ -17,13 +17,23 @@ STAGE: Section = {
     "per_class": None,
     "held_out": 0,
 }
+PREPROCESS: Section = {
+    "order": "rgb",
+    "interpolation": "bicubic",
+    "background": "white",
+    "value_range": None,
+    "to_srgb": False,
+    "tiff_alpha": "always",
+    "jpeg2000": "scaled",
+}
+BACKBONES = {"HuggingFace": {"raw_summary": True}, "TimmModel": {"patch_tokens": False}}
 METHODS: dict[str, Section] = {
     "gcr": {"augment_base": True},
     "castle": {"balance": False},
     "acastle": {"balance": False},
     "whitened_views": {"covariance": 0.0, "boost": 1.0},
 }
-"""With `STAGE`, the value of each option that fsl 0.1 left out of its files."""
+"""These four have the value of each option that fsl 0.1 left out of its files."""
 OPTIMIZERS = {"adam": "adamw", "adamw": "timm/adamw"}
 STEP_OPTIONS = {"decay": "factor", "decay_every": "every"}
 FLAGS = ("all_classes", "later_classes", "seen_from_shots")
@@ -59,12 +69,9 @@ def respell(given: Section, stored: Section) -> Section:
     if isinstance(evaluate := given.get("evaluate"), dict) and evaluate.keys() & FLAGS:
         given["evaluate"] = _respell_evaluate(evaluate, stored.get("evaluate", {}))
     if isinstance(stages := given.get("stages"), dict):
-        given["stages"] = {
-            name: _respell_stage(stage, stored.get("stages", {}).get(name, {}))
-            if isinstance(stage, dict)
-            else stage
-            for name, stage in stages.items()
-        }
+        given["stages"], before = dict(stages), stored.get("stages", {})
+        for key in (key for key in stages if isinstance(stages[key], dict)):
+            given["stages"][key] = _respell_stage(stages[key], before.get(key, {}))
     return given
 
 
@@ -93,9 +100,9 @@ def find_implied(sections: Section) -> dict[str, Section]:
     except UserError:  # one from a plugin file
         backbone = ""
     return {
-        "backbone": backbones.IMPLIED.get(backbone, {}),
+        "backbone": BACKBONES.get(backbone, {}),
         "method": METHODS.get(sections["method"]["name"], {}),
-        "preprocess": preprocess.IMPLIED,
+        "preprocess": PREPROCESS,
     }
 
 

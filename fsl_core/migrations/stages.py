@@ -23,11 +23,9 @@ def find_stage(inputs: dict[str, Any], path: Path, checkpoints: Path) -> Path:
     Returns:
         The file that has its weights, or that is to have them.
     """
-    old = re.compile(
-        re.escape(inputs["name"]) + r"-[0-9a-f]{16}(-step\d+\.pt|\.json|\.safetensors)"
-    )
+    old = re.escape(inputs["name"]) + r"-[0-9a-f]{16}(-step\d+\.pt|\.json|\.safetensors)"
     for file in sorted(checkpoints.glob("*")):
-        if match := old.fullmatch(file.name):
+        if match := re.fullmatch(old, file.name):
             file.rename(file.with_name(path.stem + match[1]))
     shared = path.with_stem(f"{inputs['name']}-{_compute_old_key(inputs)}")
     is_built_in = set(inputs["code"].values()) == {FIRST_REVISION}

@@ -81,9 +81,8 @@ def _merge(gallery: Gallery, new: Gallery, seen: set[str]) -> tuple[Gallery, Gal
 
 def _join_shots(name: str, old: Tensor, new: Tensor) -> Tensor:
     """Join a class's features [k,...]. A repeat would pass for evidence, so it is skipped."""
-    distances = torch.cdist(
-        new.flatten(1), old.flatten(1), compute_mode="donot_use_mm_for_euclid_dist"
-    )
+    exactly = "donot_use_mm_for_euclid_dist"
+    distances = torch.cdist(new.flatten(1), old.flatten(1), compute_mode=exactly)
     repeated = distances.amin(1) <= SAME_IMAGE * new.flatten(1).norm(dim=1)
     if count := int(repeated.sum()):
         note(f'skipped {counted(count, "image")} that "{name}" already has')

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from fsl_core import ops
 from fsl_core.data.split import Indices, rank_in_class
 
 MAX_PHOTOS = 20_000
+TENSORS = ("features", "hashes", "signatures")
 NO_GALLERY = (
     "this model has no gallery of its training photos. It is from a run, or "
     "the gallery was left out. `fsl fit` on its photos makes a model that has one."
@@ -40,11 +41,11 @@ class Gallery:
     names: tuple[str, ...]
     hashes: Tensor
     """[M] of the pixels, on the CPU, to know a photo that comes again."""
+    signatures: Tensor
+    """[M,D] on the CPU, to know a photo that comes again resized. D is 0 if none is known."""
     most: int = MAX_PHOTOS
     left_out: int = 0
     """Photos that it had no room for."""
-    signatures: Tensor | None = None
-    """[M,D] on the CPU, to know a photo that comes again resized. Zeros where there is none."""
 
     @classmethod
     def of(cls, features: Mapping[str, Tensor]) -> Self:
@@ -53,22 +54,18 @@ class Gallery:
         places = [(name, place) for name, each in features.items() for place in range(len(each))]
         hashes = torch.tensor([zlib.crc32(row.tobytes()) for row in every.cpu().numpy()])
         names = tuple(f"{name}[{place}]" for name, place in places)
-        return cls(every, tuple(name for name, _ in places), names, hashes)
+        return cls(
+            every, tuple(name for name, _ in places), names, hashes, torch.zeros(len(every), 0)
+        )
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, index: Indices) -> Self:
         rows = torch.from_numpy(np.asarray(index, np.int64))
+        tensors: dict[str, Any] = {name: getattr(self, name)[rows] for name in TENSORS}
         labels, names = (tuple(each[i] for i in index) for each in (self.labels, self.names))
-        return replace(
-            self,
-            features=self.features[rows],
-            labels=labels,
-            names=names,
-            hashes=self.hashes[rows],
-            signatures=None if self.signatures is None else self.signatures[rows],
-        )
+        return replace(self, labels=labels, names=names, **tensors)
 
     def places(self, classes: Sequence[str]) -> Indices:
         """[M]: each photo's class among `classes`, or -1."""
@@ -85,20 +82,13 @@ class Gallery:
         return dict(zip(classes, ordered.split(np.bincount(places).tolist()), strict=True))
 
     def joined(self, other: "Gallery") -> Self:
-        features = torch.cat([self.features, other.features.to(self.features.device)])
-        signatures = None
-        if self.signatures is not None:
-            unknown = self.signatures.new_zeros(len(other), self.signatures.shape[1])
-            more = unknown if other.signatures is None else other.signatures
-            signatures = torch.cat([self.signatures, more])
-        return replace(
-            self,
-            features=features,
-            labels=self.labels + other.labels,
-            names=self.names + other.names,
-            hashes=torch.cat([self.hashes, other.hashes]),
-            signatures=signatures,
-        )
+        """Append photos. Their signatures are cut, or padded with zeros, to the width of ours."""
+        missing = self.signatures.shape[1] - other.signatures.shape[1]
+        more = replace(other, signatures=torch.nn.functional.pad(other.signatures, (0, missing)))
+        pairs = {name: (getattr(self, name), getattr(more, name)) for name in TENSORS}
+        tensors: dict[str, Any] = {n: torch.cat([a, b.to(a.device)]) for n, (a, b) in pairs.items()}
+        labels, names = self.labels + other.labels, self.names + other.names
+        return replace(self, labels=labels, names=names, **tensors)
 
     def capped(self) -> Self:
         """Within `most` photos, or one of each class. The largest classes lose their earliest."""

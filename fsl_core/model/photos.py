@@ -69,8 +69,7 @@ def read_photos(photos: Photos) -> dict[str, Split]:
     paths = {name: Path(options[name]) for name in ("root", "images") if options[name]}
     if not os.path.exists(paths["root"]):  # noqa: PTH110, as it never raises
         raise UserError(f"can't read the folder {paths['root']}: there is no such folder or file.")
-    datasets = (entry.component for entry in installed().entries("dataset"))
-    reader = next(each for each in datasets if each.reads_any_path)
+    reader = next(each for each in installed().components("dataset") if each.reads_any_path)
     return dict(reader(reader.Options.model_construct(**options | paths)).unchecked())
 
 
@@ -90,9 +89,7 @@ def choose_split(parts: Mapping[str, Split], wanted: Sequence[str]) -> Split:
         amounts = f"{counted(len(split), 'image')} of {counted(len(split.classes), 'class')}"
         note(f"taking the {name} split, {split.origin}: {amounts}")
     if wanted is not TO_LEARN and len(split):
-        return split.with_classes(
-            [n for n, c in zip(split.classes, split.counts, strict=True) if c]
-        )
+        return split.without_empty_classes()
     if problems := small_classes(split, 1, "add some, or remove the class."):
         raise UserError(*problems)
     return split
@@ -110,8 +107,7 @@ def embed_to_learn(splits: list[Split], encoder: Encoder) -> tuple[list[Gallery]
         warn(text)
     galleries = [embed_photos(split, encoder) for split in splits]
     hashes = torch.cat([each.hashes for each in galleries]).numpy().view(np.uint64)
-    looks = torch.cat([each.signatures for each in galleries if each.signatures is not None])
-    copies = Copies.among(hashes, looks)
+    copies = Copies.among(hashes, torch.cat([each.signatures for each in galleries]))
     for text in copies.warnings(splits):
         warn(text)
     return galleries, copies
@@ -135,9 +131,7 @@ def embed_photos(photos: Split, encoder: Encoder) -> Gallery:
     _refuse_lost_content([(hashes[row], labels[row], names[row]) for row in blanks], len(photos))
     warn_of_blanks([names[row] for row in blanks])
     relative = tuple(_relative(name, photos.origin) for name in names)
-    return Gallery(
-        features.tensor(), labels, relative, torch.tensor(hashes), signatures=looks.tensor()
-    )
+    return Gallery(features.tensor(), labels, relative, torch.tensor(hashes), looks.tensor())
 
 
 def _refuse_lost_content(blanks: list[tuple[int, str, str]], total: int) -> None:

@@ -166,9 +166,8 @@ def _network_in(mappings: dict[str, Weights], wanted: set[str], path: Path) -> W
     for rival in rivals:
         other = " ".join(rival).strip()
         # A moving average is the same network, but a second one may be any other.
-        is_tie = preference(rival)[:-2] == preference(best)[:-2] and not AVERAGE.search(
-            f"{where} {other}"
-        )
+        is_tie = preference(rival)[:-2] == preference(best)[:-2]
+        is_tie &= not AVERAGE.search(f"{where} {other}")
         if is_tie and _differ(kept, tensors_at(rival), wanted):
             raise UserError(
                 f'{path} has different networks under "{where}" and "{other}", and nothing says '

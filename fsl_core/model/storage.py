@@ -1,6 +1,5 @@
 """A model's folder: model.json, its tensors, its gallery, and any plugin files that it needs."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -15,12 +14,12 @@ from fsl_core.components.registry import Registry, installed
 from fsl_core.components.sources import copy_plugins
 from fsl_core.components.trust import copy_if_trusted
 from fsl_core.errors import UserError
-from fsl_core.files import atomic, read_json, write_json
+from fsl_core.files import atomic, read_json, refuse_existing, write_json
 from fsl_core.interfaces.task import ClassCounts
 from fsl_core.migrations import current_format, upgrade, write_stored
 from fsl_core.migrations.plugins import upgrade_source
 from fsl_core.model.calibration import Calibration
-from fsl_core.model.gallery import Gallery
+from fsl_core.model.gallery import TENSORS, Gallery
 from fsl_core.model.held_out import HeldOut
 from fsl_core.model.limits import AllocationLimit, check_sizes
 from fsl_core.model.parts import AnyModel, Architecture, ModelParts
@@ -111,9 +110,8 @@ def read_model(
     stored: dict[str, Any] = {name: getattr(saved, name) for name in _SHARED_FIELDS}
     stored["removed"] = frozenset(saved.removed)
     stored["gallery"] = _read_gallery(folder, [*saved.seen_classes, *shots], runtime.device)
-    return kind(
-        method=runtime.place(method).eval(), runtime=runtime, shots=shots, probes=probes, **stored
-    )
+    method = runtime.place(method).eval()
+    return kind(method=method, runtime=runtime, shots=shots, probes=probes, **stored)
 
 
 def _read_model_file(folder: Path, registry: Registry | None, trust_code: bool) -> _ModelFile:
@@ -149,21 +147,8 @@ def _list_plugins(folder: Path, content: dict[str, Any]) -> list[Path]:
     return [absolute(folder / str(name)) for name in names] if isinstance(names, list) else []
 
 
-def refuse_existing(path: Path) -> None:
-    """Refuse a path that is taken, or can't be written. An empty folder is fine."""
-    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
-        raise UserError(f"{path} already exists. Choose a new name, or remove it.")
-    parent = next(parent for parent in path.absolute().parents if parent.exists())
-    if not parent.is_dir():
-        raise UserError(f"can't make {path}: {parent} is a file.")
-    if not os.access(parent, os.W_OK):
-        raise UserError(f"can't make {path}: you may not write in {parent}.")
-
-
 def _write_gallery(gallery: Gallery, folder: Path) -> None:
-    tensors = {"features": gallery.features.cpu().contiguous(), "hashes": gallery.hashes}
-    if gallery.signatures is not None:
-        tensors["signatures"] = gallery.signatures.contiguous()
+    tensors = {name: getattr(gallery, name).cpu().contiguous() for name in TENSORS}
     save_weights(folder / "gallery.safetensors", tensors)
     about = {name: getattr(gallery, name) for name in _GalleryFile.model_fields}
     write_json(folder / "gallery.json", about, GALLERY_FORMAT)
@@ -177,8 +162,9 @@ def _read_gallery(folder: Path, classes: Sequence[str], device: torch.device) ->
     del content["format"]
     try:
         about = dict(_GalleryFile.model_validate(content))
-        about["signatures"] = tensors.get("signatures")
-        gallery = Gallery(tensors["features"].to(device), hashes=tensors["hashes"], **about)
+        looks = tensors.get("signatures", torch.zeros(len(about["labels"]), 0))
+        about |= {"hashes": tensors["hashes"], "signatures": looks}
+        gallery = Gallery(tensors["features"].to(device), **about)
         if not len(gallery.features) == len(gallery.labels) == len(gallery.names):
             raise ValueError("it doesn't list as many photos as there are features")
         if strangers := set(gallery.labels) - set(classes):

@@ -31,10 +31,7 @@ def catalogue(kind: str | None = None) -> dict[str, list[dict[str, Any]]]:
         if plural not in plurals:
             raise UserError(f'there is no kind "{kind}". {suggest(plural, plurals)}')
         plurals = [plural]
-    return {
-        plural: _files(files[plural]) if plural in files else _components(plural)
-        for plural in plurals
-    }
+    return {each: _files(files[each]) if each in files else _components(each) for each in plurals}
 
 
 def builtin_sweeps() -> dict[str, Path]:

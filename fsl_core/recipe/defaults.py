@@ -20,7 +20,7 @@ SUPPLIERS = ("dataset", "backbone", "method")
 
 def with_defaults(values: dict[str, Any], registry: Registry) -> dict[str, Any]:
     """`values` may be invalid. Validation comes next, and reports what is wrong with them."""
-    metrics = [e.component.name for e in registry.entries("metric") if e.component.standard]
+    metrics = [each.name for each in registry.components("metric") if each.standard]
     defaults: dict[str, Any] = {"preprocess": {}, "evaluate": {"metrics": metrics}}
     for kind in SUPPLIERS:
         if component := _component(kind, values.get(kind), registry):

@@ -83,9 +83,7 @@ def validate(given: Settings, trust_code: bool = False, sections: Collection[str
     names = [str(name) for name in (plugins if isinstance(plugins, list) else [plugins])]
     try:
         foreign = [name for name in names if name in given.foreign_plugins]
-        copies = copy_if_trusted(
-            [absolute(Path(name)) for name in foreign], trust_code, upgrade_source
-        )
+        copies = copy_if_trusted([absolute(Path(n)) for n in foreign], trust_code, upgrade_source)
         files = [dict(zip(foreign, copies, strict=True)).get(n, absolute(Path(n))) for n in names]
         registry = installed().with_files(files)
     except UserError as error:
@@ -111,10 +109,8 @@ def explain_mistake(error: Any) -> tuple[Key, str]:
     name = dotted(key)
     if kind == "extra_forbidden":
         known = error["ctx"]["known"] + (["extends"] if len(key) == 1 else [])
-        advice = renamed.SETTINGS.get((key[0], key[-1])) or suggest(
-            key[-1], known, name[: -len(key[-1])]
-        )
-        return key, f"{name} is not an option. {advice}"
+        nearest = suggest(key[-1], known, name[: -len(key[-1])])
+        return key, f"{name} is not an option. {renamed.SETTINGS.get((key[0], key[-1]), nearest)}"
     if kind == "missing":
         return key, f"{name} is missing."
     if kind == "unknown_name":
@@ -124,9 +120,8 @@ def explain_mistake(error: Any) -> tuple[Key, str]:
     if kind in ("model_type", "dict_type"):
         message = "Input should be a mapping of options"
     found = "empty" if error["input"] is None else f"{error['input']!r:.60}"
-    return key, f"{name} is {found}, but {message[0].lower()}{message[1:]}.".replace(
-        "input", "it", 1
-    )
+    reason = (message[0].lower() + message[1:]).replace("input", "it", 1)
+    return key, f"{name} is {found}, but {reason}."
 
 
 def _conflicts(recipe: Recipe) -> Iterator[tuple[Key, str]]:

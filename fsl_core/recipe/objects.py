@@ -17,11 +17,9 @@ def by_name(value: Any, setting: str = "") -> Any:
         register(value)
         return value.name
     if setting in WRAPPED:
-        for entry in installed().entries(setting):
-            if wrapped := entry.component.wrapping(value):
+        for component in installed().components(setting):
+            if wrapped := component.wrapping(value):
                 return by_name(wrapped)
     if isinstance(value, Mapping):
-        return {
-            key: by_name(each, setting if key == "name" else key) for key, each in value.items()
-        }
+        return {k: by_name(each, setting if k == "name" else k) for k, each in value.items()}
     return [by_name(each) for each in value] if isinstance(value, list) else value

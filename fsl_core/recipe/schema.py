@@ -86,6 +86,11 @@ class Recipe(Options):
         return Architecture(backbone=self.backbone, method=self.method, preprocess=self.preprocess)
 
     @property
+    def datasets(self) -> list[type[Dataset]]:
+        """The class of its data set, and then that of any `evaluate.dataset`."""
+        return [each.component for each in (self.dataset, self.evaluate.dataset) if each]
+
+    @property
     def active_stages(self) -> dict[str, Stage]:
         """The stages that have steps, in order."""
         return {name: stage for name, stage in self.stages.items() if stage.steps}

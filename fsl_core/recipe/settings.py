@@ -40,9 +40,7 @@ class Settings:
         for length in range(len(key), 0, -1):
             if key[:length] in self.origins:
                 return self.origins[key[:length]]
-        inside = (
-            origin for other, origin in self.origins.items() if key[:-1] == other[: len(key) - 1]
-        )
+        inside = (at for other, at in self.origins.items() if key[:-1] == other[: len(key) - 1])
         return self.origins.get((), "the recipe") if len(key) < 2 else next(inside, "the recipe")
 
     def _sets(self, key: Key) -> bool:
@@ -82,11 +80,8 @@ def with_pretraining_first(values: dict[str, Any], earlier: dict[str, Any]) -> d
     def pretrains(name: str) -> bool:
         return isinstance(stage := stages[name], dict) and stage.get("objective", name) == PRETRAIN
 
-    first = [
-        *takewhile(pretrains, stages),
-        *(n for n in stages if pretrains(n) and n not in earlier),
-    ]
-    return values | {"stages": dict.fromkeys(first) | stages}
+    new = (name for name in stages if pretrains(name) and name not in earlier)
+    return values | {"stages": dict.fromkeys([*takewhile(pretrains, stages), *new]) | stages}
 
 
 def dotted(key: Key) -> str:

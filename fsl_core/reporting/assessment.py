@@ -10,8 +10,7 @@ from fsl_core.classifier.assessment import Answers, Assessment
 from fsl_core.data.io.decode import decode
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.errors import counted
-from fsl_core.files import atomic, write_json, write_text
-from fsl_core.model.storage import refuse_existing
+from fsl_core.files import atomic, refuse_existing, write_json, write_text
 from fsl_core.reporting.formats import Table, encode_jpeg, template
 
 ASSESSMENT_FORMAT = 1
@@ -73,9 +72,8 @@ def tables(found: Assessment) -> list[Table]:
 def write_assessment(found: Assessment, preprocess: Preprocess, folder: Path) -> Path:
     """A new folder with test.json and report.html, which loads nothing."""
     refuse_existing(folder)
-    bins = [
-        [*_cells(e, "confidence", "accuracy"), str(e["images"])] for e in found.calibration["bins"]
-    ]
+    bins = found.calibration["bins"]
+    bins = [[*_cells(each, "confidence", "accuracy"), str(each["images"])] for each in bins]
     page = template("assessment.html.jinja").render(
         title="Test of a classifier",
         summary=summary(found),

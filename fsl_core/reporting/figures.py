@@ -23,14 +23,8 @@ class Figure:
 
 
 def figures(rows: Sequence[Row]) -> list[Figure]:
-    every = (
-        _seen_unseen(rows),
-        *_curves(rows),
-        _calibration(rows),
-        _embedding(rows),
-        _learning(rows),
-    )
-    return [figure for figure in every if figure.panels]
+    later = _calibration(rows), _embedding(rows), _learning(rows)
+    return [figure for figure in (_seen_unseen(rows), *_curves(rows), *later) if figure.panels]
 
 
 def accuracies(rows: Sequence[Row]) -> Figure:

@@ -70,9 +70,8 @@ def describe_change(before: Model, after: Model) -> list[str]:
             return lines
     elif set(after.kept_seen_classes) & set(grown):
         warn(f"a known class only gains a second score, which can cost the others: {NO_GALLERY}")
-    return (
-        [*lines, *_describe_loss(before, after)] if lines or after.favour != before.favour else []
-    )
+    has_changed = lines or after.favour != before.favour
+    return [*lines, *_describe_loss(before, after)] if has_changed else []
 
 
 def _describe_loss(before: Model, after: Model) -> Iterator[str]:

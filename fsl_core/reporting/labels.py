@@ -24,9 +24,7 @@ def label_runs(records: Sequence[Record]) -> list[str]:
     """
     names = [record.shared_path for record in records]
     counts = Counter(names)
-    return [
-        name if counts[name] == 1 else f"{name} ({place})" for place, name in enumerate(names, 1)
-    ]
+    return [f"{name} ({at})" if counts[name] > 1 else name for at, name in enumerate(names, 1)]
 
 
 def label_rows(records: Sequence[Record]) -> list[str]:

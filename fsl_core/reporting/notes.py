@@ -13,9 +13,8 @@ def notes_on(rows: Sequence[Row]) -> list[str]:
     """Each way in which the rows' data, protocol, backbone or code differ, and each caveat."""
     facts = {row.label: _facts(row.first) for row in rows}
     names = dict.fromkeys(name for each in facts.values() for name in each)
-    notes = _describe_differences(
-        {label: {name: each.get(name) for name in names} for label, each in facts.items()}
-    )
+    filled = {label: dict.fromkeys(names) | each for label, each in facts.items()}
+    notes = _describe_differences(filled)
     notes += _describe_differences({row.label: _component_facts(row) for row in rows})
     for sign, meaning in MARKS.values():
         if marked := [row.label for row in rows if sign in row.first.marks]:

@@ -58,9 +58,8 @@ def _calibrate(run: Run, model: Model, novel: Images | None) -> Model:
     old, caveats = None, []
     seen = data.get("seen_val", data["train"])
     if method.tags.generalized:
-        old = labelled(
-            seen, choose_held_out(seen.labels, method.backbone.output_shape(method.encode))
-        )
+        shape = method.backbone.output_shape(method.encode)
+        old = labelled(seen, choose_held_out(seen.labels, shape))
         labels = model.runtime.tensor(old.labels)
         handicap = torch.zeros(len(labels), device=labels.device)
         model = replace(model, probes=HeldOut(old.features, labels, handicap))

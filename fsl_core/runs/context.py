@@ -85,9 +85,8 @@ class Run:
             "precision": self.runtime.describe()["precision"],
             "data": {name: images.fingerprint for name, images in self.data.items()},
         }
-        return facts | (
-            {"tested data": self.tested.fingerprint} if self.recipe.evaluate.dataset else {}
-        )
+        other = {"tested data": self.tested.fingerprint} if self.recipe.evaluate.dataset else {}
+        return facts | other
 
     @contextmanager
     def listened_to(self, listeners: Iterable[object] = ()) -> Iterator[None]:

@@ -25,13 +25,8 @@ from fsl_core.training.assembly import HEAD, Handover, assemble, list_untrained_
 from fsl_core.weights import snapshot
 
 OPEN_TO_EVALUATION = ("evaluate", "dataset", "method", "plugins", *FREE_TO_CHANGE)
-FIXED_BY_NOVEL_SHOTS = (
-    "evaluate.split",
-    "evaluate.shots",
-    "evaluate.seed",
-    "evaluate.dataset",
-    "evaluate.keep_shared",
-)
+FIXED_BY_NOVEL_SHOTS = ("split", "shots", "seed", "dataset", "keep_shared")
+"""The options of `evaluate` that decide which shots a model was trained on."""
 
 
 @isolated()
@@ -87,7 +82,7 @@ def _override(original: Recipe, overrides: Overrides) -> Recipe:
             stage["method"] = stage["method"] or trained.plain()
     recipe = load_recipe(base, overrides)
     before, now = flatten(base), flatten(recipe.plain())
-    fixed = FIXED_BY_NOVEL_SHOTS if recipe.trains_on_novel else ()
+    fixed = [f"evaluate.{name}" for name in FIXED_BY_NOVEL_SHOTS if recipe.trains_on_novel]
     # Training has used the options of a method that it trained.
     shaped = recipe.method.name == trained.name and any(
         stage.objective != PRETRAIN or PRETRAIN in trained.component.stages
@@ -160,9 +155,7 @@ def _adopt(run: Run, model: Model, draw: int) -> Model:
         return calibrate(run, model, draw) if same_classes and not model.is_calibrated else model
     kept = (BACKBONE, HEAD) if same_classes else BACKBONE
     weights = {name: each for name, each in snapshot(model.method).items() if name.startswith(kept)}
-    architecture, data = (
-        model.architecture.changed(method=recipe.method),
-        run.draw_training_data(draw),
-    )
+    architecture = model.architecture.changed(method=recipe.method)
+    data = run.draw_training_data(draw)
     model = assemble(architecture, Handover(weights), data, recipe.last_stage, recipe.seed)
     return calibrate_and_save(run, model, draw)

@@ -152,10 +152,8 @@ def list_changes(folder: Path, recipe: Recipe, facts: dict[str, Any]) -> list[st
         if key not in now or before[key] != now[key]
     ]
     if not changes:  # an option that its plugin has gained since, or a key of a mapping
-        given = flatten(recipe.as_given().own_values)
-        changes = [
-            f"{k} wasn't set, and is now {now[k]}." for k in given if k in now.keys() - before
-        ]
+        given, added = flatten(recipe.as_given().own_values), now.keys() - before
+        changes = [f"{k} wasn't set, and is now {now[k]}." for k in given if k in added]
     if (folder / "results.json").exists():
         code = read_stored("results", folder / "results.json")["provenance"]["code"]
         changes += [

@@ -51,17 +51,13 @@ def build(
     runtime, supplied = Runtime.choose(device), {}
     if isinstance(backbone, nn.Module):  # which says nothing of its input
         supplied = {"mean": 0, "std": 1}
-    recipe = load_sections(
-        {"method": method, "backbone": backbone, "preprocess": supplied | preprocess}
-    )
-    architecture = recipe.architecture
-    given = architecture.preprocess.model_dump(
-        exclude_unset=True, exclude=set(supplied) - set(preprocess)
-    )
+    sections = {"method": method, "backbone": backbone, "preprocess": supplied | preprocess}
+    architecture = load_sections(sections).architecture
+    not_given = set(supplied) - set(preprocess)
+    given = architecture.preprocess.model_dump(exclude_unset=True, exclude=not_given)
     runtime.seed(0)
-    network = architecture.build(
-        ClassCounts(0), load_starting_weights(architecture, None), own=False
-    )
+    weights = load_starting_weights(architecture, None)
+    network = architecture.build(ClassCounts(0), weights, own=False)
     return BuiltModel(architecture, runtime.place(network).eval(), runtime, (), preprocess=given)
 
 

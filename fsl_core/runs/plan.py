@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from fsl_core.components.choice import Choice
-from fsl_core.data.dataset import Dataset, Splits
+from fsl_core.data.dataset import Splits
 from fsl_core.data.quality.cross_dataset import with_unseen_of
 from fsl_core.data.quality.survey import crop_warnings, value_range, with_room_for_crops
 from fsl_core.errors import UserError, counted
@@ -132,7 +132,7 @@ def _complete_stage(name: str, stage: Stage, plan: Plan) -> Stage:
     if stage.select.metric:
         return stage
     joint = method.tags.generalized and plan.splits.seen_val and stage.objective != PRETRAIN
-    metrics = (entry.component for entry in plan.recipe.registry().entries("metric"))
+    metrics = plan.recipe.registry().components("metric")
     metric = next(each for each in metrics if each.selects and each.needs_seen == bool(joint))
     return stage.changed(select=stage.select.changed(metric=Choice(metric, metric.Options())))
 
@@ -161,9 +161,7 @@ def _list_training_caveats(recipe: Recipe) -> Iterator[str]:
 
 
 def _list_data_caveats(recipe: Recipe) -> Iterator[str]:
-    datasets: list[type[Dataset]] = [
-        e.component for e in (recipe.dataset, recipe.evaluate.dataset) if e
-    ]
+    datasets = recipe.datasets
     yield from dict.fromkeys(dataset.caveat for dataset in datasets if dataset.caveat)
     backbone, tested = recipe.backbone, datasets[-1]
     pretrained = backbone.component.is_pretrained(backbone.options)

@@ -57,9 +57,7 @@ def audit(
     try:
         dealt = dataset.splits()
         given = dataset.unchecked() if dataset.own_photos and dealt.split_by_fsl else {}
-        splits = (
-            given if len(given) > 1 else dealt.named()
-        )  # a user's own splits, if they were pooled
+        splits = given if len(given) > 1 else dealt.named()  # the user's own, if they were pooled
     except UserError as error:
         splits = dataset.unchecked()
         if not any(splits.values()):
@@ -90,7 +88,7 @@ def _recipe(source: str, overrides: Sequence[str]) -> Recipe:
 def _dataset_override(source: str) -> str | None:
     """The override that selects the data set which `source` names or holds. None for a recipe."""
     path = Path(source).expanduser()
-    datasets = {entry.component.name: entry.component for entry in installed().entries("dataset")}
+    datasets = {dataset.name: dataset for dataset in installed().components("dataset")}
     if path.suffix.lower() in RECIPE_SUFFIXES:
         return None
     if not path.exists():

@@ -40,9 +40,7 @@ def find_training_problems(recipe: Recipe, splits: Splits, tested: Splits) -> li
         if path := backbone.options.weights:
             load_checkpoint(backbone.network(), path, backbone.adapted)
         distinct = {repr(choice): choice for choice in choices}
-        methods = {
-            key: each.build(copy.deepcopy(backbone), counts) for key, each in distinct.items()
-        }
+        methods = {k: each.build(copy.deepcopy(backbone), counts) for k, each in distinct.items()}
         for method in methods.values():
             check_features(method)
     except UserError as error:

@@ -1,8 +1,13 @@
 """What results.json records about how its figures came about."""
 
 import platform
-from importlib.metadata import PackageNotFoundError, version
 from typing import Any
+
+import numpy
+import PIL
+import timm
+import torch
+import torchvision
 
 from fsl_core.data.decoded import Data
 from fsl_core.data.quality.leaks import leaks
@@ -13,7 +18,7 @@ from fsl_core.privacy import shareable
 from fsl_core.runs.context import Run
 from fsl_core.version import VERSION
 
-PACKAGES = ("torch", "torchvision", "timm", "numpy", "pillow")
+PACKAGES = {"torch": torch, "torchvision": torchvision, "timm": timm, "numpy": numpy, "pillow": PIL}
 
 
 def model_caveats(model: Model, tested_shots: list[int]) -> list[str]:
@@ -41,13 +46,12 @@ def model_caveats(model: Model, tested_shots: list[int]) -> list[str]:
 
 def provenance(run: Run, model: Model, seconds: float) -> dict[str, Any]:
     recipe, backbone = run.recipe, run.recipe.backbone
-    other = recipe.evaluate.dataset
-    name = " to ".join(public_name(each.name) for each in (recipe.dataset, other) if each)
+    name = " to ".join(public_name(each.name) for each in recipe.datasets)
     return {
         "versions": {
             "python": platform.python_version(),
             "fsl-core": VERSION,
-            **{p: _version(p) for p in PACKAGES},
+            **{name: str(module.__version__) for name, module in PACKAGES.items()},
         },
         "code": recipe.identify_code(),
         "device": model.runtime.describe(),
@@ -61,7 +65,7 @@ def provenance(run: Run, model: Model, seconds: float) -> dict[str, Any]:
         "trained_shots": model.trained_shots,
         "trained_on_novel": bool(model.novel_classes),
         "transductive": model.method.tags.transductive,
-        "data": {"name": name, **_about(run.tested if other else run.data)},
+        "data": {"name": name, **_about(run.tested if recipe.evaluate.dataset else run.data)},
         "protocol": shareable(recipe.evaluate.plain()),
         "caveats": shareable(run.caveats),
     }
@@ -78,10 +82,3 @@ def _about(data: Data) -> dict[str, Any]:
         "leaks": leaks(data),
     }
     return about | ({"class_split": data.splits.class_names()} if data.splits.split_by_fsl else {})
-
-
-def _version(package: str) -> str | None:
-    try:
-        return version(package)
-    except PackageNotFoundError:
-        return None

@@ -59,8 +59,5 @@ class Reporter:
 
 def _shows_public_images(recipe: Recipe) -> bool:
     """Tell whether all of a run's data sets are built-in benchmarks, and none a user's own."""
-    built_in = [
-        each.component for each in installed().entries("dataset") if each.provider == BUILT_IN
-    ]
-    datasets = [each.component for each in (recipe.dataset, recipe.evaluate.dataset) if each]
-    return all(each in built_in and not each.reads_any_path for each in datasets)
+    built_in = [e.component for e in installed().entries("dataset") if e.provider == BUILT_IN]
+    return all(each in built_in and not each.reads_any_path for each in recipe.datasets)

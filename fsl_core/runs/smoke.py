@@ -72,6 +72,5 @@ def _shrink(stage: Stage, splits: Splits, most_shots: int) -> Stage:
     if select:
         shots = min(stage.validation_shots, most_shots)
         select = select.changed(every=STEPS, tasks=min(select.tasks, TASKS), shots=shots)
-    return stage.changed(
-        steps=min(stage.steps, STEPS), sampler=sampler, select=select, accumulate=1
-    )
+    steps = min(stage.steps, STEPS)
+    return stage.changed(steps=steps, sampler=sampler, select=select, accumulate=1)

@@ -28,8 +28,7 @@ def log(folder: Path | str, overrides: Overrides = ()) -> None:
         raise UserError(f"{folder} is not a finished run, or a sweep that has one.")
     stored = read_settings_file(runs[0] / "recipe.yaml").values.get("tracker", DEFAULT_TRACKER)
     name = stored.get("name") if isinstance(stored, dict) else stored
-    trackers = (entry.component for entry in installed().entries("tracker"))
-    usable = any(each.name == name and each.records_folders() for each in trackers)
+    usable = any(t.name == name and t.records_folders() for t in installed().components("tracker"))
     # No other setting of the run is read, so none of its plugin files is run.
     tracker = stored if usable else DEFAULT_TRACKER
     choice = load_sections({"tracker": tracker}, overrides).tracker

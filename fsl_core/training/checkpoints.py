@@ -8,8 +8,7 @@ from typing import Any
 import torch
 
 from fsl_core.console import warn
-from fsl_core.errors import UserError
-from fsl_core.files import atomic
+from fsl_core.files import atomic, check_format
 
 CHECKPOINT_FORMAT = 1
 KEPT = 2
@@ -21,9 +20,7 @@ class Checkpoints:
 
     def save(self, step: int, state: dict[str, Any]) -> None:
         """`state` may hold tensors and plain Python values only."""
-        buffer = (
-            io.BytesIO()
-        )  # torch reports a full disk as a puzzling RuntimeError; Python doesn't
+        buffer = io.BytesIO()  # torch would report a full disk as a puzzling RuntimeError
         torch.save({"format": CHECKPOINT_FORMAT, **state}, buffer)
         with atomic(self.folder / f"{self.name}-step{step:09d}.pt") as partial:
             partial.write_bytes(buffer.getbuffer())
@@ -41,8 +38,7 @@ class Checkpoints:
             except Exception:  # a damaged file raises many kinds
                 warn(f"the checkpoint {file} is damaged; going back to before it.")
                 continue
-            if state["format"] > CHECKPOINT_FORMAT:
-                raise UserError(f"{file} was written by a later release. Upgrade fsl.")
+            check_format(file, state["format"], CHECKPOINT_FORMAT)
             return state
         return None
 

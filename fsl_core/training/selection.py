@@ -34,9 +34,8 @@ class Validator:
         if stage.select is None or stage.select.metric is None:
             return None
         ways, shots = min(stage.select.ways, len(data["val"].classes)), stage.validation_shots
-        protocol = Protocol(
-            "val", ways, shots, settings.queries, stage.select.tasks, 0, VALIDATION_STREAM
-        )
+        queries, tasks = settings.queries, stage.select.tasks
+        protocol = Protocol("val", ways, shots, queries, tasks, 0, VALIDATION_STREAM)
         return cls(stage.select.metric.build(), protocol, settings.sampler, data, known)
 
     def measure(self, encoder: Encoder) -> float:

@@ -162,11 +162,8 @@ class Stage(Options):
         Returns:
             What distorts the stage's images, or None if nothing does.
         """
-        return (
-            Distortion(self.augment, self.augmentations)
-            if self.augment or self.augmentations
-            else None
-        )
+        distorts = self.augment or self.augmentations
+        return Distortion(self.augment, self.augmentations) if distorts else None
 
     def learning_rate(self, step: int) -> float:
         """Apply the warm-up and the schedule to `lr`.

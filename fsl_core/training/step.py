@@ -57,9 +57,8 @@ class TrainingStep(nn.Module):
         else:
             support = Support.padded(shots, self.runtime.tensor(views.kept), classes)
         labels = labels[views.shots :].view(draw.query.shape)
-        return self._total(
-            self.method.loss(Batch(self.stage.objective, support, query, labels, draw, views))
-        )
+        batch = Batch(self.stage.objective, support, query, labels, draw, views)
+        return self._total(self.method.loss(batch))
 
     def _total(self, loss: Any) -> Tensor:
         parts = dict(loss) if isinstance(loss, Mapping) else {"": loss}
@@ -118,9 +117,8 @@ class TrainingStep(nn.Module):
 
     def _features_are_fixed(self) -> bool:
         """Whether each image has one feature for the whole stage, which is then computed once."""
-        if self.distortion or not (
-            self.method.tags.cacheable and is_among("backbone", self._frozen)
-        ):
+        is_frozen = self.method.tags.cacheable and is_among("backbone", self._frozen)
+        if self.distortion or not is_frozen:
             return False
         return not self.method.eval().encode(self.method.backbone.blank_image()).requires_grad
 

@@ -73,9 +73,8 @@ class Trainer:
         validator: Validator | None,
     ) -> Handover:
         """Return the weights after a stage, which is trained unless they are already saved."""
-        architecture = self.architecture.changed(
-            method=stage.method_to_train(self.architecture.method)
-        )
+        method = stage.method_to_train(self.architecture.method)
+        architecture = self.architecture.changed(method=method)
         inputs = self._list_inputs(stage, architecture, start, data, validator) | {"name": name}
         stem, images = f"{name}-k{digest(inputs)}", data.select(stage)
         path = self.finished / f"{stem}.safetensors"

@@ -88,7 +88,10 @@ def test_copies_alone_are_refused(model):
 def test_a_model_says_which_copies_it_cannot_tell(model):
     found = assess(model.without_gallery(), MIXED)
     assert (found.images, found.copies) == (12, None) and "no gallery" in found.caveat
-    found = assess(replace(model, gallery=replace(model.gallery, signatures=None)), MIXED)
+    found = assess(
+        replace(model, gallery=replace(model.gallery, signatures=model.gallery.signatures[:, :0])),
+        MIXED,
+    )
     assert (found.images, found.copies) == (10, 2) and "not resized" in found.caveat
     assert "6 training photos" in assess(fit(TRAIN, gallery=4, **TINY).model, FRESH).caveat
 

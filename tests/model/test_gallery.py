@@ -190,7 +190,9 @@ def test_every_form_of_an_image_gives_the_same_features(model):
 
 @pytest.mark.warns("not resized or re-encoded")
 def test_an_assessment_counts_what_predict_answers(fsl, model):
-    model.gallery = replace(model.gallery, signatures=None)  # two new shapes are all but repeats
+    model.gallery = replace(
+        model.gallery, signatures=model.gallery.signatures[:, :0]
+    )  # two new shapes are all but repeats
     model.add_classes({"wedge": fresh("wedge", 3)}).save("model")
     larger = Model.load("model")
     write_classes(write_shapes("in", 8, start=300), {"<b>stranger": 4})
@@ -253,7 +255,7 @@ def test_predict_prints_in_cp1252(model, monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "cp1252"))
     with pytest.raises(SystemExit, match="0"):
         main(["predict", "model", "→.png"])
-    assert rb"\u732b" in printed.getvalue() and b">.png" in printed.getvalue()
+    assert rb"\u732b" in printed.getvalue() and rb"\u2192.png" in printed.getvalue()
 
 
 def test_a_high_second_score_counts_against_the_best_and_a_low_one_does_not():

@@ -15,7 +15,7 @@ from safetensors.torch import load_file, save_file
 
 from fsl_core import Model, Preprocess, UserError, load_recipe, run
 from fsl_core.data.io.decode import decode
-from fsl_core.migrations.backbones import IMPLIED
+from fsl_core.migrations.recipes import BACKBONES
 from fsl_plugins.backbones.hub_preprocess import processor_preprocess, read_processor
 
 transformers = pytest.importorskip("transformers")
@@ -213,9 +213,9 @@ def test_without_a_class_token_the_summary_is_the_mean():
 def test_stored_models_keep_the_summary_that_they_were_fitted_on():
     images = torch.randn(2, 3, 16, 16)
     theirs = published("ijepa", "ijepa")(images).last_hidden_state
-    assert_close(backbone_of({"name": "ijepa"} | IMPLIED["HuggingFace"])(images), theirs[:, 0])
+    assert_close(backbone_of({"name": "ijepa"} | BACKBONES["HuggingFace"])(images), theirs[:, 0])
     published("deit", "deit")
-    deit = backbone_of({"name": "deit"} | IMPLIED["HuggingFace"])
+    deit = backbone_of({"name": "deit"} | BACKBONES["HuggingFace"])
     assert_close(deit(images), deit.net(images).pooler_output)
 
 

@@ -11,10 +11,9 @@ from pathlib import Path
 
 from fsl_core.classifier.export.onnx_file import export_onnx
 from fsl_core.data.io import bit_depth, dicom, opening, pixels
-from fsl_core.files import atomic
+from fsl_core.files import atomic, refuse_existing
 from fsl_core.model.model import Model
 from fsl_core.model.photos import PathLike
-from fsl_core.model.storage import refuse_existing
 
 REQUIRED = {"mlflow": "mlflow", "numpy": "numpy", "onnxruntime": "onnxruntime", "pillow": "PIL"}
 """Each package's module, which knows its version even if `onnxruntime-gpu`, say, installed it."""
@@ -50,13 +49,11 @@ def export_mlflow(model: Model, folder: PathLike) -> None:
         (decoder / "__init__.py").touch()
         for module in DECODER:
             shutil.copy(str(module.__file__), decoder)
-        guess = Object(
-            [Property("label", DataType.string), Property("probability", DataType.double)]
-        )
+        guess = [Property("label", DataType.string), Property("probability", DataType.double)]
         outputs = [
             ColSpec("string", "label"),
             ColSpec("double", "probability"),
-            ColSpec(Array(guess), "top"),
+            ColSpec(Array(Object(guess)), "top"),
             ColSpec("double", "familiarity", required=False),
             ColSpec("string", "rejected", required=False),
         ]

@@ -16,11 +16,10 @@ import torch
 from torch import Tensor, nn
 
 from fsl_core.errors import RunError, UserError
-from fsl_core.files import atomic
+from fsl_core.files import atomic, refuse_existing
 from fsl_core.model.calibration import NO_FAMILIARITY
 from fsl_core.model.model import Model
 from fsl_core.model.photos import PathLike
-from fsl_core.model.storage import refuse_existing
 from fsl_core.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -135,9 +134,8 @@ def _add_names(graph: "onnx.ModelProto", model: Model) -> None:
 
     # A name that came from a folder needn't be valid text, as ONNX's strings must.
     names = [name.encode(errors="backslashreplace") for name in model.classes]
-    table = TensorProto(
-        name="class_names", data_type=TensorProto.STRING, dims=[len(names)], string_data=names
-    )
+    table = TensorProto(name="class_names", data_type=TensorProto.STRING, string_data=names)
+    table.dims.append(len(names))
     graph.graph.initializer.append(table)
     best = helper.make_node("ArgMax", ["probabilities"], ["best_class"], axis=1, keepdims=0)
     name = helper.make_node("Gather", ["class_names", "best_class"], ["label"])

@@ -21,9 +21,8 @@ BASE64 = re.compile(rb"[A-Za-z0-9+/=\r\n]+")
 class Served:
     def __init__(self, path: str) -> None:
         self.to_pixels = importlib.import_module("fsl_decoder.pixels").to_pixels
-        self.session = onnxruntime.InferenceSession(
-            Path(path).read_bytes(), providers=["CPUExecutionProvider"]
-        )
+        content = Path(path).read_bytes()
+        self.session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
         metadata = self.session.get_modelmeta().custom_metadata_map
         self.preprocess = SimpleNamespace(**json.loads(metadata["preprocess"]))
         self.classes = json.loads(metadata["classes"])

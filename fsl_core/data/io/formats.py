@@ -110,9 +110,8 @@ def _pages(path: Path) -> int:
 def _is_dicom(path: Path) -> bool:
     """Scanners often give their files no extension, or a number."""
     suffix = path.suffix.lower()
-    return suffix in DICOM_SUFFIXES or (
-        not suffix[1:].strip("0123456789") and is_dicom(start_of(path))
-    )
+    is_unnamed = not suffix[1:].strip("0123456789")
+    return suffix in DICOM_SUFFIXES or (is_unnamed and is_dicom(start_of(path)))
 
 
 def _reads_dicom() -> bool:

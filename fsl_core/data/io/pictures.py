@@ -65,9 +65,8 @@ def _in_memory(picture: Any, name: str) -> Iterator[RawImage | UserError]:
         picture = (picture.float() if picture.is_floating_point() else picture).numpy()
     is_array = isinstance(picture, np.ndarray) and picture.dtype.kind in "biuf" and picture.size
     if not (is_array and picture.ndim in (2, 3, 4)):
-        found = (
-            f"array {list(picture.shape)}" if hasattr(picture, "shape") else type(picture).__name__
-        )
+        shape = getattr(picture, "shape", None)
+        found = type(picture).__name__ if shape is None else f"array {list(shape)}"
         yield UserError(
             f"{name} is a {found}. Give a path, a file's bytes, a PIL image, or numbers [H,W], "
             "[H,W,C] or [C,H,W], or a batch of those."

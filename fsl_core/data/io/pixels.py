@@ -257,9 +257,8 @@ def _make_square(image: Image.Image, settings: Settings, ground: str) -> Image.I
         return image.resize((side, side), resample)
     width, height = (max(round(side * each / max(image.size)), 1) for each in image.size)
     padded = Image.new(image.mode, (side, side), ground)
-    padded.paste(
-        image.resize((width, height), resample), ((side - width) // 2, (side - height) // 2)
-    )
+    corner = (side - width) // 2, (side - height) // 2
+    padded.paste(image.resize((width, height), resample), corner)
     return padded
 
 

@@ -40,12 +40,10 @@ def duplicates_sheet(audit: Audit) -> Image.Image:
         similarity = f" {duplicate.similarity:.2f}" if duplicate.similarity else ""
         return f"{pair[0].split}, {pair[1].split}{similarity}", [*map(audit.pixels, pair)]
 
-    sections = {
-        f"{kind} duplicates: {min(len(found), MAX_DUPLICATES)} of {len(found)}": [
-            *map(tile, found[:MAX_DUPLICATES])
-        ]
-        for kind, found in (("exact", audit.exact), ("near", audit.near))
-    }
+    sections = {}
+    for kind, found in (("exact", audit.exact), ("near", audit.near)):
+        tiles = [*map(tile, found[:MAX_DUPLICATES])]
+        sections[f"{kind} duplicates: {len(tiles)} of {len(found)}"] = tiles
     return _sheet(sections, 2)
 
 

@@ -108,6 +108,6 @@ def _replace_split(splits: Splits, name: str, kept: Split) -> Splits:
             "differ: `fsl data audit` lists the copies."
         )
     if name in ("val", "test") and not splits.test_shots:
-        kept = kept.with_classes([n for n, c in zip(kept.classes, kept.counts, strict=True) if c])
+        kept = kept.without_empty_classes()
     kept = replace(kept, origin=f"{kept.origin} (without its copies)")
     return replace(splits, **{name: kept})  # type: ignore[arg-type]

@@ -128,11 +128,8 @@ def _describe(result: SweepResult, name: str, command: str, runs: list[PlannedRu
         {"folder": each, **about, "error": result.failed.get(folder / each)}
         for each, about in (now if earlier.keys() <= now.keys() else earlier | now).items()
     ]
-    content = {
-        "name": name,
-        "dataset": public_name(runs[0].plan.recipe.dataset.name),
-        "runs": listed,
-    }
+    dataset = public_name(runs[0].plan.recipe.dataset.name)
+    content = {"name": name, "dataset": dataset, "runs": listed}
     write_json(folder / "sweep.json", content, SWEEP_FORMAT)
 
 

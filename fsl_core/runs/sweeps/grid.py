@@ -113,12 +113,8 @@ def _settings_given(overrides: list[str]) -> set[str]:
     """List the dotted names that overrides set. `method` and `method.name` are one setting."""
 
     leaves = flatten(read_overrides(overrides).values)
-    return {
-        *map(_name, overrides),
-        *leaves,
-        *(name.removesuffix(".name") for name in leaves),
-        *(f"{n}.name" for n in leaves),
-    }
+    spellings = (each for n in leaves for each in (n, n.removesuffix(".name"), f"{n}.name"))
+    return {*map(_name, overrides), *spellings}
 
 
 def _free_axes(axes: dict[str, list[Any]], fixed: set[str]) -> dict[str, list[Any]]:
@@ -136,9 +132,7 @@ def _interleave(values: dict[str, Any], last: list[str], fixed: set[str]) -> lis
     chosen = {name: value for axis, value in values.items() for name in _names(axis)}
     names = sorted(chosen.keys() - fixed, key=lambda name: (name.count("."), name))
     leaves = flatten(read_overrides(last).values)
-    components = [
-        name.removesuffix(".name") + "." for name, value in leaves.items() if isinstance(value, str)
-    ]
+    components = [f"{k.removesuffix('.name')}." for k, v in leaves.items() if isinstance(v, str)]
     after = {name: chosen[name] for name in names if name.startswith(tuple(components))}
     before = {name: chosen[name] for name in names if name not in after}
     return [*as_text(before), *last, *as_text(after)]

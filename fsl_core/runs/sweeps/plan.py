@@ -67,9 +67,8 @@ def plan_sweep(
     sets_seed = "seed" in read_overrides(settings).values
     listed = given.seeds or ([] if sets_seed else sweep.seeds)
     folders = {label: folder.name.rpartition("-seed")[0] for label, folder in stored}
-    points = _label_points(
-        list(expand(sweep, path, given.grid, settings, len(listed) or 1)), folders
-    )
+    expanded = expand(sweep, path, given.grid, settings, len(listed) or 1)
+    points = _label_points(list(expanded), folders)
     recipes = _plan_rows(points, smoke, {label: f for label, f in stored if is_of_other_release(f)})
     problems = list(_find_equal_rows(points, recipes, ignore_seed=bool(listed)))
     if not (problems or smoke):  # a smoke run caps steps and tasks, whatever the grid says
@@ -231,9 +230,8 @@ def _name_folders(labels: list[str], stored: Mapping[str, str]) -> dict[str, str
     """Give each new label a safe folder name, distinct even where case doesn't count."""
     folders, taken = dict(stored), set(stored.values())
     for label in (label for label in labels if label not in stored):
-        name = (
-            re.sub(r"[^a-z0-9_.=+]+", "-", label.lower())[:MAX_FOLDER_LENGTH].strip("-.") or "run"
-        )
+        name = re.sub(r"[^a-z0-9_.=+]+", "-", label.lower())[:MAX_FOLDER_LENGTH]
+        name = name.strip("-.") or "run"
         folders[label] = f"{name}-{digest(label)[:6]}" if name in taken else name
         taken.add(folders[label])
     return folders

@@ -34,9 +34,8 @@ class DropBlock(nn.Module):
         rate = self.rate * (self.num_batches_tracked / self.steps).clamp(max=1)
         batch, channels, height, width = maps.shape
         size = min(self.size, height, width)
-        corners = torch.rand(
-            batch, channels, height - size + 1, width - size + 1, device=maps.device
-        )
+        shape = batch, channels, height - size + 1, width - size + 1
+        corners = torch.rand(shape, device=maps.device)
         chance = rate * height * width / (size**2 * corners[0, 0].numel())
         kept = 1 - F.max_pool2d(F.pad((corners < chance).float(), [size - 1] * 4), size, stride=1)
         return maps * (kept / kept.mean().clamp(min=1e-6)).to(maps.dtype)

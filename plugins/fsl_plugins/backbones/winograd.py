@@ -73,10 +73,8 @@ def _transforms(side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A polynomial's coefficients → its values at the points, and at infinity."""
         return np.vstack([np.vander(POINTS[: points - 1], terms, True), np.eye(terms)[-1]])
 
-    into, back = (
-        np.zeros((points, tiles, tiles * tile + 2)),
-        np.zeros((tiles * tile, points, tiles)),
-    )
+    into = np.zeros((points, tiles, tiles * tile + 2))
+    back = np.zeros((tiles * tile, points, tiles))
     for place, start in enumerate(range(0, side, tile)):
         into[:, place, start : start + points] = np.linalg.inv(evaluation(points)).T
         back[start : start + tile, :, place] = evaluation(tile).T

@@ -129,9 +129,8 @@ def _is_data(value: object) -> bool:
         return len(value) == 2
     if isinstance(value, list):  # not one that a recipe's file has by mistake
         first = value[0] if value else None
-        return isinstance(first, tuple) or (
-            isinstance(first, Mapping) and any(key in first for key in IMAGE_KEYS)
-        )
+        has_image = isinstance(first, Mapping) and any(key in first for key in IMAGE_KEYS)
+        return has_image or isinstance(first, tuple)
     return not isinstance(value, str | Mapping) and hasattr(value, "__getitem__")
 
 

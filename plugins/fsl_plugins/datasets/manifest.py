@@ -88,9 +88,7 @@ def read_manifest(
     rows = _read_rows(path, finder, headers, read)
     first = next(i for i, (_, cells) in enumerate(rows) if _is_entry(cells))
     above = [row for row in rows[:first] if sum(map(bool, row[1])) > 1]
-    unlabelled = {
-        number for number, cells in rows[:first] if cells[1:] and any(map(is_image_name, cells))
-    }
+    unlabelled = {n for n, cells in rows[:first] if cells[1:] and any(map(is_image_name, cells))}
     titled = [row for row in above if find_columns(row[1], headers)]
     line, header = (titled or above or [(0, [])])[-1]
     where, named = f"{path}, line {line or rows[first][0]}", find_columns(header, headers)
@@ -146,9 +144,7 @@ def _read_rows(
     text = read(path)
     start = "\n".join(text.splitlines()[:SNIFFED_LINES])
     try:
-        entries = {
-            d: sum(_is_entry(cells) for _, cells in parse_rows(start, d)) for d in DELIMITERS
-        }
+        entries = {d: sum(_is_entry(row[1]) for row in parse_rows(start, d)) for d in DELIMITERS}
         delimiter = max(DELIMITERS[:-1], key=entries.__getitem__)
         rows = list(parse_rows(text, delimiter if entries[delimiter] or not entries[" "] else " "))
         if any(_is_entry(cells) for _, cells in rows):
@@ -224,9 +220,7 @@ def _columns(
     path = named["path"] if named.get("path") in images else images[0]
     others = [i for i, cell in enumerate(entry) if cell and i not in (path, *named.values())]
     flags: dict[int, str] = {named[name]: name for name in ("val", "test") if name in named}
-    split: int | dict[int, str] | None = (
-        flags if flags and "split" not in named else named.get("split")
-    )
+    split: int | dict[int, str] | None = named.get("split", flags or None)
     if split is None and len(others) + ("label" in named) > 1:
         split = next((i for i in reversed(others) if entry[i].lower() in SPLIT_NAMES), None)
     labels = [named["label"]] if "label" in named else [i for i in others if i != split]

@@ -69,9 +69,7 @@ class Reader:
         source = self.unpack(root) if is_archive(root) else root
         parts = self.read_manifest(source) if source.is_file() else self.read_folder(source)
         parts = self.screen(parts, root)
-        warn_of_pages(
-            path for files, _ in parts.values() for each in files.values() for path in each
-        )
+        warn_of_pages(path for paths in _pooled(parts).values() for path in paths)
         return parts if source.is_file() else self.respell(parts)
 
     def read_manifest(self, path: Path, *folders: Path) -> Parts:
@@ -111,9 +109,7 @@ class Reader:
         """Those of `paths` that are named as splits, by the split's usual name."""
         plain = layouts.by_split(paths)
         rest = [path for path in paths if path not in plain.values()]
-        found = {
-            path.with_name(self.decoration.sub("", path.stem.lower()) or "_"): path for path in rest
-        }
+        found = {p.with_name(self.decoration.sub("", p.stem.lower()) or "_"): p for p in rest}
         return {name: found[path] for name, path in layouts.by_split(list(found)).items()} | plain
 
     def are_splits(self, splits: dict[str, Path], inside: list[Path]) -> bool:

@@ -44,7 +44,6 @@ def _packed(root: Path, split: str) -> Split:
     labels = content.get("label_specific", content.get("labels"))
     if labels is None:
         raise unreadable(path, "it has neither `labels` nor `label_specific`")
-    images = (
-        PickledPngs(pngs, len(labels)) if pngs.exists() else BgrNpz(root / f"{split}_images.npz")
-    )
+    npz = root / f"{split}_images.npz"
+    images = PickledPngs(pngs, len(labels)) if pngs.exists() else BgrNpz(npz)
     return images.labelled(labels, path)

@@ -14,12 +14,9 @@ def trained_labels(bench: Bench, classes: int) -> Indices:
 
 def seen_class_problems(evaluation: Evaluation, method: type[Method], splits: Splits) -> list[str]:
     """For an evaluation that can't do without the seen classes."""
+    name = evaluation.name
     if not method.tags.generalized:
-        return [
-            f"{evaluation.name} needs a classifier for the seen classes, which {method.name} lacks."
-        ]
+        return [f"{name} needs a classifier for the seen classes, which {method.name} lacks."]
     if f"seen_{evaluation.settings.split}" not in splits.named():
-        return [
-            f"the evaluation {evaluation.name} needs held-out seen images. Raise dataset.holdout."
-        ]
+        return [f"the evaluation {name} needs held-out seen images. Raise dataset.holdout."]
     return []

@@ -50,12 +50,8 @@ class Episodic(Evaluation):
         return []
 
     def pairing(self, bench: Bench) -> dict[str, Any]:
-        queries, sampler = self.settings.queries, self.settings.sampler.plain()
-        return {
-            "queries": queries,
-            "sampler": sampler,
-            "fixed_shots": bench.method.counts.novel > 0,
-        }
+        sampler, trained = self.settings.sampler.plain(), bench.method.counts.novel > 0
+        return {"queries": self.settings.queries, "sampler": sampler, "fixed_shots": trained}
 
     def _calibrates(self, method: type[Method], splits: Splits) -> bool:
         calibratable = any(metric.component.calibratable for metric in self.settings.metrics)

@@ -36,9 +36,8 @@ class OpenSet(Evaluation):
     def problems(self, method: type[Method], splits: Splits) -> list[str]:
         ways = max(self.settings.ways) + self.options.unknown
         problems = self.settings.task_problems(splits.named()[self.settings.split], ways)
-        return [
-            f"{each} open_set adds {self.options.unknown} unknown classes." for each in problems
-        ]
+        cause = f"open_set adds {self.options.unknown} unknown classes."
+        return [f"{each} {cause}" for each in problems]
 
 
 def _figures(scored: Scored) -> Tensor:

@@ -35,15 +35,14 @@ class SeenFromShots(Evaluation):
         held_out, classes = bench.data[f"seen_{split}"], np.arange(len(bench.data["train"].classes))
         for shots in self.settings.shots:
             pool = bench.data["train"].first(max(POOL, shots))
-            query = len(pool) + np.arange(len(held_out))
+            images = pool.joined(held_out, same_classes=True)
+            query = np.arange(len(pool), len(images))
             tasks = (
                 Draw(classes[None], fixed_shots(pool, shots, bench.seed, draw)[None], query[None])
                 for draw in range(bench.draw * count, (bench.draw + 1) * count)
             )
             # The classes keep their labels, so that a synthesizer can't look up their weights.
-            chunks = bench.score(
-                tasks, pool.joined(held_out, same_classes=True), trained_as=classes
-            )
+            chunks = bench.score(tasks, images, trained_as=classes)
             right = torch.cat([scored.right for scored in chunks]).cpu().numpy()
             accuracies = 100 * right.mean(1)
             yield Measurement(split, {"classes": "seen", "shots": shots}, "from_shots", accuracies)

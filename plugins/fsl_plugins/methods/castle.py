@@ -73,10 +73,8 @@ class Castle(SynthesizingMethod):
             subsets = order.argsort(1)[:, : self.options.ways]
             # index_select, since the gradient of plain indexing is summed in no fixed order.
             features = support.features[task].index_select(0, subsets.flatten())
-            fake_novel = Support.of(
-                features.unflatten(0, subsets.shape), support.classes[task, subsets]
-            )
-            losses.append(
-                self.unified_loss(fake_novel, batch.query[task, None], batch.labels[task, None])
-            )
+            classes = support.classes[task, subsets]
+            fake_novel = Support.of(features.unflatten(0, subsets.shape), classes)
+            query, labels = batch.query[task, None], batch.labels[task, None]
+            losses.append(self.unified_loss(fake_novel, query, labels))
         return torch.stack(losses).mean()

@@ -96,10 +96,8 @@ class CentredCosine(CentredFeatures):
         They are quicker for many tasks: each row is transformed once and, where rows are few,
         written in a basis of all the vectors that a score involves.
         """
-        quick, features = (
-            copy.deepcopy(self, {id(self.backbone): self.backbone}),
-            self.transform(features),
-        )
+        quick = copy.deepcopy(self, {id(self.backbone): self.backbone})
+        features = self.transform(features)
         quick.transform = lambda features: features  # type: ignore[method-assign]
         axes = self.axes if self.options.prior else features[:0].T
         if len(vectors := torch.cat([features, self.seen_means, axes.T])) >= self.width:
@@ -118,8 +116,7 @@ class CentredCosine(CentredFeatures):
             if len(labels) > REFINE_BATCH:
                 batch = torch.randperm(len(labels), generator=generator)[:REFINE_BATCH]
             scores = REFINE_SCALE * (features[batch] @ ops.unit(weights.requires_grad_()).T)
-            (gradient,) = torch.autograd.grad(
-                F.cross_entropy(scores, labels[batch], balance), weights
-            )
+            loss = F.cross_entropy(scores, labels[batch], balance)
+            (gradient,) = torch.autograd.grad(loss, weights)
             weights = weights.detach() - REFINE_LR_A_CLASS * len(weights) * gradient
         return weights

@@ -31,12 +31,8 @@ class Finetune(CentredFeatures):
     def adapt(self, support: Support) -> Tensor:
         """Weights [T,N,D]."""
         shots, labels = self.transform(support.features), support.one_hot()
-        return descend(
-            support.mean(shots),
-            shots.flatten(1, 2),
-            lambda logits: shot_loss(logits, labels),
-            self.options,
-        )
+        start, inputs = support.mean(shots), shots.flatten(1, 2)
+        return descend(start, inputs, lambda logits: shot_loss(logits, labels), self.options)
 
     def score(self, state: Tensor, query: Tensor) -> Tensor:
         return self.options.scale * self.transform(query) @ ops.unit(state).mT

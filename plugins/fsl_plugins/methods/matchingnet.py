@@ -54,9 +54,8 @@ class MatchingNet(SeenMeansMethod):
         mask = state.support.mask
         if self.options.context_steps:
             query = self._read(query, state.keys, mask.flatten(1))
-        affinity = self.scale * ops.cosine(query, state.keys).view(
-            *query.shape[:2], *mask.shape[1:]
-        )
+        cosines = ops.cosine(query, state.keys)
+        affinity = self.scale * cosines.view(*query.shape[:2], *mask.shape[1:])
         return affinity.masked_fill(~mask[:, None], -torch.inf).logsumexp(-1)
 
     def score_seen(self, state: Memory, query: Tensor) -> Tensor:
@@ -70,12 +69,9 @@ class MatchingNet(SeenMeansMethod):
     def _in_context(self, shots: Tensor, mask: Tensor) -> Tensor:
         """g(x, S) [T,NK,D]. The LSTM reads by length of feature, so class order can't matter."""
         order = shots.norm(dim=-1).masked_fill(~mask, torch.inf).argsort(1)[..., None]
-        packed = pack_padded_sequence(
-            shots.take_along_dim(order, 1), mask.sum(1).cpu(), True, False
-        )
-        read, _ = pad_packed_sequence(
-            self.support_lstm(packed)[0], True, total_length=mask.shape[1]
-        )
+        in_order, lengths = shots.take_along_dim(order, 1), mask.sum(1).cpu()
+        packed, _ = self.support_lstm(pack_padded_sequence(in_order, lengths, True, False))
+        read, _ = pad_packed_sequence(packed, True, total_length=mask.shape[1])
         forward, backward = read.take_along_dim(order.argsort(1), 1).chunk(2, -1)
         return shots + forward + backward
 

@@ -67,9 +67,8 @@ class MetaLstm(Method):
         gates = theta.new_zeros(*theta.shape, 2)
         for _ in range(self.options.inner_steps):
             with torch.no_grad():  # both count as constants, so there is no second derivative
-                gradient, loss = vmap(grad_and_value(self._shot_loss))(
-                    theta, images, targets.where(mask, -1)
-                )
+                labels = targets.where(mask, -1)
+                gradient, loss = vmap(grad_and_value(self._shot_loss))(theta, images, labels)
             news = [_logarithmic(loss)[:, None].expand_as(gates), _logarithmic(gradient)]
             memory = self.lstm(torch.cat(news, -1).flatten(0, 1), memory)
             gates = (

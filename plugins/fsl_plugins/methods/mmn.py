@@ -58,9 +58,8 @@ class Mmn(Method):
         shots, targets, mask = support.flat()
         keys = self.to_key(shots)
         order = shots.norm(dim=2).masked_fill(~mask, torch.inf).argsort(1)
-        memory, used = written(
-            keys.take_along_dim(order[..., None], 1), targets[order], mask.gather(1, order)
-        )
+        in_order = keys.take_along_dim(order[..., None], 1)
+        memory, used = written(in_order, targets[order], mask.gather(1, order))
         recalled = ops.masked_softmax(keys @ memory.mT, used[:, None]) @ memory
         shots = (shots + self.from_memory(recalled)).view_as(support.features)
         return Context(shots, support.mask, self.to_gains(self._summary(memory, used)))

@@ -36,12 +36,7 @@ class MomentPretraining(CosinePretraining):
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:  # type: ignore[override]
         mean, covariance = batch.query.flatten(0, 1).tensor_split([self.channels], 1)
-        scores = {
-            "mean": self.score(self.classifier.weight, mean),
-            "covariance": self.score(
-                self.covariance_classifier.weight, self.standardise(covariance)
-            ),
-        }
-        return {
-            name: ops.cross_entropy(each, batch.labels.flatten()) for name, each in scores.items()
-        }
+        of_mean = self.score(self.classifier.weight, mean)
+        of_covariance = self.score(self.covariance_classifier.weight, self.standardise(covariance))
+        scores, labels = {"mean": of_mean, "covariance": of_covariance}, batch.labels.flatten()
+        return {name: ops.cross_entropy(each, labels) for name, each in scores.items()}

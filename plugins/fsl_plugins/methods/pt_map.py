@@ -43,9 +43,8 @@ class PtMap(Transductive):
         options, labels = self.options, support.one_hot().mT
         images = torch.cat([support.features.flatten(1, 2), query], 1)
         gram, shots = images @ images.mT, labels.shape[2]
-        mixture = _shares(
-            torch.cat([labels, labels.new_zeros(*labels.shape[:2], query.shape[1])], 2)
-        )
+        unassigned = labels.new_zeros(*labels.shape[:2], query.shape[1])
+        mixture = _shares(torch.cat([labels, unassigned], 2))
         boost = torch.ones_like(labels[..., :1])
         for _ in range(options.steps + 1):
             products = mixture @ gram

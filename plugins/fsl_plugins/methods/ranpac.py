@@ -118,9 +118,8 @@ class Ranpac(SeenMeansMethod):
 
     def _moments(self, features: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """HᵀH [M,M] and HᵀY [M,S], in float64 on the CPU."""
-        gram, sums = (
-            torch.zeros(each.shape).double() for each in (self.inverse, self.seen_weights)
-        )
+        gram = torch.zeros(self.inverse.shape).double()
+        sums = torch.zeros(self.seen_weights.shape).double()
         for block, labels in zip(features.split(BLOCK), targets.split(BLOCK), strict=True):
             rows = self._projected(block)
             gram += (rows.T @ rows).cpu()

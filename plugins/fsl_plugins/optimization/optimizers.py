@@ -18,9 +18,8 @@ class Sgd(Optimizer):
 
     def build(self, groups: Groups, stage: Stage) -> torch.optim.Optimizer:
         momentum, decay = stage.momentum, stage.weight_decay
-        return torch.optim.SGD(
-            groups, stage.lr, momentum, weight_decay=decay, nesterov=momentum > 0
-        )
+        nesterov = momentum > 0
+        return torch.optim.SGD(groups, stage.lr, momentum, weight_decay=decay, nesterov=nesterov)
 
 
 class AdamW(Optimizer):

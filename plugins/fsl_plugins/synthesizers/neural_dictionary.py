@@ -60,9 +60,8 @@ class NeuralDictionary(Synthesizer):
             weights, adapted = self._attend(signatures, prototypes, seen, visible)
         else:
             weights = self._compose(signatures)
-        return Synthesis(
-            weights if pre else support.mean(weights.view_as(support.features)), adapted
-        )
+        weights = weights if pre else support.mean(weights.view_as(support.features))
+        return Synthesis(weights, adapted)
 
     def _compose(self, signatures: Tensor) -> Tensor:
         """[T,L,D] → [T,L,D]"""
@@ -83,7 +82,6 @@ class NeuralDictionary(Synthesizer):
             return self.attention(signatures, memory), None
         seen = seen.expand(tasks, -1, -1)
         allowed = torch.cat([visible.new_ones(memory.shape[:2]), visible], 1)[:, None]
-        both = self.attention(
-            torch.cat([signatures, seen], 1), torch.cat([memory, seen], 1), allowed
-        )
+        signatures_and_seen, memory = (torch.cat([each, seen], 1) for each in (signatures, memory))
+        both = self.attention(signatures_and_seen, memory, allowed)
         return both[:, : signatures.shape[1]], both[:, signatures.shape[1] :]

@@ -93,13 +93,7 @@ class Store:
     def connect(self) -> MlflowClient:
         """Return a client of the store, making its database if need be. Use it in a `session`."""
         from mlflow import MlflowClient
-        from sqlalchemy import make_url
 
-        if self.database and make_url(self.uri).database != str(self.database):
-            raise UserError(
-                f"SQLAlchemy before 2.1 misreads the ? in {self.database}. "
-                "Upgrade it, or rename the folder."
-            )
         with self._exclusive():
             if self.database and self.database.is_file():
                 _clear_if_half_made(self.database)

@@ -128,6 +128,5 @@ def spanned_axes(vectors: Tensor) -> tuple[Tensor, Tensor]:
 @lru_cache(5)
 def _eigh(matrix: bytes, side: int) -> tuple[Tensor, Tensor]:
     """Remembered, since `fsl fit` tries several shrinkages on each of five folds."""
-    return tuple(
-        torch.linalg.eigh(torch.frombuffer(bytearray(matrix), dtype=torch.float64).view(side, side))
-    )
+    values = torch.frombuffer(bytearray(matrix), dtype=torch.float64)
+    return tuple(torch.linalg.eigh(values.view(side, side)))

@@ -45,9 +45,8 @@ class AttractedSoftmax:
     def value(self, weights: Tensor) -> Tensor:
         """[...,T,N,D] → [...,T]"""
         losses = -self.shares * self.onehot * self._log_probabilities(weights)
-        return losses.sum((-2, -1)) + ((weights - self.attractors) ** 2 * self.stiffness).sum(
-            (-2, -1)
-        )
+        penalties = (weights - self.attractors) ** 2 * self.stiffness
+        return losses.sum((-2, -1)) + penalties.sum((-2, -1))
 
     def gradient(self, weights: Tensor) -> Tensor:
         errors = self.shares * (self._log_probabilities(weights).exp() - self.onehot)
