@@ -111,7 +111,9 @@ class Runtime:
         return max((GPU_BATCH_PIXELS if self.on_gpu else CPU_BATCH_PIXELS) // side**2, 8)
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+        # torch keeps cast weights until the outermost autocast ends, such as that of `isolated`.
+        # With that cache, every training step would use the first step's weights.
+        return torch.autocast(self.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False)
 
     def place(self, module: M) -> M:
         """Move `module` to the device, with its convolutions channels-last if they take that."""

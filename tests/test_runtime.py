@@ -38,6 +38,16 @@ def test_inside_gradients_are_on_and_autocast_is_off():
     assert product.dtype == torch.float32
 
 
+def test_bfloat16_sees_a_weight_that_has_changed():
+    layer, runtime, seen = torch.nn.Linear(1, 1, bias=False), Runtime(CPU.device, True), []
+    with isolated():
+        for value in (1.0, 2.0):
+            torch.nn.init.constant_(layer.weight, value)
+            with runtime.autocast():
+                seen.append(layer(torch.ones(1)).item())
+    assert seen == [1.0, 2.0]
+
+
 def test_a_gpus_generator_is_restored_after_an_error_too(monkeypatch):
     state = ["the caller's"]
     monkeypatch.setattr(torch.cuda, "manual_seed", state.append)
