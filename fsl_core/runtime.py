@@ -43,8 +43,9 @@ def isolated() -> Iterator[None]:
         torch.random.fork_rng([]),
         torch.inference_mode(False),
         torch.enable_grad(),
-        torch.autocast("cpu", enabled=False),
-        torch.autocast("cuda", enabled=False),
+        # Cached casts last until the outermost autocast ends, so weights would never change.
+        torch.autocast("cpu", enabled=False, cache_enabled=False),
+        torch.autocast("cuda", enabled=False, cache_enabled=False),
     ):
         _gpu_states.append({})  # filled on seeding, since reading a GPU's state starts CUDA
         try:
@@ -111,9 +112,7 @@ class Runtime:
         return max((GPU_BATCH_PIXELS if self.on_gpu else CPU_BATCH_PIXELS) // side**2, 8)
 
     def autocast(self) -> torch.autocast:
-        # torch keeps cast weights until the outermost autocast ends, such as that of `isolated`.
-        # With that cache, every training step would use the first step's weights.
-        return torch.autocast(self.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False)
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
 
     def place(self, module: M) -> M:
         """Move `module` to the device, with its convolutions channels-last if they take that."""

@@ -154,6 +154,7 @@ def test_a_copy_of_the_library_has_its_own_bases(monkeypatch):
     assert (BUILTIN / "castle_tiered.yaml").is_file()
     with pytest.raises(UserError, match="no recipe"):
         load_recipe("clone/castle_omniglot.yaml")
+    assert load_recipe(Path("clone/recipes/castle_omniglot.yaml").absolute()).seed == 7
     monkeypatch.chdir("clone")
     assert load_recipe("recipes/castle_omniglot.yaml").seed == 7
 
