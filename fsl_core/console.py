@@ -29,10 +29,7 @@ SECONDS_TO_ESTIMATE = 5
 """Work is timed for so long, leaving out its first item, which pays for starting."""
 LONG_SECONDS, VERY_LONG_SECONDS = 600, 7200
 
-IS_FOLLOWER = os.environ.get("RANK", "0") != "0" and os.environ.keys() >= {
-    "WORLD_SIZE",
-    "MASTER_ADDR",
-}
+IS_FOLLOWER = os.environ.get("RANK", "0") != "0" and {"WORLD_SIZE", "MASTER_ADDR"} <= {*os.environ}
 """Under `torchrun` the first process speaks for all, except for their own errors."""
 
 stderr = Console(

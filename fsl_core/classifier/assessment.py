@@ -199,14 +199,10 @@ def _cut(found: Answers, answered: np.ndarray) -> Figures:
 
 def _calibration(confidence: np.ndarray, right: np.ndarray) -> Figures:
     places = np.minimum(confidence * BINS, BINS - 1).astype(int)
-    bins = [
-        {
-            "images": int(i.sum()),
-            "confidence": _percent(confidence[i]),
-            "accuracy": _percent(right[i]),
-        }
-        for i in (places == place for place in np.unique(places))
-    ]
+    bins = []
+    for inside in (places == place for place in np.unique(places)):
+        means = {"confidence": _percent(confidence[inside]), "accuracy": _percent(right[inside])}
+        bins.append({"images": int(inside.sum()), **means})
     gaps = np.abs(np.bincount(places, confidence - right))
     error = 100 * float(gaps.sum()) / len(right) if len(right) else None
     return {"error": error, "confidence": _percent(confidence), "bins": bins}

@@ -49,14 +49,8 @@ def suspects(model: Model) -> list[Suspect]:
     own = torch.from_numpy(labels[rows])
     logs = (scores * seen_scale(scores, own)).log_softmax(1)
     (best, guesses), given = logs.max(1), logs.gather(1, own[:, None])[:, 0]
-    return [
-        Suspect(
-            gallery.names[rows[place]],
-            gallery.labels[rows[place]],
-            float(given[place].exp()),
-            classes[guesses[place]],
-            float(best[place].exp()),
-        )
-        for place in (given - best).argsort(stable=True).tolist()
-        if guesses[place] != own[place]
-    ]
+    found = []
+    for at in (given - best).argsort(stable=True).tolist():
+        name, label, guess = gallery.names[rows[at]], classes[own[at]], classes[guesses[at]]
+        found.append(Suspect(name, label, float(given[at].exp()), guess, float(best[at].exp())))
+    return [each for each in found if each.looks_like != each.label]

@@ -8,7 +8,6 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
-from types import FrameType
 from typing import Annotated
 
 from typer import Exit, Option, Typer
@@ -54,7 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    previous = signal.signal(signal.SIGTERM, _interrupt)
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app([argument for argument in arguments if argument != "--debug"], prog_name="fsl")
     except SystemExit as exit:
@@ -73,10 +72,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(2 if isinstance(failure, UserError) else 1)
     finally:
         signal.signal(signal.SIGTERM, previous)
-
-
-def _interrupt(number: int, frame: FrameType | None) -> None:
-    raise KeyboardInterrupt
 
 
 def _explain(failure: Exception) -> list[str]:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from fsl_core.files import atomic
 
+IMPORTERS = ("import_module", "__import__")
+
 
 def source_files(file: Path, home: Path | None = None) -> list[Path]:
     """List a Python file and the local files that it imports, directly or not.
@@ -44,9 +46,7 @@ def _find_imported(node: ast.AST, source: Path, home: Path) -> Iterator[Path]:
     names, level = [], getattr(node, "level", 0)
     if isinstance(node, ast.Import | ast.ImportFrom):
         names = [f"{getattr(node, 'module', None) or ''}.{alias.name}" for alias in node.names]
-    elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(
-        ("import_module", "import__")
-    ):
+    elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(IMPORTERS):
         names = [str(each.value) for each in node.args[:1] if isinstance(each, ast.Constant)]
     for name in names:
         place = source.parents[level - 1] if 0 < level <= len(source.parents) else home

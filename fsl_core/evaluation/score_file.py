@@ -22,7 +22,7 @@ class ScoreFile:
     def __init__(self, path: Path) -> None:
         if distributed.is_launched():
             raise UserError(
-                "--save-scores needs every task in one process. Run it without torchrun."
+                "--save-scores needs all tasks in one process. Run it without torchrun."
             )
         if path.is_dir():
             raise UserError(f"{path} is a folder. Name a new file, such as {path / 'scores.npz'}.")

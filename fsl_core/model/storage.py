@@ -130,9 +130,8 @@ def _read_model_file(folder: Path, registry: Registry | None, trust_code: bool) 
         first = error.errors()[0]
         where, cause = ".".join(map(str, first["loc"])), first["msg"]
         if where.startswith(("architecture.backbone", "architecture.method")):
-            raise UserError(
-                f"{folder} needs a plugin that is missing or differs: {cause}"
-            ) from None
+            problem = f"{folder} needs a plugin that is missing or differs: {cause}"
+            raise UserError(problem) from None
         raise UserError(f"{path} is damaged at {where}: {cause}.") from None
     check_sizes(saved.architecture.plain(), path)
     lists = saved.seen_classes, saved.novel_classes, saved.few_shot_classes

@@ -39,18 +39,15 @@ def builtin_sweeps() -> dict[str, Path]:
 
 
 def describe_options(options: type[Options]) -> list[dict[str, Any]]:
-    return [
-        {
-            "name": name,
+    described = []
+    for name, field in options.model_fields.items():
+        default = None if field.is_required() else field.get_default(call_default_factory=True)
+        about = {
             "required": field.is_required(),
-            "default": to_jsonable_python(
-                None if field.is_required() else field.get_default(call_default_factory=True),
-                fallback=str,
-            ),
-            "description": field.description or "",
+            "default": to_jsonable_python(default, fallback=str),
         }
-        for name, field in options.model_fields.items()
-    ]
+        described.append({"name": name, **about, "description": field.description or ""})
+    return described
 
 
 def _components(plural: str) -> list[dict[str, Any]]:

@@ -112,13 +112,9 @@ def _mistakes(found: Answers, preprocess: Preprocess) -> list[dict[str, Any]]:
     small, source = preprocess.changed(stored_size=PICTURE_SIDE), found.photos.source
     mistakes, places = [], found.photos.rows[worst].tolist()
     for row, place, raw in zip(worst, places, source.sample(places), strict=True):
-        mistakes.append(
-            {
-                "picture": encode_jpeg(Image.fromarray(decode(raw, small, "").squeeze())),
-                "name": "/".join(Path(source.name(place)).parts[-2:]),
-                "label": found.classes[found.truth[row]],
-                "guess": found.classes[found.guess[row]],
-                "probability": f"{found.probability[row]:.0%}",
-            }
-        )
+        picture = encode_jpeg(Image.fromarray(decode(raw, small, "").squeeze()))
+        label, guess = found.classes[found.truth[row]], found.classes[found.guess[row]]
+        name, probability = "/".join(Path(source.name(place)).parts[-2:]), found.probability[row]
+        about = {"name": name, "label": label, "guess": guess, "probability": f"{probability:.0%}"}
+        mistakes.append(about | {"picture": picture})
     return mistakes

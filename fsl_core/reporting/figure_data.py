@@ -77,14 +77,13 @@ class FigureData:
         for place in np.argsort(-counts, kind="stable")[:PAIRS]:
             label, other = divmod(int(codes[place]), classes)
             mistaken = np.unique(query[(true == label) & (predicted == other)])
-            pairs.append(
-                {
-                    "true": self._examples(label, mistaken),
-                    "predicted": self._examples(other, np.flatnonzero(self.images.labels == other)),
-                    "mistakes": int(counts[place]),
-                    "queries": int((true == label).sum()),
-                }
-            )
+            others = np.flatnonzero(self.images.labels == other)
+            shown = {
+                "true": self._examples(label, mistaken),
+                "predicted": self._examples(other, others),
+            }
+            figures = {"mistakes": int(counts[place]), "queries": int((true == label).sum())}
+            pairs.append(shown | figures)
         setting, tasks = next(iter(self._tasks.items()))
         return {"setting": setting, "tasks": tasks, "public": self.public, "pairs": pairs}
 

@@ -103,9 +103,8 @@ def _learning(rows: Sequence[Row]) -> Figure:
     panels = defaultdict(list)
     for row in rows:
         for stage, curve in row.first.curves.items():
-            for name in dict.fromkeys(
-                n for point in curve for n in point if n not in ("step", "lr")
-            ):
+            names = dict.fromkeys(name for point in curve for name in point)
+            for name in (name for name in names if name not in ("step", "lr")):
                 points = {point["step"]: point[name] for point in curve if name in point}
                 marks = "o-" if len(points) < 20 else "-"
                 series = Series(row.marked_label, [*points], [*points.values()], marks)

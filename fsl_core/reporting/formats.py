@@ -19,6 +19,7 @@ _PAGES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+template = _PAGES.get_template
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -29,11 +30,6 @@ class Table:
     title: str
     header: list[str]
     rows: list[list[str]]
-
-
-def template(name: str) -> jinja2.Template:
-    """One of the pages beside this file."""
-    return _PAGES.get_template(name)
 
 
 def markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:

@@ -128,9 +128,8 @@ def decoded_run(plan: Plan) -> Run:
         tested = Data(plan.with_tested_classes(data.splits), plan.recipe.preprocess, plan.runtime)
         run.tested = tested.without_held_out(plan.recipe.held_out)
     # Leaving copies out may have made a class too small.
-    if run.tested.splits.screen and (
-        problems := find_evaluation_problems(plan.recipe, run.tested.splits)
-    ):
+    splits = run.tested.splits
+    if splits.screen and (problems := find_evaluation_problems(plan.recipe, splits)):
         raise UserError(*problems)
     return run
 

@@ -141,9 +141,8 @@ def _find_model_problems(plan: Plan, model: Model) -> list[str]:
             )
         backbone = architecture.backbone.build(architecture.preprocess)
         plain = backbone.state_dict(prefix=BACKBONE)
-        if lost := find_lost_tensors(
-            model.method, method.build(backbone, model.method.counts), plain
-        ):
+        other = method.build(backbone, model.method.counts)
+        if lost := find_lost_tensors(model.method, other, plain):
             problems.append(f"method: {lost} So it can't go on this run. Use `fsl run`.")
     return problems
 

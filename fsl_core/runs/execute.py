@@ -83,9 +83,8 @@ def execute(
     plan.runtime.seed(recipe.seed)
     start = load_starting_weights(recipe.architecture, len(plan.splits.train.classes))
     run = open_run(plan, out, resume)
-    with lock(
-        run.folder, recipe, run.facts() | {"backbone weights": digest_tensors(start)}, resume
-    ):
+    facts = run.facts() | {"backbone weights": digest_tensors(start)}
+    with lock(run.folder, recipe, facts, resume):
         if distributed.from_leader((run.folder / "results.json").exists):
             return _reopen(run)
         finish(run, _train(run, start, shared_stages), listeners)

@@ -105,17 +105,13 @@ def _plan(model: Model, data: Any, settings: dict[str, Any]) -> Plan:
         data = {"test": data}
     architecture = model.architecture
     stored = architecture.preprocess.plain()
-    recipe = load_recipe(
-        {
-            "name": architecture.method.name,
-            "dataset": data,
-            "preprocess": model.preprocess if isinstance(model, BuiltModel) else stored,
-            "backbone": architecture.backbone,
-            "method": architecture.method,
-            "evaluate": settings,
-            "tracker": "none",
-        }
-    )
+    preprocess = model.preprocess if isinstance(model, BuiltModel) else stored
+    sections = dict(architecture) | {
+        "preprocess": preprocess,
+        "dataset": data,
+        "evaluate": settings,
+    }
+    recipe = load_recipe(sections | {"name": architecture.method.name, "tracker": "none"})
     plan = Plan(recipe)
     plan.runtime = model.runtime
     if isinstance(data, Mapping) and data.keys() == {"test"}:

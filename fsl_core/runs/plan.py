@@ -107,9 +107,8 @@ def plan_run(recipe: Recipe, smoke: bool, resumed: bool = False) -> Plan:
             f"Only {counted(shots[0], 'shot')} can be tested, as those are trained on."
         )
     plan.caveats += _list_training_caveats(recipe)
-    if problems := plan.check_evaluation() + find_training_problems(
-        recipe, plan.splits, plan.tested
-    ):
+    problems = plan.check_evaluation() + find_training_problems(recipe, plan.splits, plan.tested)
+    if problems:
         raise UserError(*dict.fromkeys(problems))
     return plan
 

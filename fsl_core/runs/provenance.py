@@ -1,6 +1,7 @@
 """What results.json records about how its figures came about."""
 
 import platform
+from collections.abc import Iterator
 from typing import Any
 
 import numpy
@@ -21,27 +22,20 @@ from fsl_core.version import VERSION
 PACKAGES = {"torch": torch, "torchvision": torchvision, "timm": timm, "numpy": numpy, "pillow": PIL}
 
 
-def model_caveats(model: Model, tested_shots: list[int]) -> list[str]:
-    caveats = []
-    trained = model.trained_shots
+def model_caveats(model: Model, tested_shots: list[int]) -> Iterator[str]:
+    """Yield what readers of a model's results must be told of how it was trained and tested."""
+    unlike, trained = "so it isn't comparable with inductive methods.", model.trained_shots
     if model.novel_classes:
-        caveats.append(
-            "The model was trained on the shots of the unseen classes, "
-            "so it isn't comparable with inductive methods."
-        )
+        yield f"The model was trained on the shots of the unseen classes, {unlike}"
     if model.method.tags.transductive:
-        caveats.append(
-            "The method is transductive: it sees all of a task's queries at once, "
-            "so it isn't comparable with inductive methods."
-        )
+        yield f"The method is transductive: it sees all of a task's queries at once, {unlike}"
     counts = [trained] if isinstance(trained, int) else trained
     if counts and (others := [str(shots) for shots in tested_shots if shots not in counts]):
         shown = ", ".join([*map(str, counts[:-1]), counted(counts[-1], "shot")])
-        caveats.append(
+        yield (
             f"The model was meta-trained at {shown}, and is tested at "
             f"{' and '.join(others)}. The papers train one model for each shot count."
         )
-    return caveats
 
 
 def provenance(run: Run, model: Model, seconds: float) -> dict[str, Any]:

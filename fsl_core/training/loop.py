@@ -97,9 +97,8 @@ class StageLoop:
                 if select and (step % select.every == 0 or step == steps):
                     self._validate()
                 stop = distributed.anyone(bool(signals))
-                if distributed.is_leader() and (
-                    stop or time.monotonic() - saved_at > seconds_between
-                ):
+                is_due = stop or time.monotonic() - saved_at > seconds_between
+                if is_due and distributed.is_leader():
                     self._save(checkpoints)
                     saved_at = time.monotonic()
                 bar(status=status)

@@ -179,12 +179,9 @@ def _plan_rows(
                     problems[problem].append(f'"{label}"')
             advance()
     if problems:
-        raise UserError(
-            *(
-                problem if len(labels) == len(points) else f"in {', '.join(labels)}: {problem}"
-                for problem, labels in problems.items()
-            )
-        )
+        named = {problem: f"in {', '.join(labels)}: " for problem, labels in problems.items()}
+        common = {problem: "" for problem, labels in problems.items() if len(labels) == len(points)}
+        raise UserError(*(where + problem for problem, where in (named | common).items()))
     return recipes
 
 

@@ -111,11 +111,8 @@ def _find_mentions(
         columns: dict[str, int] = {}
         for cells in rows:
             order = sorted(range(len(cells)), key=lambda i: not is_image_name(cells[i]))
-            named = (
-                (i, _find_images(cells[i], by_stem, home))
-                for i in order
-                if i != columns.get("label")
-            )
+            cells_but_label = (i for i in order if i != columns.get("label"))
+            named = ((i, _find_images(cells[i], by_stem, home)) for i in cells_but_label)
             # A name in a regional encoding matches no file, but is still an image's.
             hits = (
                 (i, images)

@@ -124,9 +124,8 @@ class ImageFolder(Dataset):
             for name, (files, origin) in parts.items()
         }
         amount = counted(len(small), "class")
-        return kept, (
-            f'Left out for having under {least} images: {amount}, such as "{min(small)}".',
-        )
+        said = f'Left out for having under {least} images: {amount}, such as "{min(small)}".'
+        return kept, (said,)
 
     def _split(self, parts: Parts) -> Splits:
         files = layouts.pooled(files for files, _ in parts.values())
