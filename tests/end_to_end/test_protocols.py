@@ -1,13 +1,14 @@
 """The papers' ablations and protocols, and a run's calibration, through whole runs."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
-from fsl_core import Model, Results, Support, fixed_shots, hookimpl, run
+from fsl_core import Model, Results, Support, check, fixed_shots, hookimpl, run
 from fsl_core.components.registry import installed
 from fsl_core.features.encoder import Encoder
 from fsl_core.training.step import TrainingStep
@@ -47,6 +48,20 @@ def test_castles_ablations_each_change_the_scores(tiny_recipe):
         "method.synthesizer=registration",
     ):
         assert not score(wide, override).allclose(whole, atol=1e-4), override
+
+
+@pytest.mark.parametrize(
+    "overrides, caveat",
+    [
+        (["dataset.holdout=[9, 9]"], "lowered dataset.holdout from [9, 9] to [1, 1]"),
+        ([*GCR, "evaluate.shots=[1, 2]"], "Only 1 shot can be tested"),
+        (["evaluate={evaluations: sessions, shots: [1, 2]}"], "Sessions have 1 shot"),
+        (["dataset.root=without_val"], "Stage meta keeps its last weights"),
+    ],
+)
+def test_a_plan_says_where_it_departs_from_its_recipe(tiny_recipe, photos, overrides, caveat):
+    shutil.copytree(photos, "without_val", ignore=shutil.ignore_patterns("val"))
+    assert caveat in " ".join(check(tiny_recipe, overrides, smoke=True).caveats)
 
 
 def test_gcrs_six_ablations_each_train_another_network(tiny_recipe):
