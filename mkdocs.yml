@@ -30,6 +30,7 @@ plugins:
             docstring_options: {warnings: false, warn_unknown_params: false}
             extensions: [docs/griffe_examples.py]
             filters: ["!^_"]
+            inherited_members: [architecture, method, runtime, seen_classes, novel_classes, trained_shots, calibration, shots, removed, favour, gallery, classes, added_classes]
             members_order: source
             separate_signature: true
             show_if_no_docstring: true

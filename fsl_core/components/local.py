@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
-from fsl_core.components.sources import source_files
-from fsl_core.components.trust import remember
+from fsl_core.components.trust import read_sources, remember
 from fsl_core.console import note
 from fsl_core.files import digest
 
@@ -27,8 +26,8 @@ def import_file(file: Path) -> ModuleType:
     name = f"{package}.{file.stem.replace('.', '_')}"
     if name in sys.modules:
         return sys.modules[name]
-    others = ", ".join(str(each.relative_to(file.parent)) for each in source_files(file)[1:])
-    remember(file)
+    remember(contents := read_sources(file))
+    others = ", ".join(list(contents)[1:])
     note(f"running the plugin {file.name}" + f", which imports {others}" * bool(others))
     spec = importlib.util.spec_from_file_location(name, file)
     if spec is None or spec.loader is None:

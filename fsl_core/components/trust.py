@@ -20,12 +20,8 @@ from fsl_core.console import warn
 from fsl_core.errors import UserError
 
 
-def remember(file: Path) -> None:
-    """Trust a plugin file from now on."""
-    _remember(_read_sources(file))
-
-
-def _remember(sources: dict[str, bytes]) -> None:
+def remember(sources: dict[str, bytes]) -> None:
+    """Trust a plugin's files from now on, as `read_sources` gave them."""
     marker = _find_marker(sources)
     try:
         if not marker.exists():
@@ -52,7 +48,7 @@ def copy_if_trusted(
     """
     if missing := [file for file in files if not file.is_file()]:
         raise UserError(f"the plugin {missing[0]} doesn't exist.")
-    sources = {file: _read_sources(file) for file in files}
+    sources = {file: read_sources(file) for file in files}
     strangers = [file for file in files if not _find_marker(sources[file]).exists()]
     if strangers and not trust_code:
         names = dict.fromkeys(str(f.parent / name) for f in strangers for name in sources[f])
@@ -64,11 +60,12 @@ def copy_if_trusted(
     homes: dict[Path, dict[str, bytes]] = {}
     for file, contents in sources.items():
         homes.setdefault(file.parent, {}).update({n: migrate(each) for n, each in contents.items()})
-        _remember(contents)
+        remember(contents)
     return [_copy(frozenset(homes[file.parent].items())) / file.name for file in files]
 
 
-def _read_sources(file: Path) -> dict[str, bytes]:
+def read_sources(file: Path) -> dict[str, bytes]:
+    """Read a plugin file and those that it imports, by their paths from its folder."""
     return {f.relative_to(file.parent).as_posix(): f.read_bytes() for f in source_files(file)}
 
 

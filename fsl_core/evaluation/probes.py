@@ -41,9 +41,8 @@ def check_independence(method: Method, support: Support, query: Tensor) -> None:
                 "its figures would change with their number. Keep the first axis, T, out of its "
                 "means and norms."
             )
-        if not method.tags.transductive and any(
-            map(_differ, score(tasks, later_half), (each[:, later_half] for each in first))
-        ):
+        expected = (each[:, later_half] for each in first)
+        if not method.tags.transductive and any(map(_differ, score(tasks, later_half), expected)):
             raise UserError(
                 f"{method.name}'s scores for a query depend on the other queries, or on its place "
                 "among them. If that is meant, give it `tags = Tags(transductive=True)`."

@@ -29,10 +29,10 @@ UNSEEN_PLOTTED, SEEN_PLOTTED, IMAGES_PLOTTED = 5, 3, 20
 class FigureData:
     """Keeps a summary of the first tasks of each protocol. It scores nothing of its own."""
 
-    def __init__(self, data: Data, split: str) -> None:
+    def __init__(self, data: Data, split: str, public: bool) -> None:
         self.split, self.unseen, self.seen = split, data[split], data.get(f"seen_{split}")
         self.images = self.unseen.joined(self.seen) if self.seen else self.unseen
-        self.public = False
+        self.public = public
         """Whether the images are a public benchmark's. No others get into a report."""
         self._tasks: dict[str, int] = defaultdict(int)
         self._margins: dict[str, Margins] = defaultdict(Margins)

@@ -46,15 +46,10 @@ def _facts(run: Record) -> dict[str, Any]:
     about = run.about
     # The recipe spells out options that the provenance may leave at their defaults.
     protocol = flatten(about["protocol"], "evaluate.") | run.shared_settings
-    return {
-        "data": f"{about['data']['name']} with fingerprint {about['data']['fingerprint']}",
-        "backbone": about["backbone"] + (" (pretrained)" if about["pretrained"] else ""),
-        **{
-            f"protocol ({name})": value
-            for name, value in protocol.items()
-            if name.startswith("evaluate.") and name != "evaluate.metrics"
-        },
-    }
+    data = f"{about['data']['name']} with fingerprint {about['data']['fingerprint']}"
+    backbone = about["backbone"] + (" (pretrained)" if about["pretrained"] else "")
+    names = (n for n in protocol if n.startswith("evaluate.") and n != "evaluate.metrics")
+    return {"data": data, "backbone": backbone} | {f"protocol ({n})": protocol[n] for n in names}
 
 
 def _component_facts(row: Row) -> dict[str, Any]:

@@ -93,13 +93,13 @@ def execute(
 
 def finish(run: Run, models: Iterable[Model], listeners: Iterable[object]) -> None:
     """Evaluate, save the results and report. `models` are made while the listeners listen."""
-    reporter = Reporter(run.tested, run.recipe.evaluate.split)
+    reporter = Reporter(run)
     with run.listened_to([reporter, *listeners]):
         made = list(models)
         run.results = measure(run, made)
         if distributed.is_leader():
             run.results.save(run.folder)
-        reporter.write(run.folder, made[0])
+            reporter.write(made[0])
 
 
 def calibrate_and_save(run: Run, model: Model, draw: int) -> Model:
@@ -147,6 +147,6 @@ def _reopen(run: Run) -> Run:
         run.results = Results.load(run.folder)
         # It may have been killed between its results and these.
         if not (run.folder / "report.html").exists():
-            Reporter(run.tested, run.recipe.evaluate.split).write_page(run.folder)
+            Reporter(run).write_page()
         record(run.recipe, run.folder)
     return run

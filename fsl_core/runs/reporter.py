@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
-from fsl_core import distributed
 from fsl_core.components.hooks import hookimpl
 from fsl_core.components.registry import BUILT_IN, installed
 from fsl_core.console import warn
-from fsl_core.data.decoded import Data
 from fsl_core.evaluation.protocol import Protocol
 from fsl_core.evaluation.scored import Scored
 from fsl_core.files import write_json
@@ -22,31 +19,31 @@ from fsl_core.runs.context import Run
 class Reporter:
     """Writes figures.json and report.html. A failure here is a warning, and costs no result."""
 
-    def __init__(self, data: Data, split: str) -> None:
-        self._figure_data: FigureData | None = FigureData(data, split)
+    def __init__(self, run: Run) -> None:
+        public, self._folder = _shows_public_images(run.recipe), run.folder
+        self._figure_data: FigureData | None = FigureData(
+            run.tested, run.recipe.evaluate.split, public
+        )
 
     @hookimpl
-    def fsl_eval_chunk(self, run: Run, protocol: Protocol, scored: Scored) -> None:
+    def fsl_eval_chunk(self, protocol: Protocol, scored: Scored) -> None:
         if self._figure_data:
             with self._forgiven("some of the report's figures"):
-                self._figure_data.public = _shows_public_images(run.recipe)
                 self._figure_data.add(protocol, scored)
 
-    def write(self, folder: Path, model: Model) -> None:
-        """For the finished run in `folder`."""
-        if not distributed.is_leader():
-            return
+    def write(self, model: Model) -> None:
+        """Write both files, once the run's results are saved."""
         if self._figure_data:
             with self._forgiven("some of the report's figures"):
                 summary = self._figure_data.summary(model)
-                write_json(folder / "figures.json", summary, FIGURE_DATA_FORMAT)
-        self.write_page(folder)
+                write_json(self._folder / "figures.json", summary, FIGURE_DATA_FORMAT)
+        self.write_page()
 
-    def write_page(self, folder: Path) -> None:
+    def write_page(self) -> None:
         with self._forgiven("report.html"):
             from fsl_core.reporting.page import write_run_page  # matplotlib is slow to import
 
-            write_run_page(folder)
+            write_run_page(self._folder)
 
     @contextmanager
     def _forgiven(self, what: str) -> Iterator[None]:

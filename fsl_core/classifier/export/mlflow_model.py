@@ -57,18 +57,15 @@ def export_mlflow(model: Model, folder: PathLike) -> None:
             ColSpec("double", "familiarity", required=False),
             ColSpec("string", "rejected", required=False),
         ]
-        settings = [
-            ParamSpec("top", "long", 3),
-            *(ParamSpec(n, "double", 0.0) for n in ("threshold", "reject")),
-        ]
+        limits = [ParamSpec(name, "double", 0.0) for name in ("threshold", "reject")]
+        settings = ParamSchema([ParamSpec("top", "long", 3), *limits])
+        image = Schema([ColSpec("binary", "image")])
         mlflow.pyfunc.save_model(
             partial,
             loader_module="fsl_served",
             data_path=str(parts / "model.onnx"),
             code_paths=[str(parts / "fsl_served.py"), str(decoder)],
-            signature=ModelSignature(
-                Schema([ColSpec("binary", "image")]), Schema(list(outputs)), ParamSchema(settings)
-            ),
+            signature=ModelSignature(image, Schema(list(outputs)), settings),
             pip_requirements=_list_requirements(),
         )
 

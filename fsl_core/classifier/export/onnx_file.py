@@ -143,11 +143,8 @@ def _add_names(graph: "onnx.ModelProto", model: Model) -> None:
     label = helper.make_tensor_value_info("label", TensorProto.STRING, ["batch"])
     graph.graph.output.insert(1, label)
     preprocess = model.architecture.preprocess
-    metadata = {
-        "format": EXPORT_FORMAT,
-        "classes": model.classes,
-        "preprocess": dict(preprocess) | {"side": preprocess.side},
-    }
+    pixels = dict(preprocess) | {"side": preprocess.side}
+    metadata = {"format": EXPORT_FORMAT, "classes": model.classes, "preprocess": pixels}
     helper.set_model_props(graph, {key: json.dumps(value) for key, value in metadata.items()})
 
 

@@ -78,15 +78,10 @@ class Audit:
         return np.asarray(self.data[entry.split].read(np.array([entry.position]))[0])
 
     def plain(self) -> dict[str, Any]:
-        return {
-            "classes": {
-                name: dict(zip(images.classes, images.counts.tolist(), strict=True))
-                for name, images in self.data.items()
-            },
-            "leaks": leaks(self.data),
-            "exact": [duplicate.plain() for duplicate in self.exact],
-            "near": [duplicate.plain() for duplicate in self.near],
-        }
+        counts = {n: zip(e.classes, e.counts.tolist(), strict=True) for n, e in self.data.items()}
+        classes = {name: dict(each) for name, each in counts.items()}
+        exact, near = ([each.plain() for each in found] for found in (self.exact, self.near))
+        return {"classes": classes, "leaks": leaks(self.data), "exact": exact, "near": near}
 
 
 def _urgency(duplicate: Duplicate) -> tuple[bool, float]:

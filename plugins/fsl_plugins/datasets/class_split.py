@@ -56,10 +56,8 @@ def without_known_classes(splits: Splits) -> Splits:
     """
     known, caveats = set(splits.train.classes), list(splits.caveats)
     kept = {}
-    for name, split, others in (
-        ("test", splits.test, "training"),
-        ("val", splits.val, "training or test"),
-    ):
+    for name, others in {"test": "training", "val": "training or test"}.items():
+        split = splits.named().get(name)
         if split is None or not (shared := known & set(split.classes)):
             kept[name] = split
         else:

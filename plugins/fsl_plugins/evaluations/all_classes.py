@@ -29,11 +29,8 @@ class AllClasses(Evaluation):
             labels = trained_labels(bench, len(fixed))
             (scored,) = bench.score(task, unseen, seen, trained_as=labels, jointly=True)
             right, novel = 100.0 * scored.right[0], scored.labels[0] >= scored.n_seen + first_novel
-            for name, values in {
-                "acc_a": right,
-                "acc_b": right[~novel],
-                "acc_n": right[novel],
-            }.items():
+            groups = {"acc_a": right, "acc_b": right[~novel], "acc_n": right[novel]}
+            for name, values in groups.items():
                 yield Measurement(split, {"classes": self.label, "shots": shots}, name, values)
 
     def classes(self, bench: Bench, shots: int) -> tuple[Images, Indices, int]:

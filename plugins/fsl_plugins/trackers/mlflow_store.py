@@ -189,8 +189,7 @@ def _clear_if_half_made(file: Path) -> None:
         listing = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
         tables = {name for (name,) in listing} - SEEDED_TABLES
         quoted = (name.replace('"', '""') for name in tables)
-        if tables & {"experiments", "runs"} and not any(
-            database.execute(f'SELECT 1 FROM "{name}" LIMIT 1').fetchall() for name in quoted
-        ):
+        rows = (database.execute(f'SELECT 1 FROM "{name}" LIMIT 1').fetchall() for name in quoted)
+        if tables & {"experiments", "runs"} and not any(rows):
             with closing(sqlite3.connect(":memory:")) as empty:
                 empty.backup(database)  # in one transaction, and in place
