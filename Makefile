@@ -5,13 +5,17 @@ SITE ?= site
 BIN = $(VENV)/bin
 PYTEST = -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: quickstart test test-oldest lint docs reference results
+.PHONY: quickstart test test-slow test-oldest lint docs reference results
 
 quickstart: $(VENV)/.has-fsl
 	$(BIN)/fsl run quickstart
 
 test: $(VENV)/.has-dev-tools
-	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST)
+	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST) -m 'not slow'
+
+# The tests that start servers, kernels or other processes, or that work at a real size.
+test-slow: $(VENV)/.has-dev-tools
+	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST) -m slow
 
 # The tests with each dependency at its declared minimum, in an environment of their own.
 OLDEST ?= .venv-oldest

@@ -75,8 +75,9 @@ class Session:
             precision: max(abs(metrics[key]["mean"] - cpu[key]["mean"]) for key in cpu)
             for precision, metrics in found.items()
         }
+        slack = 10 if self.rehearse else 1  # its few queries are mostly near ties
         cells = [
-            f"{gap:.2f} in {precision}" + (" (**too far**)" if gap > MAX_GAP[precision] else "")
+            f"{gap:.2f} in {precision}" + " (**too far**)" * (gap > slack * MAX_GAP[precision])
             for precision, gap in gaps.items()
         ]
         return f"| `{method}`: the most points from the CPU in any metric | {', '.join(cells)} |"

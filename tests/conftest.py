@@ -30,6 +30,8 @@ class Warnings(logging.Handler):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "warns(*patterns): fsl's warnings that a test may give")
+    config.addinivalue_line("markers", "draws: its reports need their real figures")
+    config.addinivalue_line("markers", "slow: `make test-slow` runs it, and `make test` doesn't")
     for rule in ("error", "ignore::ResourceWarning"):
         config.addinivalue_line("filterwarnings", rule)
 
@@ -74,10 +76,10 @@ def every_figure_format():
         yield formats
 
 
-@pytest.fixture
-def undrawn(monkeypatch):
+@pytest.fixture(autouse=True)
+def undrawn(request, monkeypatch):
     """Reports are written as ever, but with empty figures: matplotlib takes most of a tiny run."""
-    for name in ("draw", "draw_ranks"):
+    for name in () if request.node.get_closest_marker("draws") else ("draw", "draw_ranks"):
         monkeypatch.setattr(f"fsl_core.reporting.page.{name}", lambda *_: {"svg": b"<svg/>"})
 
 

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-import samples
 from fsl_core import Method, UserError, load_recipe
 from fsl_core.migrations.plugins import upgrade_source
 
@@ -25,7 +24,7 @@ def test_an_old_setting(tiny_recipe, override, advice):
 
 
 def test_an_old_import(tiny_recipe):
-    Path("old.py").write_text(samples.PLUGIN)
+    Path("old.py").write_text("from fsl_core import Method, added")
     with pytest.raises(UserError, match=r"`added` is gone\. Give the option its plain default"):
         load_recipe(tiny_recipe, ["plugins=old.py"])
 

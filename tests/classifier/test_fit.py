@@ -95,6 +95,7 @@ def test_a_class_of_few_images_among_large_ones_is_not_drowned(setup):
     assert outcomes(found.model, features[:, 200:])[1][10:].mean() > 0.5
 
 
+@pytest.mark.slow
 def test_a_thousand_classes(fsl, tmp_path, monkeypatch):
     monkeypatch.setattr("fsl_core.classifier.method_choice.validation_score", lambda folds: 0)
     write_classes(tmp_path / "old", {f"old{label}": 2 for label in range(1000)})
@@ -198,6 +199,7 @@ def test_the_default_backbone_is_downloaded_or_the_way_out_is_named(fsl, tmp_pat
     assert result.code == 2 and "No network." in result.err and "as --weights" in result.err
 
 
+@pytest.mark.slow
 def test_dinov2s_own_checkpoint_fits_the_default_backbone():
     theirs = timm.create_model("vit_small_patch14_dinov2.lvd142m").state_dict()  # at 518 px
     extras = {None: {"mask_token": torch.zeros(1, 384)}, "vit_small_patch14_dinov2.lvd142m": {}}

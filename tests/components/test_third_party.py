@@ -46,6 +46,7 @@ def install(tmp_path, monkeypatch):
         sys.modules.pop(module, None)
 
 
+@pytest.mark.slow
 def test_a_new_plugin_is_listed_and_runs(fsl, install, monkeypatch):
     code, out, _ = fsl("new", "plugin", "My-idea")
     assert code == 0 and "pip install -e './My-idea[test]'" in out

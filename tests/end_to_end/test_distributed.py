@@ -11,8 +11,6 @@ import torch
 
 from fsl_core import Results, evaluate, run
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 TORCHRUN = "import timm, torch._dynamo, torch.distributed.run as torchrun; torchrun.main()"
 """Its workers are forked, and so don't repeat these imports."""
 SPY = """
@@ -53,6 +51,7 @@ finally:
 """
 
 
+@pytest.mark.slow
 def test_two_processes_train_one_model_and_share_the_evaluation(tiny_recipe, tmp_path):
     Path("spy.py").write_text(SPY)
     torchrun = [sys.executable, "-c", TORCHRUN, "--nproc-per-node=2", "--start-method=fork"]

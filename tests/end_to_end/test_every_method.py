@@ -66,9 +66,7 @@ def new(tmp_path_factory):
 
 @pytest.mark.warns("is transductive: an answer depends on the images given with it")
 @pytest.mark.parametrize("case", CASES)
-def test_a_method_runs_takes_classes_and_answers_alike_on_the_cpu(
-    case, stand_in, new, fsl, undrawn
-):
+def test_a_method_runs_takes_classes_and_answers_alike_on_the_cpu(case, stand_in, new, fsl):
     recipe, *overrides = CASES[case]
     settings = [*in_miniature(stand_in), "evaluate={ways: 3, calibration_tasks: 2}", *overrides]
     with pretend_cuda():

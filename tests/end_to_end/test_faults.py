@@ -16,8 +16,6 @@ from fsl_core.training.checkpoints import Checkpoints
 from fsl_core.training.loop import StageLoop
 from support import class_images
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 SABOTEUR = """
 import os
 from pathlib import Path
@@ -95,6 +93,7 @@ def interrupted(recipe, at, *overrides):
         run(recipe, overrides, out="run", listeners=[Steps(at)])
 
 
+@pytest.mark.slow
 def test_killed_in_every_stage_it_ends_as_an_unbroken_run_in_one_mlflow_run(
     fsl, tiny_recipe, tiny_run
 ):

@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 NOT_NEEDED = ("imagecodecs", "mlflow", "python_calamine", "sqlalchemy")
 
 
-def test_the_rehearsal_stops_goes_on_and_writes_its_results(stand_in, monkeypatch, undrawn):
+def test_the_rehearsal_stops_goes_on_and_writes_its_results(stand_in, monkeypatch):
     for name in NOT_NEEDED:
         monkeypatch.setitem(sys.modules, name, None)
     monkeypatch.syspath_prepend(ROOT / "benchmarks")

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """
 import logging, os, random, signal, sys, warnings
 
@@ -59,6 +61,7 @@ for name in ("imagecodecs", "mlflow", "python_calamine", "sqlalchemy"):
 """
 
 
+@pytest.mark.slow
 def test_importing_every_public_name_and_plugin_changes_nothing():
     done = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]

@@ -36,6 +36,7 @@ def execute(tmp_path_factory):
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_a_notebook_runs_and_draws_the_pictures_that_it_is_stored_with(path, execute):
     notebook, (settings, said) = nbformat.read(path, 4), SMALL[path.stem]
     stored = pictures(notebook)

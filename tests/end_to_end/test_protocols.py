@@ -13,8 +13,6 @@ from fsl_core.components.registry import installed
 from fsl_core.features.encoder import Encoder
 from fsl_core.training.step import TrainingStep
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 BRIEF = [
     "stages.meta={steps: 2, select: null}",
     "stages.pretrain={steps: 2, select: null}",

@@ -31,7 +31,7 @@ UNTRAINED = ["stages.pretrain.steps=0", "stages.meta.steps=0"]
 
 
 @pytest.fixture(autouse=True)
-def examples(empty_working_directory, undrawn):
+def examples(empty_working_directory):
     for name, code in re.findall(r"^```python\n# (\w+\.py)\n(.*?)^```", PAGE, re.M | re.S):
         Path(name).write_text(code, "utf-8")
 

@@ -19,7 +19,6 @@ from fsl_core.runs.sweeps.plan import plan_sweep
 from fsl_core.version import VERSION
 
 ROOT = Path(__file__).parents[2]
-pytestmark = pytest.mark.usefixtures("undrawn")
 
 
 def text_of(page):

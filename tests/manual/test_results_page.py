@@ -17,7 +17,7 @@ QUICK = ["evaluate.calibration_tasks=0", "stages.pretrain.select=null"]
 
 
 @pytest.fixture
-def page(monkeypatch, undrawn):
+def page(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks" / "results")
     return importlib.import_module("page")
 

@@ -83,6 +83,7 @@ def mlflow_server(port):
         yield server
 
 
+@pytest.mark.slow
 def test_a_sweep_is_nested_runs_which_fsl_ui_serves(fsl, tiny_recipe, databases):
     code, _, err = fsl("ui", "--no-browser")
     assert code == 2 and "there is no store" in err
@@ -124,6 +125,7 @@ def test_a_sweep_is_nested_runs_which_fsl_ui_serves(fsl, tiny_recipe, databases)
 
 
 @pytest.mark.warns("can't log to MLflow at http://127.0.0.1")
+@pytest.mark.slow
 def test_a_lost_server_costs_one_warning_and_is_caught_up_later(
     fsl, tiny_recipe, tiny_run, databases, monkeypatch, capsys
 ):

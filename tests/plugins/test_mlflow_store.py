@@ -40,6 +40,7 @@ def experiment_of(client, folder):
     return client.get_experiment(logged(client, folder).info.experiment_id).name
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_moment_while_the_database_is_made_costs_nothing(databases, folder):
     copies = databases[1]
     shutil.copytree(copies[len(copies) // 2], "runs")
@@ -52,6 +53,7 @@ def test_a_kill_at_any_moment_while_the_database_is_made_costs_nothing(databases
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+@pytest.mark.slow
 def test_four_processes_start_at_once_on_a_new_store(client, folder):
     log(folder)  # so that the forks have nothing left to import, and all start together
     Path("new").mkdir()

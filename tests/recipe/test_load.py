@@ -118,7 +118,7 @@ def test_an_option_of_a_default_component_can_be_overridden():
 
 
 def test_the_method_supplies_the_sampler():
-    Path("mine.yaml").write_text(BASE)
+    Path("mine.yaml").write_text(BASE + "stages: {meta: {steps: 1}}")
     for method, queries in {"protonet": (5, 0), "castle": (0, 128)}.items():
         recipe = load_recipe("mine.yaml", {"method": method, "stages.meta.sampler.shots": 5})
         sampler = recipe.stages["meta"].sampler.options

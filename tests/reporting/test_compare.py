@@ -19,12 +19,6 @@ HM = "test/3w1s/hm"
 
 
 @pytest.fixture
-def no_figures(monkeypatch):
-    """`fsl compare` draws a report each time, which takes longer than all else."""
-    monkeypatch.setattr("fsl_core.reporting.comparison.write_page", lambda folder, *_: folder)
-
-
-@pytest.fixture
 def made_up(tiny_run):
     """Writes a run folder with given values [draws, tasks], and provenance like a real run's."""
 
@@ -60,7 +54,7 @@ def half_width(test):
 
 
 @pytest.mark.parametrize("tasks", [2, 20, 5000])
-def test_the_paired_interval_is_scipys(fsl, made_up, no_figures, tasks):
+def test_the_paired_interval_is_scipys(fsl, made_up, tasks):
     first, second = correlated(tasks)
     runs = made_up("a", first), made_up("b", second)
     (found,) = json.loads(fsl("compare", *runs, "--json").out)["differences"]
@@ -74,7 +68,7 @@ def test_the_paired_interval_is_scipys(fsl, made_up, no_figures, tasks):
     }
 
 
-def test_a_run_minus_itself_is_exactly_zero(fsl, tiny_run, no_figures):
+def test_a_run_minus_itself_is_exactly_zero(fsl, tiny_run):
     found = json.loads(fsl("compare", tiny_run.folder, tiny_run.folder, "--json").out)
     assert {each["metric"] for each in found["differences"]} == set(tiny_run.results.metrics)
     assert {(each["mean"], each["ci95"]) for each in found["differences"]} == {(0, 0)}
@@ -109,7 +103,7 @@ def test_seeds_share_a_row_and_their_spread_is_apart_from_the_tasks(made_up):
     ],
 )
 @pytest.mark.warns("The runs differ in", "Trained on the novel shots")
-def test_runs_on_other_tasks_are_named_and_not_paired(fsl, made_up, no_figures, change, said):
+def test_runs_on_other_tasks_are_named_and_not_paired(fsl, made_up, change, said):
     first, second = correlated(40)
     runs = made_up("a", first), made_up("b", second, **change)
     (found,) = compare(*runs).differences
@@ -143,6 +137,7 @@ def test_the_baseline_of_a_metric_is_the_first_row_that_has_it(made_up):
     assert [row[4][:5] for row in table.rows] == ["", "basel", f"{(second - first).mean():+.2f}"]
 
 
+@pytest.mark.draws
 def test_names_stay_text_in_every_format(made_up):
     name = '=1+1, "x" <b>|50%_& $\\y$'
     comparison = compare(made_up("a", [1, 2]), made_up(name, [0, 1]))
@@ -156,9 +151,7 @@ def test_names_stay_text_in_every_format(made_up):
 
 
 @pytest.mark.parametrize(("columns", "tables"), [(200, 1), (50, 3)])
-def test_the_table_is_split_to_fit_the_terminal(
-    fsl, tiny_run, no_figures, monkeypatch, columns, tables
-):
+def test_the_table_is_split_to_fit_the_terminal(fsl, tiny_run, monkeypatch, columns, tables):
     monkeypatch.setenv("COLUMNS", str(columns))
     shutil.copytree(tiny_run.folder, "copy")
     lines = fsl("compare", tiny_run.folder, "copy").out.splitlines()
@@ -181,6 +174,7 @@ def test_compare_refuses_what_is_no_run_and_overwrites_nothing(fsl, tiny_run):
     assert Path("copy/report.html").read_bytes() == (tiny_run.folder / "report.html").read_bytes()
 
 
+@pytest.mark.draws
 def test_a_report_opens_with_accuracy_and_saves_each_figure_three_ways(
     tiny_run, monkeypatch, every_figure_format
 ):

@@ -76,6 +76,7 @@ def test_the_curve_and_the_confusions_agree_with_the_scores(tiny_run):
         ),
     ],
 )
+@pytest.mark.draws
 def test_other_protocols_get_the_figures_that_they_have_data_for(
     fsl, tiny_recipe, overrides, figures
 ):
@@ -84,6 +85,7 @@ def test_other_protocols_get_the_figures_that_they_have_data_for(
     assert Page("run").figures == figures
 
 
+@pytest.mark.draws
 def test_all_class_results_alone_get_a_report(tiny_run):
     described = Description("test", {"classes": "all", "shots": 1}, "acc_a")
     values, about = {described.key: np.float32([0, 100])}, tiny_run.results.provenance
@@ -93,6 +95,7 @@ def test_all_class_results_alone_get_a_report(tiny_run):
     assert "50.00 ± 98.00" in Page("run").text
 
 
+@pytest.mark.draws
 def test_class_names_stay_text(tiny_recipe, photos, recwarn):
     names = ["<script>alert(1)<b>", '"a" & $\\frac$', "_鷺, é"]
     write_classes(Path("data/test"), dict.fromkeys(names, 6))
@@ -108,6 +111,7 @@ def test_class_names_stay_text(tiny_recipe, photos, recwarn):
     ("owner", "name"), [(FigureData, "add"), (FigureData, "summary"), (page, "write_page")]
 )
 @pytest.mark.warns("no result is lost. ZeroDivisionError")
+@pytest.mark.draws
 def test_a_failure_in_the_report_loses_no_result(fsl, tiny_run, monkeypatch, owner, name):
     monkeypatch.setattr(owner, name, lambda *_: 1 / 0)
     code, _, err = fsl("eval", tiny_run.folder, "--out", "run")

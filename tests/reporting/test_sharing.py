@@ -39,6 +39,7 @@ def shared_text(folder):
     return "".join(f.read_text("utf-8") for each in patterns for f in Path(folder).rglob(each))
 
 
+@pytest.mark.draws
 def test_a_sweep_over_own_folders_shares_nothing_of_them(tiny_recipe, photos):
     roots = [shutil.copytree(photos, Path(f"secret{n}", "photos").absolute()) for n in "ab"]
     out = Path("secretc", "out").absolute()
@@ -55,6 +56,7 @@ def test_a_benchmarks_report_shows_its_images(tiny_recipe):
     assert "data:image/jpeg;base64,/9j/" in (folder / "report.html").read_text("utf-8")
 
 
+@pytest.mark.draws
 def test_what_a_stored_run_holds_of_photos_stays_out_of_new_reports(copy_run):
     caveat = "2 images are blank, such as /home/secret/cat/aunt edna.png."
     protocol = {"seed": 0, "metrics": [], "dataset": {"root": "/home/secret/other"}}

@@ -33,6 +33,7 @@ def test_a_run_prints_its_table_and_fills_its_folder(fsl, tiny_recipe):
     assert set(stored["provenance"]["calibration"]) == {"3w1s", "3w2s"}
 
 
+@pytest.mark.slow
 def test_the_resolved_recipe_repeats_the_run_in_another_process(tiny_run):
     command = [
         sys.executable,
@@ -183,6 +184,8 @@ def test_tiered_smoke_runs_every_stage_on_a_stand_in(fsl, tmp_path, layout):
     assert "test/3w4s/hm_calibrated" in Results.load("run").metrics
 
 
+@pytest.mark.warns("exact duplicates of 1 image")
+@pytest.mark.slow
 def test_castle_runs_on_real_omniglot(real_data):
     real_data("omniglot")
     short = [

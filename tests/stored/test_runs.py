@@ -12,7 +12,7 @@ import samples
 from fsl_core import Model, Results, compare, evaluate, hookimpl, load_recipe, run, sweep
 
 pytestmark = pytest.mark.warns(
-    "tested at 2", "copies or near", "Left out of the figures", "training class", "share 12 classes"
+    "tested at 2", "copies or near", "Left out of the figures", "training class", "share 12 class", "no calibration"
 )
 FIRST, SECOND, THIRD = "cc7bddd", "490db7b", "0.2.0"
 RUNS = [

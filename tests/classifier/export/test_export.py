@@ -127,6 +127,7 @@ def served(folder, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:.*Any type hint")  # of MLflow's own classes, as it is imported
 @pytest.mark.warns("next to nothing to see in 1 image")  # that model puts white behind the icon
+@pytest.mark.slow
 def test_a_served_mlflow_model_answers_as_predict_does(fsl, tmp_path):
     folder = write_classes(tmp_path / "in", CLASSES)
     photo = np.array(Image.fromarray(class_images("cat", 1)[0]).resize((900, 700)))

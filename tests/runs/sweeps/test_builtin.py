@@ -36,7 +36,7 @@ def test_every_sweep_passes_its_checks(stand_in, name):
         ("mini_cross_domain", ["tim", "pt_map"], "u_to_u"),
     ],
 )
-def test_a_sweep_runs_with_smoke(stand_in, undrawn, name, only, key):
+def test_a_sweep_runs_with_smoke(stand_in, name, only, key):
     settings = [*shrink(name, stand_in), "evaluate.draws=1"]
     result = sweep(name, settings, seeds=[0], only=only, smoke=True)
     assert len(result.finished) == len(result.comparison.rows) > 1 and not result.failed

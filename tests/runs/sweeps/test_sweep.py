@@ -130,7 +130,7 @@ seeds: [3, 4]
     first, last = runs[0].plan.recipe, runs[-1].plan.recipe
     assert (first.stages["meta"].lr, first.method.options.synthesizer.options.size) == (1e-5, 0)
     assert (last.method.name, last.stages["meta"].lr) == ("protonet", 0.5)
-    assert (last.stages["meta"].shots, last.evaluate.shots) == (2, [2])
+    assert (last.stages["meta"].shot_counts, last.evaluate.shots) == ([2], [2])
     assert (last.evaluate.tasks, last.evaluate.queries, last.evaluate.calibration_tasks) == (
         7,
         2,
@@ -194,6 +194,7 @@ def test_mistakes_are_refused_before_any_run(fsl, write_sweep, text, arguments, 
 
 
 @pytest.mark.warns("failed, and the sweep goes on")
+@pytest.mark.slow
 def test_runs_in_several_processes_end_as_they_would_in_one(fsl, tiny_recipe, tiny_run, trained):
     Path("fail").touch()
     code, _, err = fsl("sweep", tiny_recipe, *THREE, "--jobs", "2")
@@ -234,6 +235,7 @@ def test_a_leftover_of_a_kill_doesnt_block_a_sweep(tiny_recipe):
     assert len(sweep(tiny_recipe, out="out", resume=True).finished) == 1
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_a_sweep_with_jobs(tiny_recipe, trained):
     arguments = [tiny_recipe, "plugins=saboteur.py", "stages.pretrain.steps=1000000"]
     arguments += ["--seeds", "0,1,2,3,4", "--jobs", "2", "--out", "out"]
