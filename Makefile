@@ -13,7 +13,7 @@ quickstart: $(VENV)/.has-fsl
 test: $(VENV)/.has-dev-tools
 	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST) -m 'not slow'
 
-# The tests that start servers, kernels or other processes, or that work at a real size.
+# The tests that start other processes, read real data, train at length, or try every recipe.
 test-slow: $(VENV)/.has-dev-tools
 	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST) -m slow
 

@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import re
@@ -34,6 +35,14 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "slow: `make test-slow` runs it, and `make test` doesn't")
     for rule in ("error", "ignore::ResourceWarning"):
         config.addinivalue_line("filterwarnings", rule)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "real_data" in item.fixturenames:
+            item.add_marker("slow")
+    gc.freeze()  # or each full collection walks all that torch and MLflow have imported
 
 
 @pytest.hookimpl(wrapper=True)

@@ -46,6 +46,7 @@ def outcomes(model, features):
     return confidence.view_as(right).numpy(), right.float().numpy()
 
 
+@pytest.mark.slow
 def test_what_fit_promises_comes_true_on_fresh_images(setup):
     features = clouds(125, 120, noise=2)
     found, fresh = fit_clouds(setup, features[:25, :20]), features[:, 20:]

@@ -33,6 +33,7 @@ def list_examples():
 
 @pytest.mark.warns("No stage has trained this model")
 @pytest.mark.parametrize("example", list(list_examples()), ids=lambda each: each.name)
+@pytest.mark.slow
 def test_an_example_gives_what_it_shows(example):
     report = []
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)

@@ -47,6 +47,7 @@ EXPORTED = ["acastle", "maml", "tim"]
 
 
 @pytest.mark.parametrize("name", builtin_recipes())
+@pytest.mark.slow
 def test_every_recipe_passes_its_checks(stand_in, name):
     settings = in_miniature(stand_in)
     if "ranpac" in name:

@@ -6,10 +6,13 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 NOT_NEEDED = ("imagecodecs", "mlflow", "python_calamine", "sqlalchemy")
 
 
+@pytest.mark.slow
 def test_the_rehearsal_stops_goes_on_and_writes_its_results(stand_in, monkeypatch):
     for name in NOT_NEEDED:
         monkeypatch.setitem(sys.modules, name, None)

@@ -25,6 +25,7 @@ LATER_CLASSES = "evaluate.evaluations=[all_classes, later_classes]"
 GCR = ["method=gcr", ALL_CLASSES, "evaluate.metrics=u_to_u"]
 
 
+@pytest.mark.slow
 def test_castles_ablations_each_change_the_scores(tiny_recipe):
     def score(*overrides):
         base = [*UNCALIBRATED, *TWO_SHOTS, "stages.meta.lr=0.1"]
@@ -62,6 +63,7 @@ def test_a_plan_says_where_it_departs_from_its_recipe(tiny_recipe, photos, overr
     assert caveat in " ".join(check(tiny_recipe, overrides, smoke=True).caveats)
 
 
+@pytest.mark.slow
 def test_gcrs_six_ablations_each_train_another_network(tiny_recipe):
     base = [*GCR, *UNCALIBRATED, *TWO_SHOTS, "stages.meta.augment.shift=0.2"]
     networks = set()

@@ -62,6 +62,7 @@ def test_the_sweep_file_has_the_runs_that_the_page_says():
 
 
 @pytest.mark.warns("No stage has trained this model")
+@pytest.mark.slow
 def test_the_python_examples_run(photos, monkeypatch, request):
     logger = logging.getLogger("fsl_core")
     monkeypatch.setattr(logger, "filters", [])

@@ -44,6 +44,7 @@ class TestBuiltIn(MethodContract):
         if request.param == "moment_pretraining":  # it pools the places, so channels must tell them
             self.backbone = self.backbone | {"width": 32}
 
+    @pytest.mark.slow
     def test_learns_a_tiny_problem(self):
         self.steps, self.lr = 20, 8e-3  # enough for most, and the others get further attempts
         super().test_learns_a_tiny_problem()

@@ -55,7 +55,7 @@ def test_reading_a_run_executes_nothing(fsl, sent, command):
         "predict sent photos/val",
         "test sent photos/train",
         "add sent photos/val --out new",
-        "export sent --out m.onnx",
+        pytest.param("export sent --out m.onnx", marks=pytest.mark.slow),
     ],
 )
 @pytest.mark.warns("has no gallery")

@@ -165,6 +165,7 @@ def test_tiered_without_data_says_what_to_get_and_where_to_put_it(fsl, tmp_path,
 
 @pytest.mark.parametrize("layout", ["folders", "npz"])
 @pytest.mark.warns("tested at 4")
+@pytest.mark.slow
 def test_tiered_smoke_runs_every_stage_on_a_stand_in(fsl, tmp_path, layout):
     for split, classes in {"train": range(4), "val": range(4, 6), "test": range(6, 9)}.items():
         if layout == "folders":

@@ -24,6 +24,7 @@ class Valueless(Runtime):
 
 
 @pytest.mark.parametrize(("method", "name"), [("castle", "pretrain"), *CASES])
+@pytest.mark.slow
 def test_a_training_step_reads_no_value(tiny_recipe, tiny_run, method, name):
     options = {"ifsl": ", newton_steps: 1, cg_steps: 1", "metaoptnet": ", svm_steps: 2"}
     overrides = [f"method={{name: {method}{options.get(method, '')}}}", f"stages.{name}.clip=1"]

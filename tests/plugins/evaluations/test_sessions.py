@@ -130,6 +130,7 @@ def test_cifar_as_folders_draws_its_shots_and_smoke_keeps_every_session(tmp_path
     assert len(metrics["test/session8/hm"]["draws"]) == 2 and "test/session9/acc" not in metrics
 
 
+@pytest.mark.slow
 def test_mini_imagenet_follows_the_published_lists(tmp_path, shared_data):
     shutil.copytree(shared_data / "splits/fscil-mini-imagenet", tmp_path / "splits/fscil")
     (tmp_path / "images").mkdir()

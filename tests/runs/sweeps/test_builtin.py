@@ -22,6 +22,7 @@ def shrink(name, root):
 
 
 @pytest.mark.parametrize("name", builtin_sweeps())
+@pytest.mark.slow
 def test_every_sweep_passes_its_checks(stand_in, name):
     assert builtin_sweeps()[name].read_text().splitlines()[0].endswith(f":  fsl sweep {name}")
     _, runs = plan_sweep(name, shrink(name, stand_in), seeds=[0], smoke=True)

@@ -26,6 +26,7 @@ def test_a_recipe_trains_for_each_count_that_it_tests(name):
 
 
 @pytest.mark.parametrize("name", builtin_sweeps())
+@pytest.mark.slow
 def test_each_row_of_a_sweep_trains_for_each_count_that_it_tests(name):
     path = builtin_sweeps()[name]
     for point in expand(read_sweep_file(path), path, {}, []):
