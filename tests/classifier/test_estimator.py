@@ -13,6 +13,7 @@ pytestmark = pytest.mark.usefixtures("quick_fit")
 
 @parametrize_with_checks([FewShotClassifier()])
 @pytest.mark.warns("come in bursts", "too few different pictures", "Each class is one picture")
+@pytest.mark.slow
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 

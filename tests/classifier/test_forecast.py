@@ -35,6 +35,7 @@ def truth(model):
 
 @pytest.mark.parametrize(("bursts", "length"), [(24, 1), (12, 2), (6, 4)])
 @pytest.mark.warns("come in bursts")
+@pytest.mark.slow
 def test_the_forecast_and_the_probabilities_hold_on_new_photos(bursts, length, capsys):
     found = fit_features(Setup.of("conv4", size=16), photos(1, bursts, length), NAMES)
     accuracy, confidence = truth(found.model)

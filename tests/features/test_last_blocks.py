@@ -78,6 +78,7 @@ def test_no_cut_comes_after_something_that_learns_is_random_or_runs_twice():
 
 
 @pytest.mark.parametrize("method", ["castle", "relationnet", "gcr"])
+@pytest.mark.slow
 def test_the_cache_changes_only_rounding(tiny_recipe, trunk_images, method):
     settings = [f"method={method}", LAST, "stages.meta.select=null"]
     plain = run(tiny_recipe, [*settings, "stages.meta.cache=false"])

@@ -49,6 +49,10 @@ class TestBuiltIn(MethodContract):
         self.steps, self.lr = 20, 8e-3  # enough for most, and the others get further attempts
         super().test_learns_a_tiny_problem()
 
+    @pytest.mark.slow
+    def test_each_objective_can_be_minimised(self):
+        super().test_each_objective_can_be_minimised()
+
 
 class Forgetful(Method):
     """Keeps a task's state in an attribute, mixes tasks and padding, and shifts the queries."""

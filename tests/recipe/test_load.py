@@ -21,6 +21,7 @@ def problems(text, *overrides):
 
 
 @pytest.mark.parametrize("name", builtin_recipes())
+@pytest.mark.slow
 def test_a_built_in_recipe_is_valid_and_survives_being_resolved(name):
     recipe = load_recipe(f"recipes/{name}.yaml")
     assert builtin_recipes()[name].read_text().splitlines()[0].endswith(f"fsl run {name}")

@@ -118,6 +118,7 @@ def write(save, python2_pickle):
     [(MINI, layout) for layout in (folders, ravi, gidaris, ren, ren_with_bytes, ilsvrc_by_number)]
     + [(TIERED, layout) for layout in (folders, ren_pngs, metaoptnet, ilsvrc)],
 )
+@pytest.mark.slow
 def test_red_comes_out_red_in_order_and_with_its_label(load, write, name, layout):
     write(layout)
     data = load(name, holdout=(0, 0))
