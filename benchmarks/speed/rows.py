@@ -91,7 +91,10 @@ def tasks_from_features(folder: Path, scale: float) -> str:
     """CPU: the same on 12,000 cached features of 640 numbers"""
     features, tasks = torch.rand(12_000, 640), scaled(10_000, scale)
     theirs = baselines.easyfsl_from_features(features, [i // 600 for i in range(12_000)], tasks)
-    recipe, runtime = load_recipe("protonet_mini", PROTONET), Runtime.choose("cpu")
+    recipe, runtime = (
+        load_recipe("protonet_mini", ["evaluate.metrics=u_to_u"]),
+        Runtime.choose("cpu"),
+    )
     images, method = stored_images(20, 600, 1, runtime), recipe.architecture.build(ClassCounts(2))
     encoder = GivenFeatures(method, runtime, given={images: features})
     ours = seconds(lambda: run_tasks(recipe, encoder, images, None, 5, tasks))
