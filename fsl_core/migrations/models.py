@@ -24,6 +24,11 @@ def upgrade_2_to_3(model: dict[str, Any], folder: Path) -> dict[str, Any]:
     return kept | {"architecture": architecture, "calibration": model["scaling"]}
 
 
+def complete_gallery(tensors: dict[str, Any]) -> dict[str, Any]:
+    """Give empty signatures to a gallery from before format 3, which kept none."""
+    return {"signatures": tensors["hashes"].new_zeros(len(tensors["hashes"]), 0).float()} | tensors
+
+
 def _find_plugins(run: Path) -> list[str]:
     try:
         names = yaml.safe_load((run / "recipe.yaml").read_bytes())["plugins"]

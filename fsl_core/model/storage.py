@@ -17,6 +17,7 @@ from fsl_core.errors import UserError
 from fsl_core.files import atomic, read_json, refuse_existing, write_json
 from fsl_core.interfaces.task import ClassCounts
 from fsl_core.migrations import current_format, upgrade, write_stored
+from fsl_core.migrations.models import complete_gallery
 from fsl_core.migrations.plugins import upgrade_source
 from fsl_core.model.calibration import Calibration
 from fsl_core.model.gallery import TENSORS, Gallery
@@ -160,10 +161,8 @@ def _read_gallery(folder: Path, classes: Sequence[str], device: torch.device) ->
     content = read_json(folder / "gallery.json", GALLERY_FORMAT)
     del content["format"]
     try:
-        about = dict(_GalleryFile.model_validate(content))
-        looks = tensors.get("signatures", torch.zeros(len(about["labels"]), 0))
-        about |= {"hashes": tensors["hashes"], "signatures": looks}
-        gallery = Gallery(tensors["features"].to(device), **about)
+        about = dict(_GalleryFile.model_validate(content)) | complete_gallery(tensors)
+        gallery = Gallery(**about | {"features": tensors["features"].to(device)})
         if not len(gallery.features) == len(gallery.labels) == len(gallery.names):
             raise ValueError("it doesn't list as many photos as there are features")
         if strangers := set(gallery.labels) - set(classes):

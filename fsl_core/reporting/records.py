@@ -77,7 +77,7 @@ class Record:
     @property
     def code(self) -> dict[str, str]:
         """By component, the hash or revision of the code that the run used, where it is known."""
-        return {shareable(name): each for name, each in self.about.get("code", {}).items()}
+        return {shareable(name): each for name, each in self.about["code"].items()}
 
 
 def share_folder(path: str) -> str:
