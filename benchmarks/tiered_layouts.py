@@ -3,7 +3,7 @@
     python benchmarks/tiered_layouts.py FOLDER [a.b=value ...]
     python benchmarks/tiered_layouts.py FOLDER --memory 5000 20000
 
-The recipes are unchanged but for their steps and ways, and any overrides. Each task's figures must
+Only the recipes' steps, training shots and ways change, besides overrides. Each task's figures must
 equal those from the first layout of its group. Runs on the same pixels share stages and features.
 `--memory` instead gives the peak memory of preparing so many images from shards, on Linux.
 """
@@ -32,7 +32,8 @@ from scipy.io import savemat
 from fsl_core import Split, load_recipe, run
 from fsl_plugins.datasets.shards import imagenet_wnids
 
-SHORT = ["stages.pretrain.steps=1", "stages.meta.steps=1", "evaluate.ways=5", "tracker=none"]
+SHORT = ["stages.pretrain.steps=1", "stages.meta={steps: 1, sampler: {shots: 1}}"]
+SHORT += ["evaluate.ways=5", "tracker=none"]
 SIZES = {"train": (24, 104), "val": (5, 20), "test": (5, 20)}
 """Classes and images of each: about the fewest that the recipe's episodes and hold-out take."""
 VALIDATION_IMAGES, SHARD_IMAGES, ROW_GROUP_IMAGES = 50, 1000, 100
