@@ -148,8 +148,8 @@ imagenet_layouts:
   table: |
     | Seen test images | Layouts | Recipes | Runs | 5-way 1-shot U→U |
     |---|---|---|---|---|
-    | held out | Ravi's and the five forms of ImageNet; for `castle_tiered` also split folders, Ren's and MetaOptNet's | `castle_tiered`, `castle_mini` | 15 | 24.43 |
-    | validation set | the five forms of ImageNet | `castle_tiered`, `castle_mini` | 10 | 24.87 |
+    | held out | Ravi's and the five forms of ImageNet; for `castle_tiered` also split folders, Ren's and MetaOptNet's | `castle_tiered`, `castle_mini` | 15 | 24.47 |
+    | validation set | the five forms of ImageNet | `castle_tiered`, `castle_mini` | 10 | 24.79 |
 
 imagenet_memory:
   command: |
