@@ -162,7 +162,8 @@ def _read_gallery(folder: Path, classes: Sequence[str], device: torch.device) ->
     del content["format"]
     try:
         about = dict(_GalleryFile.model_validate(content)) | complete_gallery(tensors)
-        gallery = Gallery(**about | {"features": tensors["features"].to(device)})
+        about["features"] = about["features"].to(device)
+        gallery = Gallery(**about)
         if not len(gallery.features) == len(gallery.labels) == len(gallery.names):
             raise ValueError("it doesn't list as many photos as there are features")
         if strangers := set(gallery.labels) - set(classes):
