@@ -1,25 +1,26 @@
-"""The commands that make a photo classifier, change it and use it."""
+"""The commands that make a photo classifier, change it and measure it."""
 
 import dataclasses
-import io
 import json
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
 import fsl_core
-from fsl_core.cli.common import TrustOption, print_columns, print_table, say
-from fsl_core.console import error, note, warn
+from fsl_core.cli.common import (
+    DeviceOption,
+    JsonLinesOption,
+    ModelArgument,
+    TrustOption,
+    print_columns,
+    print_table,
+    say,
+)
+from fsl_core.console import note, warn
 from fsl_core.errors import UserError, counted
 from fsl_core.files import refuse_existing
 
-DeviceOption = Annotated[
-    Literal["auto", "cpu", "cuda", "mps"],
-    Option(help="auto is a CUDA GPU if one works. mps, for Apple's GPUs, is untested."),
-]
-ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A model's or a run's folder.")]
 DATA_HELP = "Class folders, split folders, a CSV file, or an archive of any of these."
 PathColumnOption = Annotated[
     str | None, Option(metavar="NAME", help="A CSV file's column of files or ids.")
@@ -32,8 +33,6 @@ ImagesOption = Annotated[
 ]
 DataArgument = Annotated[Path, Argument(metavar="DATA", help=DATA_HELP)]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]
-JsonLinesOption = Annotated[bool, Option("--json", help="Print JSON Lines.")]
-OUTPUT_HELP = "Give the ONNX file that output too."
 
 app = Typer()
 
@@ -153,63 +152,6 @@ def add(
 
 
 @app.command()
-def predict(
-    model: ModelArgument,
-    paths: Annotated[
-        list[str], Argument(metavar="PATH...", help="Images, or folders to search to any depth.")
-    ],
-    as_json: JsonLinesOption = False,
-    as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
-    top: Annotated[int, Option(min=1, help="How many classes to give for an image.")] = 3,
-    threshold: Annotated[
-        float, Option(min=0, max=1, help='Answer "unknown" below this probability.')
-    ] = 0.0,
-    reject: Annotated[
-        float,
-        Option(
-            min=0,
-            max=1,
-            metavar="SHARE",
-            help='Answer "unknown" for unfamiliar images, giving up this share of known ones.',
-        ),
-    ] = 0.0,
-    explain: Annotated[
-        int, Option(min=0, metavar="N", help="Name the N nearest training photos.")
-    ] = 0,
-    device: DeviceOption = "auto",
-    trust_code: TrustOption = False,
-) -> None:
-    """Name the class of each image. If one is unreadable, the exit status is 2."""
-    from fsl_core.reporting import predictions
-
-    if as_json and as_csv:
-        raise UserError("--json and --csv can't go together. Choose one.")
-    loaded, failures = fsl_core.Model.load(model, device=device, trust_code=trust_code), []
-
-    def report(problem: UserError) -> None:
-        failures.append(problem)
-        error(str(problem))
-
-    answers = loaded.predict(
-        paths, top=top, threshold=threshold, reject=reject, explain=explain, on_error=report
-    )
-    if loaded.calibration.caveat:
-        warn(loaded.calibration.caveat)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(line_buffering=True)
-    if as_json:
-        lines = predictions.format_json(answers, bool(explain))
-    elif as_csv:
-        lines = predictions.format_csv(answers, loaded, top, explain)
-    else:
-        lines = predictions.format_table(answers, loaded)
-    for line in lines:
-        print(line)
-    if failures:
-        raise UserError(f"{counted(len(failures), 'path')} could not be answered.")
-
-
-@app.command()
 def test(
     model: ModelArgument,
     data: DataArgument,
@@ -264,23 +206,3 @@ def suspects(
     if rows:
         print_table(for_terminal(Table("", header, rows)))
     say(f"While held out, {counted(len(found), 'photo')} got another label.")
-
-
-@app.command()
-def export(
-    model: ModelArgument,
-    out: Annotated[Path, Option(metavar="PATH", help="A new ONNX file, or MLflow folder.")],
-    kind: Annotated[Literal["onnx", "mlflow"], Option("--format", help="What to write.")] = "onnx",
-    embedding: Annotated[bool, Option("--embedding", help=OUTPUT_HELP)] = False,
-    familiarity: Annotated[bool, Option("--familiarity", help=OUTPUT_HELP)] = False,
-    trust_code: TrustOption = False,
-) -> None:
-    """Write a model that runs without fsl or torch."""
-    if embedding and kind != "onnx":
-        raise UserError("--embedding is for --format onnx.")
-    loaded = fsl_core.Model.load(model, device="cpu", trust_code=trust_code)
-    if kind == "onnx":
-        fsl_core.export_onnx(loaded, out, embedding=embedding, familiarity=familiarity)
-    else:
-        fsl_core.export_mlflow(loaded, out)
-    say(f"The {kind} model is in {out}")

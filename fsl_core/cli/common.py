@@ -1,7 +1,8 @@
 """Arguments and output that several kinds of command share."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 from rich.console import Console
 from rich.table import Column, Table
@@ -13,6 +14,12 @@ OverridesArgument = Annotated[
     list[str] | None,
     Argument(metavar="[a.b=value]...", help="Settings to change. Each value is YAML."),
 ]
+DeviceOption = Annotated[
+    Literal["auto", "cpu", "cuda", "mps"],
+    Option(help="auto is a CUDA GPU if one works. mps, for Apple's GPUs, is untested."),
+]
+ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A model's or a run's folder.")]
+JsonLinesOption = Annotated[bool, Option("--json", help="Print JSON Lines.")]
 TrustOption = Annotated[
     bool, Option("--trust-code", help="Run its plugin files, though you have never run them.")
 ]
