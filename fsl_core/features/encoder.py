@@ -12,6 +12,7 @@ from fsl_core import distributed
 from fsl_core.console import progress
 from fsl_core.data.images import Images
 from fsl_core.data.io.cache import cached, go_without, keep_within_limit
+from fsl_core.data.io.pixels import Pixels
 from fsl_core.data.split import Indices
 from fsl_core.errors import UserError
 from fsl_core.features.trunk import Trunk, repeatable_kernels
@@ -85,6 +86,15 @@ class Encoder:
 
         return encode
 
+    def probe(self, pixels: Pixels) -> tuple[str, Tensor]:
+        """Return a hash of the backbone's weights and of some images' features, and those features.
+
+        In a cache's key, it notices an edit to a plugin's code too.
+        """
+        with repeatable_kernels():
+            features = self.encode(self.runtime.tensor(pixels))
+        return digest_tensors({**self.method.backbone.state_dict(), "probe": features}), features
+
     def _encode_all(self, images: Images) -> Tensor:
         """Processes share out whole batches, so the features are those that one would compute."""
         batches = np.split(np.arange(len(images)), range(0, len(images), self.batch_size)[1:])
@@ -104,14 +114,10 @@ class Encoder:
         return self.trunk.features(images, index)
 
     def _key(self, images: Images) -> str:
-        """A few real features are part of it, so that an edit to a plugin's code is noticed."""
         # Not `gather`, which would put all the images on a GPU.
-        first = images.read(np.arange(min(PROBE_IMAGES, len(images))))
-        with repeatable_kernels():
-            probe = self.encode(self.runtime.tensor(first))
-        tensors = {**self.method.backbone.state_dict(), "probe": probe}
+        behaviour, _ = self.probe(images.read(np.arange(min(PROBE_IMAGES, len(images)))))
         rounding = [self.trunk.key] if self.trunk else []
-        return digest(FEATURES_FORMAT, images.fingerprint, digest_tensors(tensors), *rounding)
+        return digest(FEATURES_FORMAT, images.fingerprint, behaviour, *rounding)
 
 
 def _read_features(path: Path) -> Tensor | None:

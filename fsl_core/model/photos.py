@@ -11,20 +11,18 @@ import numpy as np
 import torch
 
 from fsl_core.components.registry import installed
-from fsl_core.console import note, progress, warn
+from fsl_core.console import note, warn
 from fsl_core.data.class_names import ClassNames
 from fsl_core.data.io.examples import group_by_class, is_labelled
 from fsl_core.data.io.pictures import PathLike as PathLike, Pictures, named_images
 from fsl_core.data.io.sources import ImageList
-from fsl_core.data.io.store import pixel_hashes
 from fsl_core.data.quality.copies import Copies
-from fsl_core.data.quality.duplicates import signatures
-from fsl_core.data.quality.survey import blank_warnings, crop_warnings, is_blank
+from fsl_core.data.quality.survey import blank_warnings, crop_warnings
 from fsl_core.data.split import Split, small_classes
 from fsl_core.errors import UserError, counted
 from fsl_core.features.encoder import Encoder
+from fsl_core.features.photos import embed_all
 from fsl_core.model.gallery import Gallery
-from fsl_core.tensor_buffer import TensorBuffer
 
 WHOLE = "all"
 """The one part of data that has no splits."""
@@ -115,23 +113,20 @@ def embed_to_learn(splits: list[Split], encoder: Encoder) -> tuple[list[Gallery]
 
 def embed_photos(photos: Split, encoder: Encoder) -> Gallery:
     """Compute the photos' features, hashes and signatures. Unreadable ones are refused together."""
-    features, looks = TensorBuffer(len(photos)), TensorBuffer(len(photos))
-    hashes, blank = [], []
-    with progress("embedding images", len(photos)) as advance:
-        for chunk in photos.source.decoded(encoder.method.backbone.preprocess):
-            looks.append(signatures(chunk))
-            hashes += pixel_hashes(chunk).view(np.int64).tolist()
-            blank += is_blank(chunk).tolist()
-            for pixels in np.array_split(chunk, -(-len(chunk) // encoder.batch_size)):
-                features.append(encoder.encode(encoder.runtime.tensor(pixels)))
-                advance(len(pixels))
     names = [photos.source.name(row) for row in range(len(photos))]
+
+    def refuse(error: UserError) -> None:
+        for _ in photos.source.decoded(encoder.method.backbone.preprocess):
+            pass  # decoding alone finds the other unreadable ones far sooner
+        raise error
+
+    found = embed_all(zip(names, photos.source.raw(), strict=False), len(photos), encoder, refuse)
     labels = tuple(photos.classes[label] for label in photos.labels.tolist())
-    blanks = np.flatnonzero(blank).tolist()
-    _refuse_lost_content([(hashes[row], labels[row], names[row]) for row in blanks], len(photos))
-    warn_of_blanks([names[row] for row in blanks])
+    blanks = [(int(found.hashes[row]), labels[row], names[row]) for row in found.blanks]
+    _refuse_lost_content(blanks, len(photos))
+    warn_of_blanks([names[row] for row in found.blanks])
     relative = tuple(_relative(name, photos.origin) for name in names)
-    return Gallery(features.tensor(), labels, relative, torch.tensor(hashes), looks.tensor())
+    return Gallery(found.features, labels, relative, found.hashes, found.signatures)
 
 
 def _refuse_lost_content(blanks: list[tuple[int, str, str]], total: int) -> None:
@@ -174,7 +169,7 @@ def _path_order(image: tuple[str, object]) -> str:
 
 def _relative(name: str, origin: str) -> str:
     """A model names no path outside its data's folder."""
-    path, home = Path(name).absolute(), Path(origin).absolute()
+    path, home = (Path(os.path.abspath(each)) for each in (name, origin))  # noqa: PTH100, for `..`
     home = home.parent if home.suffix and not path.is_relative_to(home) else home
     inside = path.relative_to(home) if path.is_relative_to(home) else Path(*Path(name).parts[-2:])
     return inside.as_posix()

@@ -1,27 +1,21 @@
 """Answers for unlabelled images, a batch at a time."""
 
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from fsl_core.data.io.decode import decode
-from fsl_core.data.io.parallel import parallel_map, worker_count
-from fsl_core.data.io.pictures import Named, Pictures, named_images
-from fsl_core.data.io.pixels import Pixels
-from fsl_core.data.quality.survey import is_blank
+from fsl_core.data.io.pictures import Pictures, named_images
 from fsl_core.errors import UserError
 from fsl_core.features.encoder import Encoder
+from fsl_core.features.photos import OnError as OnError, embed_images
 from fsl_core.model.classifier import Classifier
 from fsl_core.model.gallery import Gallery, Neighbour
 from fsl_core.model.photos import warn_of_blanks
 
 UNKNOWN = "unknown"
-OnError = Callable[[UserError], object]
 Rejection = Literal["unfamiliar", "doubtful"]
 Batches = Iterator[tuple[list[str], Tensor]]
 """Images' names, and their features [B,...]."""
@@ -99,21 +93,8 @@ def embed_in_batches(
 
 
 def _embed_batches(pictures: Pictures, encoder: Encoder, on_error: OnError) -> Batches:
-    def read(image: Named) -> tuple[str, Pixels | UserError]:
-        name, raw = image
-        try:
-            preprocess = encoder.method.backbone.preprocess
-            return name, raw if isinstance(raw, UserError) else decode(raw, preprocess, name)
-        except UserError as error:
-            return name, error
-
     blanks: list[str] = []
-    decoded = parallel_map(read, named_images(pictures), worker_count(), processes=False)
-    while batch := list(itertools.islice(decoded, encoder.batch_size)):
-        for error in (each for _, each in batch if isinstance(each, UserError)):
-            on_error(error)
-        if images := [(name, each) for name, each in batch if not isinstance(each, UserError)]:
-            names, pixels = [name for name, _ in images], np.stack([each for _, each in images])
-            blanks += itertools.compress(names, is_blank(pixels))
-            yield names, encoder.encode(encoder.runtime.tensor(pixels))
+    for batch in embed_images(named_images(pictures), encoder, on_error):
+        blanks += [batch.names[row] for row in batch.blanks]
+        yield batch.names, batch.features
     warn_of_blanks(blanks)

@@ -24,7 +24,7 @@ from fsl_core.errors import UserError
 from fsl_core.files import atomic, cache_root
 
 QUIET_WAIT_SECONDS = 2
-KINDS = ("archives", "downloads", "features", "indexes", "stores", "trunks")
+KINDS = ("archives", "downloads", "features", "indexes", "photos", "stores", "trunks")
 """The cache's folders. A user's files may lie there too: only what the ledger has is deleted."""
 USUAL_LIMIT_GB = 50
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
