@@ -61,6 +61,7 @@ nav:
       - reference/api.md
   - Results:
       - Overview: results/README.md
+      - Other people's weights: results/reproduce.md
       - Omniglot: results/omniglot.md
       - miniImageNet: results/mini-imagenet.md
       - tieredImageNet: results/tiered-imagenet.md

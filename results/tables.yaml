@@ -290,6 +290,13 @@ mini_open_set:
     5-shot U→U: test/open5w5s/u_to_u
     5-shot AUROC: test/open5w5s/auroc
   rows: {centred_cosine: , protonet: , oslo: }
+reproduce:
+  columns: {5-way 1-shot: test/5w1s/u_to_u, 5-way 5-shot: test/5w5s/u_to_u, First session: test/session0/acc, Last session: test/sessions/last}
+  rows:
+    cec:
+    cec_head: [null, null, 74.55, null]
+    protonet: [null, 67.0, null, null]
+    relationnet: [50.44, null, null, null]
 fscil_cifar100:
   columns: &sessions
     Last: test/sessions/last

@@ -32,8 +32,21 @@ def absolute(path: Path) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
 
 
-FilePath = Annotated[Path, AfterValidator(absolute)]
-"""A path from the working directory, made absolute so that a saved recipe runs from anywhere."""
+def data_folder() -> Path:
+    """Return the folder of data sets: `FSL_DATA`, which defaults to `data`."""
+    return absolute(Path(os.environ.get("FSL_DATA") or "data"))
+
+
+def _resolve(path: Path) -> Path:
+    is_data = path.parts[:1] == ("$FSL_DATA",)
+    return absolute(data_folder().joinpath(*path.parts[1:]) if is_data else path)
+
+
+FilePath = Annotated[Path, AfterValidator(_resolve)]
+"""A path from the working directory, made absolute so that a saved recipe runs from anywhere.
+
+It may begin with `$FSL_DATA`, for the folder of data sets.
+"""
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 

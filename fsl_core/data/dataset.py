@@ -1,6 +1,5 @@
 """The data set interface, and the five splits that a run uses."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -11,7 +10,7 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
 from fsl_core.components.component import Component
-from fsl_core.components.options import FilePath
+from fsl_core.components.options import FilePath, data_folder
 from fsl_core.data.images import Images
 from fsl_core.data.split import Split, rank_in_class, small_classes
 from fsl_core.errors import UserError
@@ -133,8 +132,7 @@ class Dataset(Component, ABC):
     @property
     def root(self) -> Path:
         """The data's folder: the option `root`, or else `folder` in `FSL_DATA`."""
-        data = Path(os.environ.get("FSL_DATA") or "data").expanduser().resolve()
-        return self.options.root or data / self.folder
+        return self.options.root or data_folder() / self.folder
 
     def splits(self) -> Splits:
         """Read and check the data, and apply the options `holdout` and `limit`.

@@ -37,8 +37,9 @@ class Backbone(Component, nn.Module, ABC):
     """False keeps its convolutions in the plain layout, which is slower."""
 
     class Options(Component.Options):
-        weights: FilePath | None = None
-        """A safetensors or PyTorch checkpoint to start from, with its linear head if it has one."""
+        weights: FilePath | tuple[FilePath, FilePath] | None = None
+        """A safetensors or PyTorch checkpoint to start from, with its linear head if it has one.
+        Of two files, the second has the method's own parts, such as a relation module."""
 
     options: Options
 

@@ -1,6 +1,7 @@
 """The method interface."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -66,6 +67,11 @@ class Method(Component, nn.Module, ABC):
     """Set it if `score_seen` uses the state. Otherwise the evaluator calls that once an image.
 
     It is no tag, since it may depend on the options, as on a synthesizer that adapts seen weights.
+    """
+    works_untrained: bool = False
+    """Set it if the method's random parts start as almost no change, as a small residual does.
+
+    Otherwise a run that neither trains nor loads them warns, and one that tests a checkpoint stops.
     """
     _declared: ClassVar[Tags] = Tags()
 
@@ -215,6 +221,23 @@ class Method(Component, nn.Module, ABC):
             By name, a value in [0, 1] for each task: [T].
         """
         return {}
+
+    def read_parts(
+        self, parts: dict[str, Tensor], read: Callable[[dict[str, Tensor]], dict[str, Tensor]]
+    ) -> dict[str, Tensor]:
+        """Read the method's own parts from someone else's checkpoint.
+
+        Define it if published code has those layers in other shapes.
+
+        Args:
+            parts: The tensors that the method learns, besides its backbone's and its head's.
+            read: Takes such tensors, in the order in which their layers run, and gives the
+                checkpoint's under the same names.
+
+        Returns:
+            The checkpoint's tensors, in the names and shapes of `parts`.
+        """
+        return read(parts)
 
     @classmethod
     def trains(cls, objective: str, options: Any) -> bool:

@@ -52,9 +52,15 @@ def frozen(name: str, find: Callable[[str, str], type]) -> type | None:
 @cache
 def _freeze_cifar(today: Any, frozen_name: str) -> type:
     class Cifar(today):  # type: ignore[misc]
-        """CIFAR-100, whose held-out images are each seen class's last by file name."""
+        """CIFAR-100, whose held-out images are each seen class's last by file name.
 
-        name, folder = frozen_name, today.folder
+        In a copy that is folders, its sessions' shots are drawn.
+        """
+
+        name, folder, revision = frozen_name, today.folder, 1
+
+        def find_shots_by_name(self, train: Any) -> None:
+            return None
 
         def choose_seen_images(self, splits: Any) -> Any:
             return splits

@@ -31,6 +31,8 @@ METHODS: dict[str, Section] = {
     "gcr": {"augment_base": True},
     "castle": {"balance": False},
     "acastle": {"balance": False},
+    "relationnet": {"padding": True},
+    "metagan": {"padding": True},
     "whitened_views": {"covariance": 0.0, "boost": 1.0},
 }
 """These four have the value of each option that fsl 0.1 left out of its files."""

@@ -81,7 +81,9 @@ def execute(
     """Carry a plan out: train, calibrate, evaluate, save and report. `run` has the arguments."""
     recipe = plan.recipe
     plan.runtime.seed(recipe.seed)
-    start = load_starting_weights(recipe.architecture, len(plan.splits.train.classes))
+    n_seen, later = len(plan.splits.train.classes), plan.splits.test_shots
+    n_later, trains = len(later.classes) if later else 0, bool(recipe.active_stages)
+    start = load_starting_weights(recipe.architecture, n_seen, n_later, trains)
     run = open_run(plan, out, resume)
     facts = run.facts() | {"backbone weights": digest_tensors(start)}
     with lock(run.folder, recipe, facts, resume):

@@ -14,7 +14,11 @@ from fsl_core.interfaces.method import PRETRAIN
 from fsl_core.recipe.load import RecipeSource, read_recipe, validate
 from fsl_core.recipe.reading import Overrides
 from fsl_core.recipe.schema import Recipe
-from fsl_core.runs.problems import find_evaluation_problems, find_training_problems
+from fsl_core.runs.problems import (
+    find_evaluation_problems,
+    find_training_problems,
+    list_untrained_caveats,
+)
 from fsl_core.runs.smoke import shrink
 from fsl_core.runtime import Runtime, isolated
 from fsl_core.training.stage import Stage
@@ -110,6 +114,7 @@ def plan_run(recipe: Recipe, smoke: bool, resumed: bool = False) -> Plan:
     problems = plan.check_evaluation() + find_training_problems(recipe, plan.splits, plan.tested)
     if problems:
         raise UserError(*dict.fromkeys(problems))
+    plan.caveats += list_untrained_caveats(recipe, plan.splits)
     return plan
 
 

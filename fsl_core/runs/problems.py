@@ -12,11 +12,12 @@ from fsl_core.data.split import rank_in_class, small_classes
 from fsl_core.errors import UserError, suggest
 from fsl_core.evaluation.probes import check_features
 from fsl_core.features.cut import is_among, is_within
-from fsl_core.interfaces.method import Method
+from fsl_core.interfaces.method import PRETRAIN, Method
 from fsl_core.interfaces.task import ClassCounts
 from fsl_core.model.handover import BACKBONE, find_lost_tensors
-from fsl_core.model.published_weights import load_checkpoint
+from fsl_core.model.published_weights import load_backbone_weights
 from fsl_core.recipe.schema import Recipe
+from fsl_core.training.assembly import list_random_parts, read_own_parts
 from fsl_core.training.freezing import list_frozen_parts
 from fsl_core.training.stage import Stage
 
@@ -37,8 +38,9 @@ def find_training_problems(recipe: Recipe, splits: Splits, tested: Splits) -> li
     choices = [*(stage.method_to_train(recipe.method) for stage in stages.values()), recipe.method]
     try:
         backbone = recipe.backbone.build(recipe.preprocess)
-        if path := backbone.options.weights:
-            load_checkpoint(backbone.network(), path, backbone.adapted)
+        if backbone.options.weights:
+            load_backbone_weights(backbone, quiet=True)
+            read_own_parts(recipe.architecture, backbone, counts, bool(stages), quiet=True)
         distinct = {repr(choice): choice for choice in choices}
         methods = {k: each.build(copy.deepcopy(backbone), counts) for k, each in distinct.items()}
         for method in methods.values():
@@ -61,6 +63,25 @@ def find_training_problems(recipe: Recipe, splits: Splits, tested: Splits) -> li
                     "method and held-out seen images. Leave it out for the default."
                 )
     return problems
+
+
+def list_untrained_caveats(recipe: Recipe, splits: Splits) -> list[str]:
+    """Say so if the method will score with parts that no stage trains and no checkpoint gives."""
+    files, stages = recipe.backbone.options.weights, recipe.active_stages.values()
+    is_loaded = isinstance(files, tuple) or (files and not stages)
+    is_trained = any(
+        stage.objective != PRETRAIN or stage.method_to_train(recipe.method) == recipe.method
+        for stage in stages
+    )
+    counts, choice = ClassCounts(len(splits.train.classes)), recipe.method
+    if is_loaded or is_trained or not (parts := list_random_parts(recipe.architecture, counts)):
+        return []
+    if choice.build(recipe.backbone.build(recipe.preprocess), counts).works_untrained:
+        return []
+    return [
+        f"{choice.name} scores with a random {', '.join(parts)}, which no stage trains. So the "
+        "figures say nothing about the method."
+    ]
 
 
 def _find_image_problems(setting: str, stage: Stage, splits: Splits) -> list[str]:

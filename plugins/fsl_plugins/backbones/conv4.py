@@ -21,19 +21,20 @@ class Conv4Network(Network):
         width: int = 64,
         pools: int = 4,
         last_relu: bool = True,
+        unpadded: int = 0,
     ) -> None:
         super().__init__()
-        self.blocks = nn.Sequential()
+        self.blocks, self.side = nn.Sequential(), img_size
         for index, inputs in enumerate((in_chans, width, width, width)):
             # Pooling before the ReLU gives the same result from a quarter of the work.
             block = nn.Sequential(
-                nn.Conv2d(inputs, width, 3, padding=1, bias=False),
+                nn.Conv2d(inputs, width, 3, padding=int(index >= unpadded), bias=False),
                 nn.BatchNorm2d(width),
                 nn.MaxPool2d(2) if index < pools else nn.Identity(),
                 nn.ReLU(inplace=True) if index < 3 or last_relu else nn.Identity(),
             )
             self.blocks.append(block)
-        self.side = img_size >> pools
+            self.side = (self.side - 2 * (index < unpadded)) >> (index < pools)
         self.add_head(width * self.side**2, num_classes)
 
     def forward_features(self, images: Tensor) -> Tensor:
@@ -65,3 +66,18 @@ class Conv4(TimmBackbone):
 
     def arguments(self) -> dict[str, Any]:
         return super().arguments() | {"img_size": self.preprocess.size}
+
+
+@register_in_timm("relationnet_conv4")
+class RelationNetConv4Network(Conv4Network):
+    def __init__(self, in_chans: int = 3, num_classes: int = 0, img_size: int = 84) -> None:
+        super().__init__(in_chans, num_classes, img_size, pools=2, unpadded=2)
+
+
+class RelationNetConv4(Conv4):
+    """RelationNet's published Conv-4, whose first two blocks pool but don't pad: 19×19 at 84 px."""
+
+    name = "relationnet_conv4"
+
+    class Options(Backbone.Options):
+        pass

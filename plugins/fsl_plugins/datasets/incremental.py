@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from importlib import resources
 from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
 
@@ -20,8 +21,10 @@ from fsl_plugins.datasets.text import read_text
 
 CIFAR_SHOTS = (304, 340, 47, 67, 479)
 """The published lists name these images of every new class, counted in the official file."""
+CIFAR_SHOT_NAMES = "fscil_cifar100_shots.txt"
+"""The same 200 images by their official file names, for copies that are folders."""
 DRAWN_CAVEAT = (
-    "The published shots are rows of CIFAR-100's official archive, and this copy has other files. "
+    "This copy of CIFAR-100 lacks the official file names, by which the published shots are found. "
     "The shots are drawn at random, so figures differ from published ones by that draw."
 )
 
@@ -76,6 +79,7 @@ class FscilCifar100(Incremental):
     """CIFAR-100 in sessions: 60 base classes, then 8 sessions of 5 classes with 5 images each."""
 
     name, folder, base, ways = "fscil_cifar100", CifarFS.folder, 60, 5
+    revision = 2
     known_elsewhere = "CIFAR-FS trains on 24 of the 40, and ImageNet has classes like many of them."
 
     @classmethod
@@ -101,9 +105,16 @@ class FscilCifar100(Incremental):
                 f"official archive in {self.root}, or {{train,test}}/<class>/ folders."
             )
         if not isinstance(source, CifarBatches):
-            return train, test, None
+            return train, test, self.find_shots_by_name(train)
         stored = train.take(train.rows.argsort())
         return train, test, stored.take(np.isin(rank_in_class(stored.labels), CIFAR_SHOTS))
+
+    def find_shots_by_name(self, train: Split) -> Split | None:
+        """The published shots, if every new class has its five, in files of any type."""
+        lines = resources.files(__package__).joinpath(CIFAR_SHOT_NAMES).read_text("utf-8").split()
+        stems = [Path(train.source.name(row)).stem for row in train.rows]
+        shots = train.take(np.isin(stems, [PurePosixPath(line).stem for line in lines]))
+        return shots if set(shots.counts[self.base :]) == {len(CIFAR_SHOTS)} else None
 
 
 class FscilMiniImageNet(Incremental):

@@ -40,6 +40,7 @@ class Apl(Method):
         "Ramalho and Garnelo 2019, Adaptive Posterior Learning: Few-Shot Learning with a "
         "Surprise-Based Memory Module"
     )
+    works_untrained = True  # as the nearest neighbour's rule
     # No gradient passes through the distances, so training the encoder can spoil its neighbours.
     stages = {
         "meta": {"freeze": ["backbone"], "sampler": {"name": "streams", "ways": 20, "queries": 5}}

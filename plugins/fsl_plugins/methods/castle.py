@@ -51,6 +51,8 @@ class Castle(SynthesizingMethod):
 
     def __init__(self, options: Options, backbone: Backbone, counts: ClassCounts) -> None:
         super().__init__(options, backbone, counts)
+        # The paper's dictionary starts with bases so small that it gives the prototypes.
+        self.works_untrained = getattr(options.synthesizer.options, "form", None) == "paper"
         if options.balance:
             self.balance = nn.Parameter(torch.zeros(2))  # the scale's logarithm, and the bias
 

@@ -1,10 +1,12 @@
 """Relation networks (Sung et al. 2018)."""
 
+from collections.abc import Callable
+
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from fsl_core import Backbone, Batch, ClassCounts, Support
+from fsl_core import Backbone, Batch, ClassCounts, Support, UserError
 from fsl_plugins.methods.common.seen_means import SeenMeansMethod
 
 MAX_NUMBERS_AT_ONCE = 2**23
@@ -28,22 +30,40 @@ class RelationNet(SeenMeansMethod):
         """Channels in the relation module's two convolution blocks."""
         hidden: PositiveInt = 8
         """Units in the relation module's hidden layer."""
+        padding: bool = True
+        """False leaves the relation module unpadded, as in the published miniImageNet weights."""
 
     def __init__(self, options: Options, backbone: Backbone, counts: ClassCounts) -> None:
         super().__init__(options, backbone, counts)
         (channels, side, _), width = self.seen_means.shape[1:], options.width
+        padding = int(options.padding)
+        if (last_side := -(-side // 4) if padding else ((side - 2) // 2 - 2) // 2) < 1:
+            raise UserError(
+                f"method.padding=false needs maps of at least 10×10, and {backbone.name} gives "
+                f"{side}×{side}. Use the backbone relationnet_conv4, at 84 px."
+            )
         # A convolution of two concatenated maps is the sum of one of each, which pairs can share.
-        self.from_class = nn.Conv2d(channels, width, 3, padding=1, bias=False)
-        self.from_query = nn.Conv2d(channels, width, 3, padding=1, bias=False)
+        self.from_class = nn.Conv2d(channels, width, 3, padding=padding, bias=False)
+        self.from_query = nn.Conv2d(channels, width, 3, padding=padding, bias=False)
         self.relation = nn.Sequential(
-            *_rest_of_block(width),
-            nn.Conv2d(width, width, 3, padding=1, bias=False),
-            *_rest_of_block(width),
+            *_rest_of_block(width, options.padding),
+            nn.Conv2d(width, width, 3, padding=padding, bias=False),
+            *_rest_of_block(width, options.padding),
             nn.Flatten(),
-            nn.Linear(width * (-(-side // 4)) ** 2, options.hidden),
+            nn.Linear(width * last_side**2, options.hidden),
             nn.ReLU(),
             nn.Linear(options.hidden, 1),
         )
+
+    def read_parts(
+        self, parts: dict[str, Tensor], read: Callable[[dict[str, Tensor]], dict[str, Tensor]]
+    ) -> dict[str, Tensor]:
+        """Published code has one first convolution, of a class's map and then a query's."""
+        halves = "from_class.weight", "from_query.weight"
+        rest = {name: tensor for name, tensor in parts.items() if name not in halves}
+        found = read({"from_both.weight": torch.cat([parts[name] for name in halves], 1)} | rest)
+        kernels = (each.contiguous() for each in found.pop("from_both.weight").chunk(2, 1))
+        return dict(zip(halves, kernels, strict=True)) | found
 
     def encode(self, images: Tensor) -> Tensor:
         return self.backbone.feature_map(images)
@@ -73,5 +93,5 @@ class RelationNet(SeenMeansMethod):
         return (relations - matches.to(relations.dtype)).square().mean()
 
 
-def _rest_of_block(width: int) -> list[nn.Module]:
-    return [nn.BatchNorm2d(width), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()]
+def _rest_of_block(width: int, round_up: bool) -> list[nn.Module]:
+    return [nn.BatchNorm2d(width), nn.MaxPool2d(2, ceil_mode=round_up), nn.ReLU()]

@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+from importlib import resources
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 from PIL import Image
 
 from fsl_core import Model, UserError, check, fixed_shots, load_recipe, ops, run
+from fsl_core.components.registry import installed
+from fsl_core.migrations.datasets import frozen
 from fsl_core.features.encoder import Encoder
 from fsl_core.runs.plan import _list_data_caveats
 from fsl_plugins.evaluations.sessions import _harmonic_mean
@@ -114,6 +117,22 @@ def test_cifars_official_archive_gives_the_published_shots(tmp_path):
         assert shots.rows[shots.labels == place].tolist() == expected.tolist()
     assert not splits.caveats and splits.seen_test.rows.min() == len(labels)
     assert splits.train.rows.max() < len(labels) and len(splits.train) == 60
+
+
+def test_folders_with_the_official_names_give_the_published_shots_but_not_to_a_stored_run():
+    listed = resources.files("fsl_plugins.datasets").joinpath("fscil_cifar100_shots.txt")
+    shots = [Path(line).with_suffix(".jpg") for line in listed.read_text().split()]
+    classes = {*(f"a{n:02}" for n in range(60)), *(each.parent.name for each in shots)}
+    others = [Path(part, name, "a.jpg") for part in ("train", "test") for name in classes]
+    for path in shots + others:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    today = choose("dataset", "fscil_cifar100", root=Path(), holdout=(0, 0))
+    found = today.build().splits().test_shots
+    assert [found.source.name(row) for row in found.rows] == sorted(str(s.resolve()) for s in shots)
+    stored = frozen("fscil_cifar100_v1", installed().find)(today.options).splits()
+    shots[0].unlink()
+    assert len(stored.test_shots) == 240 and len(today.build().splits().test_shots) == 239
 
 
 @pytest.mark.warns("The shots are drawn at random")
