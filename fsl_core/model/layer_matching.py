@@ -159,7 +159,8 @@ def _place(
     # A layer that alone has its shape, such as a shortcut, may be declared anywhere.
     first, second = ([key for key in each.values() if sizes[key] > 1] for each in (ours, theirs))
     is_ordered &= first == second
-    places, numbered = {}, True
+    places: dict[Layer, Layer] = {}
+    numbered = True
     for key in sizes:
         listed = [each for each in theirs if theirs[each] == key]
         by_number = sort_by_number(listed)
@@ -186,7 +187,8 @@ def _take_tensors(
     places: dict[Layer, Layer], norms: Pairs, stored: Weights, wanted: Weights
 ) -> tuple[Weights, int]:
     """Rename the matched layers' tensors. Also count the biases that are folded."""
-    weights, biases = {}, {}
+    weights: Weights = {}
+    biases: Weights = {}
     for ours, theirs in places.items():
         differing = (ours.tensors.keys() ^ theirs.tensors.keys()) - {"count"}
         if differing == {"bias"} and "bias" in theirs.tensors and ours in norms:
