@@ -1,4 +1,4 @@
-"""Predictions as lines of text. Each comes as soon as its image is answered."""
+"""Predictions as lines of text, each as soon as its image is answered."""
 
 import json
 from collections.abc import Iterable, Iterator

@@ -91,7 +91,8 @@ def test_another_encoder_has_features_of_its_own(model, change):
         backbone.register_forward_hook(lambda _, __, features: features + 1)
     else:
         backbone.preprocess = backbone.preprocess.changed(interpolation="bilinear")
-    assert not np.allclose(after := model.embed("inbox"), before)
+    after = model.embed("inbox")
+    assert not np.allclose(after, before)
     np.testing.assert_allclose(after, embed_afresh(model), atol=1e-5)
 
 

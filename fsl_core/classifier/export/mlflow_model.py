@@ -9,8 +9,10 @@ import warnings
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+from fsl_core.classifier.export.agreement import Agreement
 from fsl_core.classifier.export.onnx_file import export_onnx
 from fsl_core.data.io import bit_depth, dicom, opening, pixels
+from fsl_core.data.io.pictures import Pictures
 from fsl_core.files import atomic, refuse_existing
 from fsl_core.model.model import Model
 from fsl_core.model.photos import PathLike
@@ -22,12 +24,19 @@ DECODER = (pixels, opening, bit_depth, dicom)
 """Copied as they are, so that a server sees the very pixels that `fsl predict` does."""
 
 
-def export_mlflow(model: Model, folder: PathLike) -> None:
+def export_mlflow(
+    model: Model, folder: PathLike, *, int8: bool = False, photos: Pictures | None = None
+) -> Agreement | None:
     """Write an MLflow model, which needs neither fsl nor torch, and has no pickle.
 
     Args:
         model: The model to export.
         folder: A new folder.
+        int8: Store the backbone's weights in 8 bits, for a quarter of the size. It needs `photos`.
+        photos: Images on which to compare the exported answers with the model's.
+
+    Returns:
+        How the answers for `photos` agree, if any were given.
     """
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     import mlflow.pyfunc
@@ -43,7 +52,13 @@ def export_mlflow(model: Model, folder: PathLike) -> None:
     ):
         warnings.filterwarnings("ignore", ".*input example")  # the signature says it all
         parts = Path(name)
-        export_onnx(model, parts / "model.onnx", familiarity=bool(model.calibration.known))
+        agreement = export_onnx(
+            model,
+            parts / "model.onnx",
+            familiarity=bool(model.calibration.known),
+            int8=int8,
+            photos=photos,
+        )
         shutil.copy(Path(__file__).with_name("served.py"), parts / "fsl_served.py")
         (decoder := parts / "fsl_decoder").mkdir()
         (decoder / "__init__.py").touch()
@@ -68,6 +83,7 @@ def export_mlflow(model: Model, folder: PathLike) -> None:
             signature=ModelSignature(image, Schema(list(outputs)), settings),
             pip_requirements=_list_requirements(),
         )
+    return agreement
 
 
 def _list_requirements() -> list[str]:

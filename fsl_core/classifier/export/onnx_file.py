@@ -15,6 +15,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fsl_core.classifier.export.agreement import Agreement, Reference
+from fsl_core.classifier.export.int8 import quantize_weights
+from fsl_core.data.io.pictures import Pictures
 from fsl_core.errors import RunError, UserError
 from fsl_core.files import atomic, refuse_existing
 from fsl_core.model.calibration import NO_FAMILIARITY
@@ -48,8 +51,14 @@ class Pipeline(nn.Module):
 
 
 def export_onnx(
-    model: Model, path: PathLike, *, embedding: bool = False, familiarity: bool = False
-) -> None:
+    model: Model,
+    path: PathLike,
+    *,
+    embedding: bool = False,
+    familiarity: bool = False,
+    int8: bool = False,
+    photos: Pictures | None = None,
+) -> Agreement | None:
     """Write a model as one ONNX file, once onnxruntime has given its own probabilities from it.
 
     Its outputs are `probabilities` and `label`. The gallery is never part of it.
@@ -59,7 +68,18 @@ def export_onnx(
         path: A new file.
         embedding: Add the output `embedding`, the image's features.
         familiarity: Add the output `familiarity`.
+        int8: Store the backbone's weights in 8 bits, for a quarter of the size. It needs `photos`.
+        photos: Images, in any form that `Model.predict` takes, on which to compare the file's
+            answers with the model's. They need no labels.
+
+    Returns:
+        How the answers for `photos` agree, if any were given.
     """
+    if int8 and photos is None:
+        raise UserError(
+            "int8 may change answers, so it is checked on your photos. Give some that the model "
+            "didn't learn from, with or without labels: --photos FOLDER."
+        )
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise UserError("export needs the `onnx` extra: pip install onnx onnxruntime onnxscript")
     if model.method.tags.transductive:
@@ -79,8 +99,8 @@ def export_onnx(
             f"the model's tensors take {size / 1e9:.1f} GB, and one ONNX file holds 2.1 GB. "
             "Fit it with a smaller backbone, or use `fsl predict`."
         )
-    wanted = {"probabilities": True, "familiarity": familiarity, "embedding": embedding}
-    outputs = [name for name, is_wanted in wanted.items() if is_wanted]
+    reference = None if photos is None else Reference.of(model, photos)
+    outputs = ["probabilities", *["familiarity"] * familiarity, "embedding"]
     pipeline, preprocess = Pipeline(_on_cpu(model), outputs).eval(), model.architecture.preprocess
     shape = (3, preprocess.side, preprocess.side, preprocess.channels)
     pixels = torch.from_numpy(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
@@ -88,10 +108,16 @@ def export_onnx(
         expected = pipeline(pixels)[0]  # first, so that tracing fills no cache with its stand-ins
     graph = _trace(pipeline, pixels[:2])
     _add_names(graph, model)
+    if not embedding:
+        graph.graph.output.pop()  # its name stays, and marks the backbone's end
+    _check(graph.SerializeToString(), pixels, expected)
+    if int8:
+        quantize_weights(graph.graph, up_to="embedding")
     content = graph.SerializeToString()
-    _check(content, pixels, expected)
+    agreement = reference.compare(content) if reference else None
     with atomic(path) as partial:
         partial.write_bytes(content)
+    return agreement
 
 
 def _on_cpu(model: Model) -> Model:

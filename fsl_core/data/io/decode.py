@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from PIL import Image
+
 from fsl_core.data.io.file_errors import impostor
 from fsl_core.data.io.opening import RawImage
-from fsl_core.data.io.pixels import Pixels, to_pixels
+from fsl_core.data.io.pixels import Pixels, to_picture, to_pixels
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.errors import UserError
 
@@ -28,3 +30,15 @@ def decode(raw: RawImage, preprocess: Preprocess, name: str) -> Pixels:
     except ValueError as error:
         cause = (isinstance(raw, Path) and impostor(raw)) or error
         raise UserError(f"can't read the image {name}: {cause}") from error
+
+
+def make_thumbnail(raw: RawImage, preprocess: Preprocess, side: int) -> Image.Image:
+    """Decode an image for people to see: whole, upright, in colour, and within `side` pixels.
+
+    Raises:
+        ValueError: With the cause, if the image can't be read.
+    """
+    # A JPEG is read at no less than twice the stored size.
+    picture, _ = to_picture(raw, preprocess.changed(stored_size=side // 2, channels=3))
+    picture.thumbnail((side, side))
+    return picture

@@ -63,15 +63,20 @@ def to_pixels(raw: RawImage, settings: Settings) -> Pixels:
     """
     if is_ready(raw, settings):
         return np.array(raw)
+    image, ground = to_picture(raw, settings)
+    shape = (settings.side, settings.side, settings.channels)
+    return np.array(_make_square(image, settings, ground)).reshape(shape)
+
+
+def to_picture(raw: RawImage, settings: Settings) -> tuple[Image.Image, str]:
+    """Decode one image as `to_pixels` does, but in its own shape. Also name its background."""
     try:
-        image, ground = _flatten(_upright_picture(raw, settings), settings)
+        return _flatten(_upright_picture(raw, settings), settings)
     except UnidentifiedImageError as error:
         raise ValueError("it is damaged, or not an image.") from error
     except Exception as error:  # decoders raise many kinds
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")
         raise ValueError(f"{cause}.") from error
-    shape = (settings.side, settings.side, settings.channels)
-    return np.array(_make_square(image, settings, ground)).reshape(shape)
 
 
 def read(raw: RawImage, settings: Settings) -> Image.Image | Deep:
