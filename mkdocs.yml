@@ -45,6 +45,8 @@ nav:
       - research/data.md
       - research/imagenet.md
       - research/sweeps.md
+      - Tuning: research/tuning.md
+      - Clusters: research/clusters.md
       - research/tracking.md
       - research/python.md
       - research/devices.md
@@ -68,6 +70,7 @@ nav:
       - CIFAR-FS: results/cifar-fs.md
       - CIFAR-100 in sessions: results/sessions.md
       - Photos: results/photos.md
+      - Comparisons: results/comparisons.md
       - Speed: results/speed.md
       - Reading data: results/data.md
   - Contribute: [CONTRIBUTING.md, architecture.md]

@@ -7,14 +7,14 @@ The tasks are 5-way with 15 queries a class, from the classes of the recipe's `e
 """
 
 import argparse
+import tempfile
 import time
 from pathlib import Path
 
 import torch
 from easyfsl import methods as peer
-from tuning import trained
 
-from fsl_core import Episodes, Method, Support
+from fsl_core import Episodes, Method, Support, run
 from fsl_core.features.encoder import Encoder
 
 CHUNK = 25
@@ -86,8 +86,10 @@ def main() -> None:
     print("| Method | Same answers, 1 / 5 shots | Times as fast |\n|---|---|---|")
     for name, options in METHODS.items():
         settings = [*arguments.overrides, f"method={ {'name': name, **options} }"]
-        run, model = trained(arguments.recipe, settings, arguments.stages)
-        images, found = run.data[run.recipe.evaluate.split], []
+        settings += ["tracker=none", "evaluate={tasks: 2, calibration_tasks: 0}"]
+        with tempfile.TemporaryDirectory() as folder:
+            done = run(arguments.recipe, settings, out=folder, shared_stages=arguments.stages)
+        model, images, found = done.model, done.data[done.recipe.evaluate.split], []
         features = Encoder(model.method, model.runtime, cache=True).features(images)
         features = features.relu() if name == "pt_map" else features  # as easyfsl's would
         for shots in (1, 5):

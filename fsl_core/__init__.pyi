@@ -62,9 +62,11 @@ from .reporting.records import (
 from .runs.context import Run as Run
 from .runs.evaluate import evaluate as evaluate
 from .runs.execute import run as run
+from .runs.launching import Job as Job, Launcher as Launcher
 from .runs.notebook import benchmark as benchmark, build as build
 from .runs.plan import check as check
 from .runs.preparation import audit as audit, prepare as prepare
 from .runs.sweeps.execute import SweepResult as SweepResult, sweep as sweep
 from .runs.tracking import log as log, ui as ui
+from .runs.tuning.execute import TuneResult as TuneResult, tune as tune
 from .training.stage import Optimizer as Optimizer, Schedule as Schedule, Stage as Stage

@@ -26,6 +26,10 @@ class RunError(Exception):
     """A failure of a valid run, such as a loss that diverged or a disk that filled up."""
 
 
+class Diverged(RunError):
+    """A loss or a score is NaN or infinite. `fsl tune` counts such a trial as a bad one."""
+
+
 def suggest(word: str, known: Iterable[str], prefix: str = "") -> str:
     """Write a sentence that offers the nearest of `known`, or lists them where none is near."""
     names = sorted(known)

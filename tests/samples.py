@@ -126,6 +126,7 @@ def record(target):
             fsl_core.run("tiny.yaml", overrides, out="new/runs/broken_off", listeners=[BreakOff()])
         grid = {"method": ["castle", "mc_knn"]}
         fsl_core.sweep("tiny.yaml", RUNS["castle"], grid=grid, out="new/runs/sweep")
+        fsl_core.tune("tiny.yaml", RUNS["castle"], trials=1, out="new/runs/search")
         fitted = fsl_core.fit("oblong/train", backbone="conv4", size=16).model
         for name, model in {"fit": fitted, "add": fitted.add_classes("oblong/val")}.items():
             model.save(f"new/models/{name}")

@@ -55,6 +55,7 @@ def record(folder: Path) -> None:
                 "hardware": f"{where}, {device['precision']}, torch {about['versions']['torch']}",
                 "data": about["data"]["fingerprint"],
                 "seeds": [each.about["seed"] for each in row.records],
+                "trials": row.trials,
                 "tasks": about["protocol"]["tasks"],
                 "draws": about["protocol"]["draws"],
                 "metrics": {

@@ -160,6 +160,8 @@ def _method(rows: measured.Rows) -> str:
         f"Seeds: {', '.join(map(str, seeds))}.",
         f"Tasks: {_counts(rows, 'tasks')}.",
     ]
+    if all("trials" in row for row in rows) and max(measured.distinct(rows, "trials")):
+        facts.append(f"Trials of `fsl tune`: {_counts(rows, 'trials')}.")
     if max(measured.distinct(rows, "draws")) > 1:
         facts.append(f"Draws of the shots: {_counts(rows, 'draws')}.")
     return "\n\n".join([f"```sh\n{commands}\n```", " ".join(facts), *_list_other_settings(rows)])

@@ -20,6 +20,12 @@ DeviceOption = Annotated[
 ]
 ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A model's or a run's folder.")]
 JsonLinesOption = Annotated[bool, Option("--json", help="Print JSON Lines.")]
+SmokeOption = Annotated[
+    bool, Option("--smoke", help="Do only a few steps and tasks of every stage.")
+]
+StagesOption = Annotated[
+    Path | None, Option(help="A folder that keeps trained stages, to share with other commands.")
+]
 TrustOption = Annotated[
     bool, Option("--trust-code", help="Run its plugin files, though you have never run them.")
 ]

@@ -90,7 +90,8 @@ class Tracker(Component):
         """Record a run or a sweep from its folder alone: for `fsl log`, and as a sweep ends.
 
         Args:
-            folder: A sweep's has sweep.json, and its runs have been recorded by then.
+            folder: A sweep's has sweep.json, and its runs have been recorded by then. A trial
+                that `fsl tune` dropped has no results.json.
         """
         raise NotImplementedError
 

@@ -26,6 +26,7 @@ KINDS = (
     "callback",
     "dataset",
     "evaluation",
+    "launcher",
     "method",
     "metric",
     "optimizer",

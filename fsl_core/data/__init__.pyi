@@ -26,6 +26,7 @@ from .io.folders import (
 )
 from .io.formats import IMAGE_SUFFIXES as IMAGE_SUFFIXES, warn_of_pages as warn_of_pages
 from .io.opening import MOST_PIXELS as MOST_PIXELS
+from .io.parallel import follow_parent as follow_parent
 from .io.pixels import Pixels as Pixels
 from .io.sources import Files as Files, ImageList as ImageList, file_stamp as file_stamp
 from .quality.screening import drop_copies as drop_copies

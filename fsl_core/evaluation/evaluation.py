@@ -69,6 +69,18 @@ class Evaluation(Component, ABC):
         """
         return []
 
+    def list_keys(self, method: type[Method], splits: Splits) -> list[str] | None:
+        """Foresee the results, so that `fsl tune` can refuse an unknown metric before any trial.
+
+        Args:
+            method: The class of the recipe's method.
+            splits: The data that it will be tested on.
+
+        Returns:
+            Keys such as `test/5w1s/hm`, or by default None, for unknown.
+        """
+        return None
+
     def pairing(self, bench: Bench) -> dict[str, Any]:
         """Say what decides the tasks, besides the data, the seed and each measurement's setting.
 

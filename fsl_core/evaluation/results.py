@@ -6,19 +6,18 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fsl_core.errors import UserError
 from fsl_core.evaluation.measurement import Description, Values
+from fsl_core.evaluation.statistics import estimate
 from fsl_core.files import atomic
 from fsl_core.migrations import current_format, read_stored, write_stored
 
 
-def summarise(values: NDArray[Any]) -> dict[str, float]:
-    """Return the mean, and the half-width of its 95% interval: 1.96 · deviation / √n."""
-    values = values.astype(np.float64)
-    deviation = values.std(ddof=1) if len(values) > 1 else 0.0
-    return {"mean": float(values.mean()), "ci95": float(1.96 * deviation / np.sqrt(len(values)))}
+def with_interval(value: Mapping[str, Any]) -> str:
+    """Write a `mean` with its `ci95`, which a single value lacks."""
+    interval = "" if value["ci95"] is None else f" ± {value['ci95']:.2f}"
+    return f"{value['mean']:.2f}{interval}"
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Results:
 
     FORMAT: ClassVar[int] = current_format("results")
     metrics: dict[str, dict[str, Any]]
-    """`mean` and `ci95` in percent, by key, such as `test/5w1s/hm`."""
+    """`mean` and `ci95` in percent, by key, such as `test/5w1s/hm`. One value has no `ci95`."""
     provenance: dict[str, Any]
     values: dict[str, Values]
     """By key, [draws, tasks]. Runs with the same data and protocol can be compared task by task."""
@@ -35,8 +34,14 @@ class Results:
     """By key: the split, setting and metric, and how it is shown."""
 
     def __str__(self) -> str:
-        lines = (f"{k}: {v['mean']:.2f} ± {v['ci95']:.2f}" for k, v in self.metrics.items())
-        return "\n".join(lines)
+        return "\n".join(f"{key}: {with_interval(value)}" for key, value in self.metrics.items())
+
+    @property
+    def headline(self) -> str | None:
+        """The key of the first setting's first main metric, a calibrated one if there is such."""
+        main = [each for key in self.metrics if (each := self.descriptions[key]).headline]
+        calibrated = [each for each in main if each.calibrated and each.group == main[0].group]
+        return next((each.key for each in (*calibrated, *main)), None)
 
     @classmethod
     def of(
@@ -45,7 +50,7 @@ class Results:
         provenance: dict[str, Any],
         descriptions: Mapping[str, Description],
     ) -> Self:
-        """Sum measured values up. With several draws, the interval is over the draws' means.
+        """Sum measured values up. The intervals are over the draws and the tasks.
 
         Args:
             draws: For each draw, the values by key.
@@ -58,10 +63,10 @@ class Results:
         values = {key: np.stack([draw[key] for draw in draws if key in draw]) for key in draws[0]}
         metrics: dict[str, dict[str, Any]] = {}
         for key, rows in values.items():
-            means = rows.mean(1, dtype=np.float64)
-            several = len(rows) > 1
-            metrics[key] = summarise(means if several else rows[0])
-            metrics[key] |= {"draws": means.tolist()} if several else {}
+            found = estimate(rows[None])
+            metrics[key] = {"mean": found.mean, "ci95": found.ci95}
+            if len(rows) > 1:
+                metrics[key]["draws"] = rows.mean(1, dtype=np.float64).tolist()
         return cls(metrics, provenance, values, dict(descriptions))
 
     def save(self, folder: Path) -> None:

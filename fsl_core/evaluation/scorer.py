@@ -13,7 +13,7 @@ from fsl_core import distributed
 from fsl_core.data.images import Images
 from fsl_core.data.split import Indices
 from fsl_core.episodes.sampler import PADDING, Draw
-from fsl_core.errors import RunError
+from fsl_core.errors import Diverged, RunError
 from fsl_core.evaluation.probes import check_independence
 from fsl_core.evaluation.scored import UNKNOWN, Scored
 from fsl_core.evaluation.seen_scores import SeenScores, SeenTable, SharedSeenScores
@@ -155,7 +155,7 @@ class Scorer:
                     scores = piece.new_empty(*query.shape, width)
                 scores[:, start : start + step] = piece
         if not scores.sum().isfinite() and scores.isnan().any():
-            raise RunError(f"{self.method.name} gave scores that are not numbers (NaN).")
+            raise Diverged(f"{self.method.name} gave scores that are not numbers (NaN).")
         return scores
 
     def _checked(self, score: Callable[[Tensor], Tensor], query: Indices, width: int) -> Tensor:

@@ -61,6 +61,13 @@ class Method(Component, nn.Module, ABC):
 
     Unless `pretrain` is among them, that stage trains a linear head, the same for every method.
     """
+    search_space: ClassVar[dict[str, Any]] = {
+        "stages.meta.lr": {"low": 1e-5, "high": 0.3, "log": True}
+    }
+    """What `fsl tune` tries: by a setting's dotted name, a range or a list of choices.
+
+    `stages.meta` stands for any stage that trains the method with that objective.
+    """
     tags = Tags(generalized=False, scores_unknowns=False)
     """What kind of method it is. Declare what differs from `Tags()`; the rest is filled in."""
     seen_scores_depend_on_task: bool = False

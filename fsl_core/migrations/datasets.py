@@ -18,6 +18,7 @@ from fsl_core.migrations.listing import freeze_reader
 IMPLIED: dict[str, dict[str, Any]] = {
     "image_folder": {
         "base_classes": None,
+        "val_classes": 0,
         "path_column": None,
         "label_column": None,
         "images": None,

@@ -17,6 +17,7 @@ STAGE: Section = {
     "per_class": None,
     "held_out": 0,
 }
+SELECT: Section = {"keep": "best"}
 PREPROCESS: Section = {
     "order": "rgb",
     "interpolation": "bicubic",
@@ -35,7 +36,7 @@ METHODS: dict[str, Section] = {
     "metagan": {"padding": True},
     "whitened_views": {"covariance": 0.0, "boost": 1.0},
 }
-"""These four have the value of each option that fsl 0.1 left out of its files."""
+"""These five have the value of each option that fsl 0.1 left out of its files."""
 OPTIMIZERS = {"adam": "adamw", "adamw": "timm/adamw"}
 STEP_OPTIONS = {"decay": "factor", "decay_every": "every"}
 FLAGS = ("all_classes", "later_classes", "seen_from_shots")
@@ -51,6 +52,7 @@ def upgrade_1_to_2(recipe: Section, folder: Path) -> Section:
         "dataset": datasets.upgrade(recipe["dataset"]),
         "stages": {name: _complete_stage(stage) for name, stage in recipe["stages"].items()},
         "evaluate": evaluate,
+        "tuning_trials": 0,
     }
 
 
@@ -113,8 +115,10 @@ def _complete_stage(stage: Section) -> Section:
     optimizer = _as_choice(stage["optimizer"])
     optimizer |= {"name": OPTIMIZERS.get(optimizer["name"], optimizer["name"])}
     changed = {"method": method, "optimizer": optimizer, "compile": bool(stage["compile"])}
-    if stage["sampler"]["name"] == "mixed_episodes" and (select := stage["select"]):
-        changed["select"] = select | {"shots": select["shots"] or stage["sampler"]["shots"]}
+    if select := stage["select"]:
+        changed["select"] = SELECT | select
+        if stage["sampler"]["name"] == "mixed_episodes":
+            changed["select"]["shots"] = select["shots"] or stage["sampler"]["shots"]
     return _respell_stage(STAGE | stage | changed, {})
 
 

@@ -1,32 +1,36 @@
 """Finding the stages and checkpoints of fsl 0.1, whose keys were made in another way."""
 
 import re
+import shutil
 from pathlib import Path
 from typing import Any
 
 from fsl_core.files import digest
-from fsl_core.migrations.recipes import OPTIMIZERS, STAGE, Section, find_implied
+from fsl_core.migrations.recipes import OPTIMIZERS, SELECT, STAGE, Section, find_implied
 
 FIRST_REVISION = "revision 1"
 
 
-def find_stage(inputs: dict[str, Any], path: Path, checkpoints: Path) -> Path:
+def find_stage(inputs: dict[str, Any], path: Path, own: Path, checkpoints: Path) -> Path:
     """Find a stage's files, also where fsl 0.1 saved them.
 
     Args:
         inputs: All that goes into the stage, as the trainer hashes it.
         path: Where today's trainer saves it, in a folder that runs may share. Old keys say nothing
             of a plugin's code, so there only stages of built-in components are taken.
-        checkpoints: The run's own folder of stages. Its recipe has been found unchanged, so the
-            stage's name is enough there, and its files are given today's.
+        own: The run's own folder of stages. Its recipe has been found unchanged, so the stage's
+            name is enough there, and its files are given today's.
+        checkpoints: Where today's trainer keeps those of an unfinished stage.
 
     Returns:
         The file that has its weights, or that is to have them.
     """
     old = re.escape(inputs["name"]) + r"-[0-9a-f]{16}(-step\d+\.pt|\.json|\.safetensors)"
-    for file in sorted(checkpoints.glob("*")):
+    for file in sorted(own.glob("*")):
         if match := re.fullmatch(old, file.name):
-            file.rename(file.with_name(path.stem + match[1]))
+            folder = checkpoints if file.suffix == ".pt" else own
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.move(file, folder / (path.stem + match[1]))
     shared = path.with_stem(f"{inputs['name']}-{_compute_old_key(inputs)}")
     is_built_in = set(inputs["code"].values()) == {FIRST_REVISION}
     return shared if is_built_in and shared.exists() and not path.exists() else path
@@ -43,6 +47,7 @@ def _compute_old_key(inputs: dict[str, Any]) -> str:
         "decay": schedule.get("factor", 0.5),
         "decay_every": schedule.get("every", 2000),
         "compile": stage["compile"] or None,
+        "select": stage["select"] and _without(stage["select"], SELECT),
     }
     implied, (seen, novel) = find_implied(architecture), inputs["classes"]
     validation = inputs["validation"] and [

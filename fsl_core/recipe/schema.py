@@ -13,6 +13,7 @@ from fsl_core.components.registry import Registry, installed
 from fsl_core.data.dataset import Dataset
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.evaluation.evaluation import Evaluate, Evaluation
+from fsl_core.files import digest
 from fsl_core.interfaces.backbone import Backbone
 from fsl_core.interfaces.method import Method
 from fsl_core.model.model import Architecture
@@ -22,6 +23,9 @@ from fsl_core.runtime import Device, Precision
 from fsl_core.training.stage import Stage
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+STARTING_POINT = {"seed", "dataset", "preprocess", "backbone", "precision"}
+FIXED_BY_NOVEL_SHOTS = {"split", "shots", "seed", "dataset", "keep_shared"}
+"""The options of `evaluate` that decide which shots a model is trained on."""
 
 
 class Recipe(Options):
@@ -55,6 +59,8 @@ class Recipe(Options):
     """Of the backbone. `auto` is bfloat16 where the hardware has it."""
     checkpoint_seconds: NonNegativeFloat = 60
     """Time between checkpoints."""
+    tuning_trials: NonNegativeInt = 0
+    """How many trials chose its settings, for tables to state. `fsl tune` writes it."""
 
     _given: Settings = PrivateAttr(default_factory=Settings)
     _loaded: dict[str, Any] = PrivateAttr(default_factory=dict)
@@ -130,6 +136,23 @@ class Recipe(Options):
             By kind and name, a built-in's revision or a hash of a plugin's source.
         """
         return identify_code(self.changed(tracker=None, callbacks=[]))
+
+    def identify_stages(self) -> dict[str, str]:
+        """Tell which stages two recipes share, before any image is read.
+
+        Returns:
+            For each stage that has steps, a hash of its settings and of all that comes before it.
+        """
+        start = self.model_dump(mode="json", include=STARTING_POINT)
+        key, hashes = digest(start, identify_code(self.backbone)), {}
+        for name, stage in self.active_stages.items():
+            method, own = stage.method_to_train(self.method), stage.changed(method=None)
+            used = {"queries", "sampler"} if stage.select else set()
+            used |= FIXED_BY_NOVEL_SHOTS if stage.novel else set()
+            tasks = self.evaluate.model_dump(mode="json", include=used)
+            key = digest(key, name, own.plain(), method.plain(), identify_code(own, method), tasks)
+            hashes[name] = key
+        return hashes
 
     def registry(self) -> Registry:
         """Gather the components that the recipe can name.

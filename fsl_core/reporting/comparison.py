@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -13,21 +13,30 @@ from fsl_core.errors import UserError, suggest
 from fsl_core.evaluation.measurement import Description
 from fsl_core.files import write_text
 from fsl_core.reporting import formats
+from fsl_core.reporting.cells import Summary, tabulate_overview, tabulate_rows
 from fsl_core.reporting.formats import Table
 from fsl_core.reporting.labels import label_runs
 from fsl_core.reporting.latex import latex_table
 from fsl_core.reporting.notes import notes_on
+from fsl_core.reporting.overview import Groups, Overview, group_by_data, has_same_data
 from fsl_core.reporting.page import write_page
 from fsl_core.reporting.records import MARKS, Record, read_sweep, run_folders, share_folder
-from fsl_core.reporting.rows import Row, difference, rows_of
-from fsl_core.reporting.table import with_interval
+from fsl_core.reporting.rows import Row, find_best, partition, rows_of, subtract
 
 COMPARISON_FORMAT = 1
-LEGEND = (
-    "Percent, ± the 95% interval over tasks (over draws, where there are several). "
-    "A diff is a row minus the baseline, paired task by task."
+INTERVALS = (
+    "Percent, ± the 95% interval over all that varied: seeds, draws of the shots, and tasks."
 )
-SEEDS = "Seeds are averaged first. The seed sd is the standard deviation of their means."
+DIFFERENCES = (
+    "A diff is a row minus the baseline, paired task by task. Its p is corrected for the number "
+    "of rows, by Holm's method, and its interval isn't."
+)
+BOLD = (
+    "Bold is the best of the rows with the same data and marks, and any that can't be told from "
+    "it at the 5% level."
+)
+TRIALS = "Trials are those that chose a row's settings, on validation classes."
+RANKS = "The mean rank is over the columns that every line has, with equal weight on each data set."
 UNPAIRED = "‡ Not the baseline's tasks, so the interval is unpaired."
 
 
@@ -83,48 +92,44 @@ class Comparison:
 
     @cached_property
     def differences(self) -> list[dict[str, Any]]:
-        """Each run minus the first, in every metric that both have."""
+        """Each run minus the first, in every metric that both have. These are of trained models."""
         labelled = zip(label_runs(self.records), self.records, strict=True)
         first, *others = (Row(label, [record]) for label, record in labelled)
         return [
-            {"run": run.label, "against": first.label, "metric": key} | difference(run, first, key)
+            {"run": run.label, "against": first.label, "metric": key}
+            | {name: gap[name] for name in ("mean", "ci95", "paired")}
             for run in others
             for key in self.keys
             if key in run.keys and key in first.keys
+            for gap in subtract([run], first, key)
         ]
 
     @cached_property
     def summary(self) -> list[dict[str, Any]]:
-        """A line for each metric and row. A metric's baseline is the first row that has it."""
-        lines = []
-        for key in self.keys:
-            rows = [row for row in self.rows if key in row.keys]
-            for row in rows:
-                gap = {} if row is rows[0] else difference(row, rows[0], key)
-                lines.append(
-                    {"name": row.label, "metric": key, "seeds": len(row.records)}
-                    | row.summary(key)
-                    | {"against": rows[0].label if gap else None, "diff": gap.get("mean")}
-                    | {"diff_ci95": gap.get("ci95"), "paired": gap.get("paired")}
-                    | {fact: bool(row.first.about.get(fact)) for fact in MARKS}
-                )
-        return lines
+        """A line for each metric and row. Its baseline is its data set's first row that has it."""
+        return [
+            line
+            for group in self._groups.values()
+            for key in self.keys
+            if (rows := [row for row in group if key in row.keys])
+            for line in _summarise(rows, key)
+        ]
+
+    @cached_property
+    def mean_ranks(self) -> dict[str, float]:
+        """With several data sets, each method's mean rank in the tables' metrics. 1 is the best."""
+        return self._overview(self.shown).mean_ranks
 
     @cached_property
     def notes(self) -> list[str]:
         """Where the runs aren't alike, and their caveats."""
         missing = [f"Left out, as unfinished: {', '.join(map(share_folder, self.unfinished))}."]
-        return notes_on(self.rows) + (missing if self.unfinished else [])
+        return notes_on(self._groups) + (missing if self.unfinished else [])
 
     @property
     def footnotes(self) -> list[str]:
         """How to read the tables, and then the notes."""
-        legend = [LEGEND]
-        if any(line["seeds"] > 1 for line in self.summary):
-            legend.append(SEEDS)
-        if any(line["paired"] is False for line in self.summary):
-            legend.append(UNPAIRED)
-        return legend + self.notes
+        return self._explain(differences=True)
 
     def tables(self, across: int | None = None) -> list[Table]:
         """Lay the comparison out as tables of text.
@@ -134,15 +139,24 @@ class Comparison:
 
         Returns:
             A table for each setting, such as `test/5w1s`, or several if it has more metrics.
+            With several data sets, tables of them all come before each one's own.
         """
         settings, step = defaultdict(list), across or len(self.shown)
-        for key in self.shown:
-            settings[self._described(key).group].append(key)
-        return [
-            self._table(setting, keys[start : start + step])
-            for setting, keys in settings.items()
-            for start in range(0, len(keys), step)
+        for each in self._overview(self.shown).results:
+            settings[each.group].append(each)
+        parts = [
+            (setting, results[start : start + step])
+            for setting, results in settings.items()
+            for start in range(0, len(results), step)
         ]
+        tables = []
+        for setting, results in parts if len(self._groups) > 1 else ():
+            tables.append(tabulate_overview(Overview(self._groups, results), self._lines, setting))
+        for data, rows in self._groups.items():
+            for setting, results in parts:
+                title = f"{data}, {setting}" if data else setting
+                tables.append(tabulate_rows(title, rows, results, self._lines))
+        return [table for table in tables if table.rows]
 
     def markdown(self) -> str:
         """Write the comparison as Markdown.
@@ -152,13 +166,17 @@ class Comparison:
         """
         return formats.markdown(self.tables(), self.footnotes)
 
-    def latex(self) -> str:
+    def latex(self, differences: bool = False) -> str:
         """Write the comparison as LaTeX.
 
+        Args:
+            differences: Whether each figure is followed by its difference from the baseline.
+
         Returns:
-            One table of all settings, which needs the package booktabs.
+            One table of all data sets and settings, which needs the package booktabs.
         """
-        return latex_table(self.rows, [self._described(key) for key in self.shown], self.notes)
+        table = tabulate_overview(self._overview(self.shown), self._lines, differences=differences)
+        return latex_table(table, self._explain(differences))
 
     def csv(self) -> str:
         """Write the comparison as CSV.
@@ -173,9 +191,10 @@ class Comparison:
         """Write the comparison as JSON.
 
         Returns:
-            One object, with `differences`, `summary` and `notes`.
+            One object, with `differences`, `summary`, `mean_ranks` and `notes`.
         """
-        content = {"differences": self.differences, "summary": self.summary, "notes": self.notes}
+        content: dict[str, Any] = {"differences": self.differences, "summary": self.summary}
+        content |= {"mean_ranks": self.mean_ranks, "notes": self.notes}
         return json.dumps({"format": COMPARISON_FORMAT, **content}, indent=2) + "\n"
 
     def save(self, folder: Path | str) -> Path:
@@ -199,38 +218,55 @@ class Comparison:
         except OSError as error:
             raise UserError(f"can't write the report to {folder}: {error.strerror}.") from error
 
-    def _described(self, key: str) -> Description:
-        return next(r.results.descriptions[key] for r in self.records if key in r.results.metrics)
+    @cached_property
+    def _groups(self) -> Groups:
+        return group_by_data(self.rows)
 
-    def _table(self, setting: str, keys: list[str]) -> Table:
-        lines = {(line["name"], line["metric"]): line for line in self.summary}
-        rows = [row for row in self.rows if set(keys) & set(row.keys)]
-        seeds = any(len(row.records) > 1 for row in rows)
-        columns = [["run", *(row.marked_label for row in rows)]]
-        if seeds:
-            columns.append(["seeds", *(str(len(row.records)) for row in rows)])
-        for key in keys:
-            cells = [_cells(lines.get((row.label, key))) for row in rows]
-            values, spreads, gaps = zip(*cells, strict=True)
-            columns.append([self._described(key).name, *values])
-            if seeds:
-                columns.append(["seed sd", *spreads])
-            if len(rows) > 1:
-                columns.append(["diff", *gaps])
-        header, *body = map(list, zip(*columns, strict=True))
-        return Table(setting, header, body)
+    @cached_property
+    def _lines(self) -> Summary:
+        return {(line["name"], line["metric"]): line for line in self.summary}
+
+    def _overview(self, keys: Sequence[str]) -> Overview:
+        known = {each.key: each for row in reversed(self.rows) for each in row.descriptions}
+        return Overview(self._groups, [known[key] for key in keys if key in known])
+
+    def _explain(self, differences: bool) -> list[str]:
+        legend = [INTERVALS]
+        if differences and any(line["against"] for line in self.summary):
+            legend.append(DIFFERENCES)
+        if differences and any(line["paired"] is False for line in self.summary):
+            legend.append(UNPAIRED)
+        if any(line["best"] for line in self.summary):
+            legend.append(BOLD)
+        if any(row.trials for row in self.rows):
+            legend.append(TRIALS)
+        if len(self._groups) > 1:
+            legend.append(RANKS)
+        return legend + self.notes
 
 
-def _cells(line: dict[str, Any] | None) -> tuple[str, str, str]:
-    """Write a summary line's value, seed sd and difference."""
-    if line is None:
-        return "", "", ""
-    gap = "baseline"
-    if line["against"] is not None:
-        interval = "" if line["diff_ci95"] is None else f" ± {line['diff_ci95']:.2f}"
-        gap = f"{line['diff']:+.2f}{interval}{'' if line['paired'] else ' ‡'}"
-    spread = "" if line["seed_sd"] is None else f"{line['seed_sd']:.2f}"
-    return with_interval(line), spread, gap
+def _summarise(rows: list[Row], key: str) -> Iterator[dict[str, Any]]:
+    best = [row for league in _sort_into_leagues(rows) for row in find_best(league, key)]
+    for row, gap in zip(rows, [{}, *subtract(rows[1:], rows[0], key)], strict=True):
+        yield (
+            {"name": row.label, "metric": key, "seeds": len(row.records)}
+            | row.summary(key)
+            | {"against": rows[0].label if gap else None, "diff": gap.get("mean")}
+            | {"diff_ci95": gap.get("ci95"), "paired": gap.get("paired")}
+            | {fact: bool(row.first.about.get(fact)) for fact in MARKS}
+            | {"p": gap.get("p"), "best": row in best, "trials": row.trials}
+            | {"dataset": row.first.about["data"]["name"]}
+        )
+
+
+def _sort_into_leagues(rows: list[Row]) -> list[list[Row]]:
+    """Gather the rows of which one may be called the best: those with the same data and marks."""
+
+    def are_rivals(row: Row, other: Row) -> bool:
+        marks = ((each.first.marks, each.first.about["smoke"]) for each in (row, other))
+        return next(marks) == next(marks) and has_same_data(row, other)
+
+    return partition(rows, are_rivals)
 
 
 def _matching(found: dict[str, Description], patterns: Sequence[str]) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 STYLE: Any = {
     "svg.fonttype": "none",
@@ -53,6 +54,7 @@ class Panel:
     y_label: str
     series: list[Series]
     x_ticks: Sequence[int] = ()
+    x_log: bool = False
 
 
 @contextmanager
@@ -125,7 +127,13 @@ def _draw_panel(axes: Any, panel: Panel, places: list[str]) -> dict[str, Any]:
         if series.error:
             axes.errorbar(series.x, series.y, series.error, fmt="none", color=colour)
     axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
-    if panel.x_ticks:
+    if panel.x_log:
+        axes.set_xscale("log")
+        axes.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
+        low, high = axes.get_xlim()
+        if high < 30 * low:  # too few powers of ten to read the axis by
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    elif panel.x_ticks:
         axes.set_xticks(panel.x_ticks)
     elif isinstance(panel.series[0].x[0], str):
         axes.margins(x=0.3)

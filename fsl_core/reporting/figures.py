@@ -140,7 +140,7 @@ def _embedding(rows: Sequence[Row]) -> Figure:
 
 def _measured(row: Row, x: Sequence[object], keys: list[str]) -> Series:
     found = [row.summary(key) for key in keys]
-    means, errors = [each["mean"] for each in found], [each["ci95"] for each in found]
+    means, errors = [each["mean"] for each in found], [each["ci95"] or 0 for each in found]
     return Series(row.marked_label, x, means, "o-", errors)
 
 

@@ -23,19 +23,28 @@ template = _PAGES.get_template
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
+class Bold(str):
+    """A cell that is shown in bold."""
+
+
 @dataclass(frozen=True)
 class Table:
     """Text in cells. The first column has names, and the others figures."""
 
     title: str
     header: list[str]
+    """A heading may have several lines, from the most general."""
     rows: list[list[str]]
+
+
+_PAGES.tests["bold"] = lambda cell: isinstance(cell, Bold)
 
 
 def markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
     def text(value: str) -> str:
         # An underscore inside a word has no meaning in Markdown.
-        return re.sub(r"[\\`*\[\]<>|&~$]|\b_|_\b", r"\\\g<0>", printable(" ".join(value.split())))
+        plain = re.sub(r"[\\`*\[\]<>|&~$]|\b_|_\b", r"\\\g<0>", printable(" ".join(value.split())))
+        return f"**{plain}**" if isinstance(value, Bold) else plain
 
     lines = []
     for table in tables:

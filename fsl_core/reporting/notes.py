@@ -5,27 +5,47 @@ from collections.abc import Sequence
 from typing import Any
 
 from fsl_core.components.options import flatten
+from fsl_core.reporting.overview import Groups
 from fsl_core.reporting.records import MARKS, Record
 from fsl_core.reporting.rows import Row
 
+ONE_SEED = (
+    "With one seed, this compares these trained models and not their methods, so no winner is "
+    "marked. For methods, give each row at least 3 seeds."
+)
+SHARED_PRETRAINING = (
+    "The seeds share a pre-training, as they start from the same weights. So the intervals leave "
+    "out how much pre-trainings vary."
+)
 
-def notes_on(rows: Sequence[Row]) -> list[str]:
-    """Each way in which the rows' data, protocol, backbone or code differ, and each caveat."""
-    facts = {row.label: _facts(row.first) for row in rows}
-    names = dict.fromkeys(name for each in facts.values() for name in each)
-    filled = {label: dict.fromkeys(names) | each for label, each in facts.items()}
-    notes = _describe_differences(filled)
+
+def notes_on(groups: Groups) -> list[str]:
+    """Say what the seeds cover, how a data set's rows aren't alike, and each caveat."""
+    rows, notes = [row for group in groups.values() for row in group], []
+    for group in groups.values():
+        facts = {row.label: _facts(row.first) for row in group}
+        names = dict.fromkeys(name for each in facts.values() for name in each)
+        notes += _describe_differences({k: dict.fromkeys(names) | v for k, v in facts.items()})
     notes += _describe_differences({row.label: _component_facts(row) for row in rows})
     for sign, meaning in MARKS.values():
         if marked := [row.label for row in rows if sign in row.first.marks]:
             notes.append(f"{sign} {meaning.capitalize()}: {_listed(marked)}.")
     holders: dict[str, list[str]] = defaultdict(list)
     for row in rows:
-        for caveat in dict.fromkeys(each for run in row.records for each in run.about["caveats"]):
+        caveats = [each for run in row.records for each in run.about["caveats"]]
+        if len(row.records) == 1 and len(rows) > 1:
+            caveats.insert(0, ONE_SEED)
+        if len(row.records) > 1 and _starts_pretrained(row.first):
+            caveats.insert(0, SHARED_PRETRAINING)
+        for caveat in dict.fromkeys(caveats):
             holders[caveat].append(row.label)
     for caveat, labels in holders.items():
         notes.append(caveat if len(labels) == len(rows) else f"{_listed(labels)}: {caveat}")
     return notes
+
+
+def _starts_pretrained(run: Record) -> bool:
+    return bool(run.about["pretrained"] or run.settings.get("backbone.weights"))
 
 
 def _describe_differences(facts: dict[str, dict[str, Any]]) -> list[str]:

@@ -136,7 +136,8 @@ def run_folders(paths: Iterable[Path | str]) -> tuple[list[str], list[str]]:
     unfinished: list[str] = []
     for path in paths:
         if sweep := read_sweep(Path(path)):
-            for folder in (Path(path, run["folder"]) for run in sweep["runs"]):
+            kept = (run for run in sweep["runs"] if not run.get("dropped"))  # as bad trials are
+            for folder in (Path(path, run["folder"]) for run in kept):
                 (finished if (folder / "results.json").exists() else unfinished).append(str(folder))
         else:
             finished.append(str(path))

@@ -1,14 +1,12 @@
 """The table that ends a run, and tables in a terminal."""
 
-from typing import Any
-
 from rich import box
 from rich.table import Table as RichTable
 from rich.text import Text
 
 from fsl_core.errors import printable
-from fsl_core.evaluation.results import Results
-from fsl_core.reporting.formats import Table
+from fsl_core.evaluation.results import Results, with_interval
+from fsl_core.reporting.formats import Bold, Table
 from fsl_core.reporting.records import marks_of
 
 MAX_COLUMNS = 8
@@ -45,8 +43,4 @@ def for_terminal(table: Table) -> RichTable:
 
 
 def _text(cell: str) -> Text:
-    return Text(printable(cell, keep="\n"))
-
-
-def with_interval(value: dict[str, Any]) -> str:
-    return f"{value['mean']:.2f} ± {value['ci95']:.2f}"
+    return Text(printable(cell, keep="\n"), "bold" if isinstance(cell, Bold) else "")

@@ -89,17 +89,19 @@ class Run:
         return facts | other
 
     @contextmanager
-    def listened_to(self, listeners: Iterable[object] = ()) -> Iterator[None]:
+    def listened_to(self, listeners: Iterable[object] = (), tracked: bool = True) -> Iterator[None]:
         """Announce the run's start and end to its tracker, callbacks and plugins.
 
         Args:
             listeners: Further objects with methods marked `@hookimpl`.
+            tracked: Whether the tracker is among them.
 
         Returns:
             A context, within which `emit` reaches them all.
         """
         recipe = self.recipe
-        chosen = [choice.build() for choice in (recipe.tracker, *recipe.callbacks)]
+        choices = [recipe.tracker, *recipe.callbacks] if tracked else recipe.callbacks
+        chosen = [choice.build() for choice in choices]
         everyone = [*chosen, *recipe.registry().plugins, *listeners]
         self._hooks = hook_manager(everyone if distributed.is_leader() else ()).hook
         self.emit("fsl_run_start")

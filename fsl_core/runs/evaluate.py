@@ -14,7 +14,7 @@ from fsl_core.model.handover import BACKBONE, find_lost_tensors
 from fsl_core.model.model import Model
 from fsl_core.recipe.load import load_recipe
 from fsl_core.recipe.reading import Overrides, read_overrides
-from fsl_core.recipe.schema import Recipe
+from fsl_core.recipe.schema import FIXED_BY_NOVEL_SHOTS, Recipe
 from fsl_core.runs.calibrate import calibrate
 from fsl_core.runs.context import Run, open_run
 from fsl_core.runs.execute import calibrate_and_save, finish
@@ -25,8 +25,6 @@ from fsl_core.training.assembly import HEAD, Handover, assemble, list_untrained_
 from fsl_core.weights import snapshot
 
 OPEN_TO_EVALUATION = ("evaluate", "dataset", "method", "plugins", *FREE_TO_CHANGE)
-FIXED_BY_NOVEL_SHOTS = ("split", "shots", "seed", "dataset", "keep_shared")
-"""The options of `evaluate` that decide which shots a model was trained on."""
 
 
 @isolated()
@@ -69,7 +67,9 @@ def evaluate(
     if recipe.method != models[0].architecture.method:
         run.add_caveats([f"The backbone is that of a {models[0].method.name} run."])
     with lock(run.folder, recipe, run.facts(), False):
-        finish(run, (_adopt(run, model, draw) for draw, model in enumerate(models)), listeners)
+        finish(
+            plan, run, (_adopt(run, model, draw) for draw, model in enumerate(models)), listeners
+        )
     return run
 
 
@@ -102,7 +102,7 @@ def _override(original: Recipe, overrides: Overrides) -> Recipe:
         problems.append(f"evaluate.draws can't exceed the {original.evaluate.draws} trained on.")
     if problems:
         raise UserError(*problems)
-    return recipe
+    return recipe if recipe.method == trained else recipe.changed(tuning_trials=0)
 
 
 def _refuse_training_images(run: Run, original: Recipe, fingerprint: str) -> None:

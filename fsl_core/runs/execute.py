@@ -18,12 +18,13 @@ from fsl_core.recipe.schema import Recipe
 from fsl_core.reporting.records import CURVES_FORMAT
 from fsl_core.runs.calibrate import calibrate
 from fsl_core.runs.context import Run, open_run
-from fsl_core.runs.folder import load_resumed, lock, model_folder
+from fsl_core.runs.folder import load_resumed, lock, make_folder, model_folder
 from fsl_core.runs.measure import measure
 from fsl_core.runs.plan import Plan, check, plan_run
 from fsl_core.runs.reporter import Reporter
 from fsl_core.runtime import isolated
 from fsl_core.training.assembly import load_starting_weights
+from fsl_core.training.store import StageStore
 from fsl_core.training.trainer import Trainer
 from fsl_core.weights import Weights, digest_tensors
 
@@ -48,7 +49,7 @@ def run(
         out: The run's folder. By default, a new one in `runs/`.
         resume: Go on with the run in `out`, or start it.
         smoke: Do only a few steps and tasks of every stage.
-        shared_stages: A folder in which runs find the stages that others have trained.
+        shared_stages: A folder that keeps each stage's weights, for any run that needs them.
         listeners: Objects with methods marked `@hookimpl`.
         trust_code: Run the plugin files of a stored run's recipe, though this user never has.
 
@@ -89,19 +90,24 @@ def execute(
     with lock(run.folder, recipe, facts, resume):
         if distributed.from_leader((run.folder / "results.json").exists):
             return _reopen(run)
-        finish(run, _train(run, start, shared_stages), listeners)
+        trainer = _make_trainer(run, shared_stages)
+        finish(plan, run, _train(run, trainer, start, saves=not plan.is_trial), listeners)
+        if distributed.is_leader() and not shared_stages:
+            trainer.store.discard(trainer.files)  # the model has the weights now
     return run
 
 
-def finish(run: Run, models: Iterable[Model], listeners: Iterable[object]) -> None:
+def finish(plan: Plan, run: Run, models: Iterable[Model], listeners: Iterable[object]) -> None:
     """Evaluate, save the results and report. `models` are made while the listeners listen."""
-    reporter = Reporter(run)
-    with run.listened_to([reporter, *listeners]):
+    reporters = [] if plan.is_trial else [Reporter(run)]
+    tracked = plan.tracks_live or not run.recipe.tracker.component.records_folders()
+    with run.listened_to([*reporters, *listeners], tracked):
         made = list(models)
         run.results = measure(run, made)
         if distributed.is_leader():
             run.results.save(run.folder)
-            reporter.write(made[0])
+            for reporter in reporters:
+                reporter.write(made[0])
 
 
 def calibrate_and_save(run: Run, model: Model, draw: int) -> Model:
@@ -113,23 +119,29 @@ def calibrate_and_save(run: Run, model: Model, draw: int) -> Model:
     return model
 
 
-def _train(run: Run, start: Weights, shared_stages: Path | None) -> Iterator[Model]:
-    recipe, checkpoints = run.recipe, run.folder / "checkpoints"
-    trainer = Trainer(
+def _make_trainer(run: Run, shared_stages: Path | None) -> Trainer:
+    recipe, own = run.recipe, run.folder / "checkpoints"
+    if shared_stages:
+        make_folder(Path(shared_stages))
+    return Trainer(
         recipe.architecture,
         recipe.active_stages,
         recipe.evaluate,
         recipe.seed,
-        checkpoints=checkpoints,
-        finished=shared_stages or checkpoints,
+        store=StageStore(Path(shared_stages or own), is_shared=bool(shared_stages)),
+        own_checkpoints=own,
+        settings=recipe.identify_stages(),
         checkpoint_seconds=recipe.checkpoint_seconds,
         emit=run.emit,
     )
-    for draw in range(recipe.model_count):
+
+
+def _train(run: Run, trainer: Trainer, start: Weights, saves: bool) -> Iterator[Model]:
+    for draw in range(run.recipe.model_count):
         model = trainer.train(start, run.draw_training_data(draw), draw)
         if distributed.is_leader():
             write_json(run.folder / "curves.json", {"stages": trainer.curves}, CURVES_FORMAT)
-        yield calibrate_and_save(run, model, draw)
+        yield (calibrate_and_save if saves else calibrate)(run, model, draw)
 
 
 def record(recipe: Recipe, folder: Path) -> None:

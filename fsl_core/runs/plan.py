@@ -31,6 +31,10 @@ class Plan:
     recipe: Recipe
     smoke: bool = False
     caveats: list[str] = field(default_factory=list)
+    tracks_live: bool = True
+    """If not, a tracker that can record the run's folder afterwards doesn't listen to the run."""
+    is_trial: bool = False
+    """A trial of a search saves its results, but no model or report."""
 
     @cached_property
     def runtime(self) -> Runtime:
@@ -92,7 +96,11 @@ def check(
         20
     """
     given = read_recipe(recipe, overrides)
-    return plan_run(recipe if isinstance(recipe, Recipe) else validate(given, trust_code), smoke)
+    valid = recipe if isinstance(recipe, Recipe) else validate(given, trust_code)
+    runtime = Plan(valid).runtime  # so that a missing GPU is reported before the data is listed
+    plan = plan_run(valid, smoke)
+    plan.runtime = runtime
+    return plan
 
 
 @isolated()
@@ -100,7 +108,6 @@ def plan_run(recipe: Recipe, smoke: bool, resumed: bool = False) -> Plan:
     """Complete and check a valid recipe. One that is `resumed` keeps its preprocessing."""
     recipe, notes = shrink(recipe) if smoke else (recipe, [])
     plan = Plan(recipe, smoke, notes)
-    plan.runtime  # noqa: B018, so that a missing GPU is reported before the data is listed
     stages = {name: _complete_stage(name, stage, plan) for name, stage in recipe.stages.items()}
     plan.recipe = recipe = recipe.changed(stages=stages)
     if not resumed:

@@ -17,7 +17,7 @@ from fsl_core.components.hooks import Emit
 from fsl_core.console import progress
 from fsl_core.data.images import Images
 from fsl_core.episodes.sampler import PADDING, Draw, check_draw
-from fsl_core.errors import RunError, UserError
+from fsl_core.errors import Diverged, UserError
 from fsl_core.features.encoder import Encoder
 from fsl_core.training.checkpoints import Checkpoints
 from fsl_core.training.interrupts import deferred_interrupts
@@ -145,7 +145,7 @@ class StageLoop:
 
     def _require_finite(self, *tensors: Tensor) -> None:
         if not torch.stack([tensor.isfinite().all() for tensor in tensors]).all():
-            raise RunError(
+            raise Diverged(
                 f"the loss of stage {self.name} diverged (NaN or infinity) by step "
                 f"{self.progress.step}. Lower its lr, or set its clip or warmup."
             )
@@ -159,13 +159,13 @@ class StageLoop:
         return float(loss)
 
     def _validate(self) -> None:
-        assert self.validator is not None
+        assert self.validator and self.stage.select
         self._require_finite(*self.parameters)
         distributed.share_buffers(self.method)
         value, metric = self.validator.measure(self._encoder), self.validator.metric
         self._report(**{f"val_{metric.name}": value})
         value = value if metric.higher_is_better else -value
-        if value >= self.progress.best_value:
+        if self.stage.select.keep == "best" and value >= self.progress.best_value:
             self.progress.best_value, self.progress.best_weights = value, snapshot(self.method)
         self.loss.train()
 

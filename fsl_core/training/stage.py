@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -68,6 +68,8 @@ class Select(Options):
     """Their ways, capped at the number of validation classes."""
     shots: PositiveInt | None = None
     """Their shots: by default the sampler's fewest, or 1."""
+    keep: Literal["best", "last"] = "best"
+    """The weights that the stage ends with. With `last`, validations are only reported."""
 
 
 class Stage(Options):

@@ -11,10 +11,10 @@ from filelock import FileLock
 from fsl_core import distributed
 from fsl_core.components.code import identify_code
 from fsl_core.components.hooks import Emit, emit_nothing
-from fsl_core.console import note, warn
-from fsl_core.errors import UserError, counted
+from fsl_core.console import note
+from fsl_core.errors import counted
 from fsl_core.evaluation.protocol import TaskSettings
-from fsl_core.files import digest, read_json, write_json
+from fsl_core.files import digest
 from fsl_core.interfaces.method import PRETRAIN
 from fsl_core.interfaces.pretraining import Pretraining
 from fsl_core.migrations.stages import find_stage
@@ -25,9 +25,8 @@ from fsl_core.training.loop import Curve, StageLoop
 from fsl_core.training.selection import Validator
 from fsl_core.training.splits import TrainingData
 from fsl_core.training.stage import Stage
-from fsl_core.weights import Weights, digest_tensors, read_weights, save_weights
-
-STAGE_FORMAT = 1
+from fsl_core.training.store import StageStore
+from fsl_core.weights import Weights, digest_tensors
 
 
 @dataclass
@@ -35,7 +34,7 @@ class Trainer:
     """Saves each finished stage under a key of all that went into it, and never trains it again.
 
     That one rule resumes a run, repeats only the stages that use novel shots for each draw of
-    them, and lets runs with one `finished` folder share their pre-training.
+    them, and lets runs with one `store` share their pre-training.
     """
 
     architecture: Architecture
@@ -43,12 +42,17 @@ class Trainer:
     """Those that have steps."""
     evaluate: TaskSettings
     seed: int
-    checkpoints: Path
-    finished: Path
+    store: StageStore
+    own_checkpoints: Path
+    """The run's own folder for stages, which is the store's unless that is shared."""
+    settings: dict[str, str] = field(default_factory=dict)
+    """By stage, the hash by which a planned run can tell that the store has it."""
     checkpoint_seconds: float = 60
     emit: Emit = emit_nothing
     curves: dict[str, Curve] = field(default_factory=dict)
     """What each stage reported, whether it was trained now or earlier."""
+    files: list[Path] = field(default_factory=list)
+    """Where the stages are saved."""
 
     def train(self, weights: Weights, data: TrainingData, draw: int = 0) -> Model:
         """Run every stage from the backbone's `weights`, for one draw of any novel shots."""
@@ -59,7 +63,9 @@ class Trainer:
             held_out = max(held_out, stage.held_out)
             unused = data.data.without_held_out(held_out)
             validator = Validator.of(stage, self.evaluate, unused, data.list_known(stage))
-            start = self._finish_stage(label, stage, start, data, validator)
+            start = self._finish_stage(
+                label, stage, start, data, validator, self.settings.get(name)
+            )
             shots = stage.shot_counts or shots
         model = assemble(self.architecture, start, data, stage, self.seed)
         return replace(model, trained_shots=shots[0] if len(shots) == 1 else shots or None)
@@ -71,18 +77,24 @@ class Trainer:
         start: Handover,
         data: TrainingData,
         validator: Validator | None,
+        settings: str | None,
     ) -> Handover:
         """Return the weights after a stage, which is trained unless they are already saved."""
         method = stage.method_to_train(self.architecture.method)
         architecture = self.architecture.changed(method=method)
         inputs = self._list_inputs(stage, architecture, start, data, validator) | {"name": name}
         stem, images = f"{name}-k{digest(inputs)}", data.select(stage)
-        path = self.finished / f"{stem}.safetensors"
+        path, saved = self.store.folder / f"{stem}.safetensors", None
         with FileLock(path.with_suffix(".lock")) if distributed.is_leader() else nullcontext():
-            if saved := distributed.from_leader(
-                lambda: self._read_stage(name, find_stage(inputs, path, self.checkpoints))
-            ):
-                return Handover(saved, architecture.method.name)
+            if distributed.is_leader():
+                folders = self.own_checkpoints, self.store.checkpoints
+                saved = self.store.read(find_stage(inputs, path, *folders))
+            self.files.append(path)
+            if found := distributed.from_leader(lambda: saved):
+                if name not in self.curves:
+                    note(f"{name}: already trained")
+                    self.curves[name] = found[1]
+                return Handover(found[0], architecture.method.name)
             images.runtime.seed(self.seed)
             encoder = load_method(architecture, start, data, stage, stage.objective != PRETRAIN)
             # Features of weights that are about to change are worth caching only if they are cheap.
@@ -91,13 +103,12 @@ class Trainer:
                 encoder.method.begin(stage.objective, examples)
             self.emit("fsl_stage_start", stage=name)
             loop = StageLoop(name, stage, encoder, images, self.seed, validator, self.emit)
-            checkpoints = Checkpoints(self.checkpoints, stem)
+            checkpoints = Checkpoints(self.store.checkpoints, stem)
             weights = start.weights | loop.run(checkpoints, self.checkpoint_seconds)
             self.curves[name] = loop.progress.curve
             note(f"{name}: trained for {counted(stage.steps, 'step')}")
             if distributed.is_leader():
-                write_json(path.with_suffix(".json"), {"curve": loop.progress.curve}, STAGE_FORMAT)
-                save_weights(path, weights)
+                self.store.write(path, weights, loop.progress.curve, settings)
                 checkpoints.clear()
         self.emit("fsl_stage_end", stage=name)
         return Handover(weights, architecture.method.name)
@@ -126,17 +137,3 @@ class Trainer:
             "validation": validator
             and {"tasks": asdict(validator.protocol), "sampler": validator.sampler.plain()},
         }
-
-    def _read_stage(self, name: str, path: Path) -> Weights | None:
-        if not path.exists():
-            return None
-        try:
-            weights = read_weights(path)
-            curve = read_json(path.with_suffix(".json"), STAGE_FORMAT)["curve"]
-        except UserError:
-            warn(f"the saved stage {path} is damaged, so it is trained again.")
-            return None
-        if name not in self.curves:
-            note(f"{name}: already trained")
-            self.curves[name] = curve
-        return weights

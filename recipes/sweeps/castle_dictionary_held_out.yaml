@@ -1,5 +1,6 @@
 # CASTLE's dictionary and its controls, trained on held-out images:  fsl sweep castle_dictionary_held_out
-# Each learning rate is the best of three on the validation classes: see benchmarks/tuning.sh.
+# Each learning rate is the best of three on the validation classes: 3e-5, 1e-4 and 3e-4,
+# or for the shared vector 1e-5, 1e-4 and 1e-3.
 recipe: castle_held_out_mini
 variants:
   - {name: paper}

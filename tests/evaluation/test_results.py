@@ -9,14 +9,14 @@ from fsl_core import Measurement, Results, UserError
 def test_interval_worked_by_hand():
     results = Results.of([{"m": np.array([40, 60, 40, 60], np.float32)}], {}, {})
     deviation = (4 * 10**2 / 3) ** 0.5
-    assert results.metrics["m"] == pytest.approx({"mean": 50, "ci95": 1.96 * deviation / 2})
+    assert results.metrics["m"] == pytest.approx({"mean": 50, "ci95": 3.182446 * deviation / 2})
 
 
 def test_with_several_draws_the_interval_is_over_draws():
     draws = [{"m": np.full(100, value, np.float32)} for value in (40, 60)]
     assert Results.of(draws, {}, {}).metrics["m"] == {
         "mean": 50,
-        "ci95": pytest.approx(19.6),
+        "ci95": pytest.approx(127.06205),
         "draws": [40, 60],
     }
 

@@ -202,8 +202,7 @@ def test_testing_on_another_data_set(tiny_recipe, tiny_run):
         across.results.metrics["test/3w1s/s_to_s"] == tiny_run.results.metrics["test/3w1s/s_to_s"]
     )
     assert not any(each["paired"] for each in compare(tiny_run.folder, across.folder).differences)
-    stages = tiny_run.folder / "checkpoints"
-    assert run(tiny_recipe, [other], shared_stages=stages).results.metrics == across.results.metrics
+    assert run(tiny_recipe, [other]).results.metrics == across.results.metrics
     with pytest.raises(UserError, match=r"the split from .*other/test has 3 classes"):
         check(tiny_recipe, [other, "evaluate.ways=4"])
 

@@ -17,6 +17,7 @@ from fsl_core import Results, hookimpl, run, sweep
 from fsl_plugins.trackers import mlflow_tracker
 from fsl_plugins.trackers.mlflow_store import ENVIRONMENT, Store
 from fsl_plugins.trackers.mlflow_ui import SERVER_ENVIRONMENT
+from support import list_builtin_methods
 
 HM = "test/3w1s/hm"
 
@@ -38,7 +39,7 @@ def assert_complete(client, logged, folder):
     assert logged.info.status == "FINISHED"
     assert logged.data.params["stages.meta.steps"] == "6"
     params, headline = logged.data.params, results.metrics[f"{HM}_calibrated"]["mean"]
-    assert sorted(params)[:4] == ["Headline", "Label", "Method", "Run"]
+    assert sorted(params)[:5] == ["Headline", "Label", "Method", "Run", "Settings"]
     assert (params["Headline"], params["Method"]) == (f"{HM}_calibrated", params["method.name"])
     assert logged.data.metrics["Headline"] == pytest.approx(headline)
     first = client.get_metric_history(run_id, "Headline")[0]
@@ -237,3 +238,13 @@ def test_resuming_finishes_the_report_and_the_tracking(fault, tiny_recipe, clien
     run(tiny_recipe, ["tracker=mlflow"], out="a", resume=True)
     client, logged = logged_runs()
     assert_complete(client, logged["castle: a"], "a")
+
+
+def test_long_or_similar_names_differ_in_the_ten_characters_that_compare_plots():
+    from fsl_plugins.trackers.mlflow_run import _abbreviate
+
+    names = [f"{method}{end}" for method in list_builtin_methods() for end in ("", "_last_block")]
+    names += [f"castle_last_block, shots=1, trial {number}" for number in range(1, 21)]
+    assert len({_abbreviate(name)[:10] for name in names}) == len(names)
+    assert all(_abbreviate(name).endswith(name) for name in names)
+    assert (_abbreviate("protonet"), _abbreviate("centred_cosine")[:8]) == ("protonet", "centCos~")

@@ -15,6 +15,7 @@ from fsl_core.evaluation.measurement import Description
 from fsl_core.reporting import drawing
 from fsl_core.reporting.figures import accuracies, figures
 
+pytestmark = pytest.mark.warns("With one seed")
 HM = "test/3w1s/hm"
 
 
@@ -24,15 +25,21 @@ def made_up(tiny_run):
 
     def write(name, values, *, method=None, key=HM, seed=0, data="same", protocol=None, **facts):
         about = tiny_run.results.provenance | {"name": name, "method": method or name, "seed": seed}
-        about["data"] = about["data"] | {"fingerprint": data}
+        about["data"] = about["data"] | {"fingerprint": data, "name": data}
         about["protocol"] = about["protocol"] | (protocol or {})
-        folder = Path(f"run{len(list(Path().glob('run?')))}")
+        folder = Path(f"run{len(list(Path().glob('run[0-9]*')))}")
         draws = [{key: row} for row in np.atleast_2d(np.float32(values))]
         split, setting, metric = key.split("/")
         # Which tasks an evaluation met depends on these, unless it tests all classes at once.
         met = {"queries": about["protocol"]["queries"], "fixed": facts.get("trained_on_novel")}
         tasks = {} if setting.startswith("all") else met
-        described = Description(split, {"setting": setting}, metric, tasks=tasks)
+        described = Description(
+            split,
+            {"setting": setting},
+            metric,
+            higher_is_better="is_loss" not in facts,
+            tasks=tasks,
+        )
         Results.of(draws, about | facts, {key: described}).save(folder)
         recipe = {"name": name, "seed": seed, "method": {"name": about["method"]}}
         (folder / "recipe.yaml").write_text(yaml.safe_dump(recipe))
@@ -83,14 +90,71 @@ def test_with_several_draws_the_draws_are_paired(made_up):
     assert found["ci95"] == pytest.approx(expected)
 
 
-def test_seeds_share_a_row_and_their_spread_is_apart_from_the_tasks(made_up):
-    first, second = correlated(50)
-    runs = [made_up("a", first), made_up("b", second - 3), made_up("b", second + 3, seed=1)]
-    a, b = compare(*runs).summary
-    assert (a["seeds"], a["seed_sd"], b["seeds"]) == (1, None, 2)
-    assert b["seed_sd"] == pytest.approx(np.std([-3, 3], ddof=1))
-    assert b["ci95"] == pytest.approx(1.96 * stats.sem(second))
-    assert b["diff_ci95"] == pytest.approx(half_width(stats.ttest_rel(second, first)), rel=1e-4)
+def seeded(made_up, name, means, **facts):
+    """A run for each seed, on 50 tasks that are as hard for every run."""
+    hardness = np.linspace(-20, 20, 50)
+    return [made_up(name, hardness + mean, seed=seed, **facts) for seed, mean in enumerate(means)]
+
+
+def test_intervals_include_each_rows_seeds_and_p_is_corrected_for_the_rows(made_up):
+    means = {"a": [50, 51, 52], "b": [57, 59, 61], "c": [50, 52, 53]}
+    a, b, c = compare(*(r for n in means for r in seeded(made_up, n, means[n]))).summary
+    tasks = half_width(stats.ttest_1samp(np.linspace(-20, 20, 50), 0))
+    assert (b["seeds"], b["seed_sd"]) == (3, pytest.approx(2))
+    assert b["ci95"] == pytest.approx(np.hypot(tasks, half_width(stats.ttest_1samp(means["b"], 0))))
+    far, near = (stats.ttest_ind(means[name], means["a"], equal_var=False) for name in "bc")
+    assert b["diff_ci95"] == pytest.approx(half_width(far), rel=1e-4)
+    expected = [None, pytest.approx(2 * far.pvalue, 1e-4), pytest.approx(near.pvalue, 1e-4)]
+    assert [each["p"] for each in (a, b, c)] == expected
+
+
+def test_bold_is_the_best_and_what_cannot_be_told_from_it_in_every_format(made_up):
+    means = {"low": [40, 41, 42], "near": [57, 59, 61], "top": [59, 60, 61]}
+    runs = [run for name in means for run in seeded(made_up, name, means[name])]
+    comparison = compare(*runs, *seeded(made_up, "cheat", [90, 91, 92], transductive=True))
+    assert [each["name"] for each in comparison.summary if each["best"]] == ["near", "top"]
+    assert comparison.latex().count(r"\textbf") == comparison.markdown().count("| **") == 2
+    assert comparison.save("out").read_text().count("<strong>") == 2
+    assert not any("one seed" in note or "pre-training" in note for note in comparison.notes)
+
+
+def test_with_one_seed_there_is_no_winner_and_a_shared_pretraining_is_named(made_up):
+    runs = [*seeded(made_up, "a", [10]), *seeded(made_up, "b", [80, 81, 82], pretrained=True)]
+    comparison = compare(*runs)
+    assert not any(each["best"] for each in comparison.summary)
+    for text in (comparison.latex(), comparison.markdown()):
+        assert '"a": With one seed, this compares these trained models' in text
+        assert '"b": The seeds share a pre-training' in text
+
+
+@pytest.mark.parametrize("label", ["{0}, dataset={1}", "{0}_{1}"])
+def test_several_data_sets_make_one_table_with_mean_ranks(made_up, label):
+    means = {"near": {"a": 10, "b": 20, "c": 30}, "far": {"a": 50, "b": 70, "c": 60}}
+    runs = [
+        run
+        for data, own in means.items()
+        for name, mean in own.items()
+        for run in seeded(made_up, label.format(name, data), [mean] * 2, method=name, data=data)
+    ]
+    comparison = compare(*runs)
+    assert comparison.mean_ranks == {"a": 3, "b": 1.5, "c": 1.5}
+    assert [each["diff"] for each in comparison.summary][3:] == pytest.approx([None, 20, 10])
+    assert not any("differ in data" in note for note in comparison.notes)
+    assert [table.title for table in comparison.tables()] == [
+        "test/3w1s",
+        "near, test/3w1s",
+        "far, test/3w1s",
+    ]
+    lines = comparison.latex().replace(r" $\pm$ 3.38", "").splitlines()
+    assert lines[2] == r" &  & \multicolumn{1}{c}{near} & \multicolumn{1}{c}{far} &  \\"
+    assert lines[6:11] == [
+        r" & seeds & hm & hm & mean rank \\",
+        r"\midrule",
+        r"a & 2 & 10.00 & 50.00 & 3.00 \\",
+        r"b & 2 & 20.00 & \textbf{70.00} & 1.50 \\",
+        r"c & 2 & \textbf{30.00} & 60.00 & 1.50 \\",
+    ]
+    assert r"+20.00 $\pm$ 0.00 & \textless{}0.001" in comparison.latex(differences=True)
 
 
 @pytest.mark.parametrize(
@@ -133,8 +197,8 @@ def test_the_baseline_of_a_metric_is_the_first_row_that_has_it(made_up):
     first, second = correlated(9)
     runs = made_up("a", first, key="test/3w1s/u_to_u"), made_up("b", first), made_up("c", second)
     (table,) = compare(*runs).tables()
-    assert table.header == ["run", "u_to_u", "diff", "hm", "diff"]
-    assert [row[4][:5] for row in table.rows] == ["", "basel", f"{(second - first).mean():+.2f}"]
+    assert table.header == ["run", "u_to_u", "diff", "p", "hm", "diff", "p"]
+    assert [row[5][:5] for row in table.rows] == ["", "basel", f"{(second - first).mean():+.2f}"]
 
 
 @pytest.mark.draws
@@ -196,7 +260,7 @@ def test_a_report_opens_with_accuracy_and_saves_each_figure_three_ways(
     assert embedding.title == "tiny and 1 more" and "These are the same: tiny; copy." in page
 
 
-def test_one_latex_table_has_every_setting_and_the_best_of_comparable_rows_in_bold(made_up):
+def test_one_latex_table_has_a_line_for_a_variant_with_a_model_for_each_setting(made_up):
     five = "test/3w5s/hm"
     runs = [
         made_up("a, shots=1", [10, 10]),
@@ -208,15 +272,15 @@ def test_one_latex_table_has_every_setting_and_the_best_of_comparable_rows_in_bo
     text = compare(*runs).latex().replace(r" $\pm$ 0.00", "")
     assert text.count(r"\begin{tabular}") == 1
     assert text.partition("\\midrule\n")[2].splitlines()[:3] == [
-        r"a & 10.00 & \textbf{40.00} \\",
-        r"b & \textbf{20.00} & 30.00 \\",
-        r"c \S{} & 90.00 &  \\",
+        r"a & 1 & 10.00 & 40.00 \\",
+        r"b & 1 & 20.00 & 30.00 \\",
+        r"c \S{} & 1 & 90.00 &  \\",
     ]
 
 
-def test_the_best_of_a_loss_is_the_lowest(tiny_run):
-    results = Results.load(shutil.copytree(tiny_run.folder, "copy"))
-    lower = {key: each[0] - 1 for key, each in results.values.items()}
-    Results.of([lower], results.provenance, results.descriptions).save(Path("copy"))
-    text = compare(tiny_run.folder, "copy", metrics=["delta"]).latex()
-    assert "copy & \\textbf" in text and "tiny & \\textbf" not in text
+def test_the_best_of_a_loss_is_the_lowest(made_up):
+    runs = [
+        *seeded(made_up, "a", [1, 2, 3], is_loss=True),
+        *seeded(made_up, "b", [21, 22, 23], is_loss=True),
+    ]
+    assert [each["best"] for each in compare(*runs).summary] == [True, False]

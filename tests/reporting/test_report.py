@@ -92,7 +92,7 @@ def test_all_class_results_alone_get_a_report(tiny_run):
     Results.of([values], about, {described.key: described}).save(Path("run"))
     Path("run/recipe.yaml").write_text(tiny_run.recipe.to_yaml())
     page.write_run_page(Path("run"))
-    assert "50.00 ± 98.00" in Page("run").text
+    assert "50.00 ± 635.31" in Page("run").text
 
 
 @pytest.mark.draws

@@ -87,7 +87,7 @@ def test_runs_of_different_code_are_not_seeds_of_one_row(copy_run):
         ("tiny, code of method mine=aa", 2),
         ("tiny, code of method mine=bb", 1),
     ]
-    (note,) = (each for each in comparison.notes if "code" in each)
+    (note,) = (each for each in comparison.notes if "the code of" in each)
     assert note.startswith("The runs differ in the code of method mine: aa in")
     unknown = with_code(3)
     assert [len(row.records) for row in compare(unknown, *runs).rows] == [3, 1]
@@ -105,6 +105,13 @@ def test_the_caveats_of_every_seed_are_noted(copy_run):
 
 
 def test_no_row_is_called_better_than_one_on_other_data(copy_run, tiny_run):
-    other = tiny_run.results.provenance["data"] | {"name": "other"}
-    assert "textbf" not in compare(copy_run("a"), copy_run("b", data=other)).latex()
-    assert "textbf" in compare("a", copy_run("c")).latex()
+    def seeds(name, **facts):
+        def rename(recipe):
+            recipe["evaluate"]["calibration_tasks"] = ord(name)
+
+        return [copy_run(f"{name}{seed}", seed, rename, **facts) for seed in (0, 1)]
+
+    other = tiny_run.results.provenance["data"] | {"name": "other", "fingerprint": "other"}
+    first = seeds("a")
+    assert "textbf" not in compare(*first, *seeds("b", data=other)).latex()
+    assert "textbf" in compare(*first, *seeds("c")).latex()

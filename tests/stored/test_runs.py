@@ -9,10 +9,15 @@ import numpy as np
 import pytest
 
 import samples
-from fsl_core import Model, Results, compare, evaluate, hookimpl, load_recipe, run, sweep
+from fsl_core import Model, Results, compare, evaluate, hookimpl, load_recipe, run, sweep, tune
 
 pytestmark = pytest.mark.warns(
-    "tested at 2", "copies or near", "Left out of the figures", "training class", "share 12 class", "no calibration"
+    "tested at 2",
+    "copies or near",
+    "Left out of the figures",
+    "training class",
+    "share 12 class",
+    "no calibration",
 )
 FIRST, SECOND, THIRD = "cc7bddd", "490db7b", "0.2.0"
 RUNS = [
@@ -87,8 +92,26 @@ def test_a_stored_sweep_is_compared_and_extended(release):
     extended = sweep("tiny.yaml", overrides, grid=methods, out="runs/sweep", resume=True)
     assert len(extended.finished) == 3
     assert len(list(Path("runs/sweep/stages").glob("pre*.json"))) == 1
-    assert [row for row in extended.comparison.summary if row["name"] != "centred_cosine"] == before
+    after = [row for row in extended.comparison.summary if row["name"] != "centred_cosine"]
+    assert [row | {"p": None} for row in after] == [row | {"p": None} for row in before]
     assert all(each["paired"] for each in extended.comparison.differences)
+
+
+def test_a_checkpoint_of_the_first_releases_moves_to_the_shared_stages():
+    unpack(SECOND)
+    steps, where = Steps(), {"out": "runs/broken_off", "shared_stages": Path("runs/sweep/stages")}
+    for file in Path("runs/sweep/stages").glob("meta*"):
+        file.unlink()
+    run("tiny.yaml", CASTLE[SECOND], resume=True, listeners=[steps], **where)
+    assert steps == [("meta", 5), ("meta", 6)]
+
+
+@pytest.mark.warns("edge of its range")
+def test_a_stored_search_takes_more_trials():
+    unpack(THIRD)
+    tune("tiny.yaml", CASTLE[THIRD], trials=2, out="runs/search", resume=True)
+    assert [row.label for row in compare("runs/search").rows] == ["tiny, trial 1", "tiny, trial 2"]
+    assert len(list(Path("runs/search/stages").glob("pre*.json"))) == 1
 
 
 @pytest.mark.parametrize("name", ["castle", "gcr"])

@@ -53,7 +53,10 @@ def _pool(workers: int, processes: bool) -> Executor:
 
 
 def follow_parent() -> None:
-    """Leave interrupts to the parent, and end with it: an orphan would keep its file locks."""
+    """Make a worker process leave interrupts to its parent, and end with it.
+
+    An orphan would keep its file locks.
+    """
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 

@@ -32,6 +32,9 @@ class Point:
     """By axis, which of its values the row has."""
     file: Path
     overrides: list[str]
+    fixed: set[str]
+    """The settings that make the row what it is, which no search may change unasked: those of its
+    axes and the command line, and the method's options that its variant sets."""
 
 
 def expand(
@@ -69,7 +72,12 @@ def expand(
             shared = [_shared_label(axis, value, list(axes)) for axis, value in values.items()]
             earlier = [*as_text(sweep.overrides), *as_text(variant.overrides)]
             overrides = _keep_options(file, [*earlier, *_interleave(values, last, fixed)])
-            yield Point([*named, *parts], [*named, *shared], variant.name, place, file, overrides)
+            own = {
+                n for n in _settings_given(as_text(variant.overrides)) if n.startswith("method.")
+            }
+            own |= _settings_given(_interleave(values, last, fixed))
+            labels = [*named, *parts], [*named, *shared]
+            yield Point(*labels, variant.name, place, file, overrides, own)
 
 
 def as_text(overrides: Overrides) -> list[str]:

@@ -3,11 +3,11 @@
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from fsl_core.console import progress
 from fsl_core.errors import UserError, suggest
@@ -20,8 +20,9 @@ from fsl_core.recipe.settings import Settings
 from fsl_core.runs.folder import is_of_other_release, load_resumed
 from fsl_core.runs.plan import Plan, plan_run
 from fsl_core.runs.sweeps.grid import Point, as_text, expand, list_values
-from fsl_core.runs.sweeps.schema import Sweep, find_sweep, read_sweep_file, validate_sweep
+from fsl_core.runs.sweeps.schema import Sweep, Variant, find_sweep, read_sweep_file, validate_sweep
 
+T = TypeVar("T")
 MAX_FOLDER_LENGTH = 80
 DATA = ("dataset", "backbone", "preprocess")
 """The sections that decide which pixels a run sees."""
@@ -44,7 +45,7 @@ def plan_sweep(
     only: Sequence[str] = (),
     smoke: bool = False,
     stored: Sequence[tuple[str, Path]] = (),
-) -> tuple[str, list[PlannedRun]]:
+) -> tuple[Sweep, list[PlannedRun]]:
     """Plan and check a sweep's runs.
 
     Args:
@@ -57,8 +58,35 @@ def plan_sweep(
         stored: For a sweep that is resumed, each stored run's label and folder.
 
     Returns:
-        The sweep's name, and its runs seed by seed, so that an early stop leaves a whole table.
+        The sweep file, and its runs seed by seed, so that an early stop leaves a whole table.
     """
+    folders = {label: folder.name.rpartition("-seed")[0] for label, folder in stored}
+    sweep, points = list_points(source, overrides, grid, seeds, only, folders)
+    listed = sweep.seeds
+    recipes = _plan_rows(points, smoke, {label: f for label, f in stored if is_of_other_release(f)})
+    problems = list(_find_equal_rows(points, recipes, ignore_seed=bool(listed)))
+    if not (problems or smoke):  # a smoke run caps steps and tasks, whatever the grid says
+        problems = list(_find_idle_axes(points, recipes))
+    if problems:
+        raise UserError(*problems)
+    folders, runs = name_folders(list(points), folders), []
+    for seed in dict.fromkeys(listed) or [None]:
+        for label, (recipe, plan) in recipes.items():
+            own = {"name": label, "seed": recipe.seed if seed is None else seed}
+            folder = f"{folders[label]}-seed{own['seed']}"
+            runs.append(PlannedRun(folder, replace(plan, recipe=plan.recipe.changed(**own))))
+    return sweep, runs
+
+
+def list_points(
+    source: str | Path,
+    overrides: Overrides,
+    grid: Mapping[str, Sequence[Any]] | None,
+    seeds: Sequence[int],
+    only: Sequence[str],
+    stored: Collection[str] = (),
+) -> tuple[Sweep, dict[str, Point]]:
+    """Read a sweep with the seeds that apply, and its rows by label. `stored` has known labels."""
     path = find_sweep(source)
     sweep = _narrowed(read_sweep_file(path), only)
     values = {"name": sweep.name, "grid": _list_axes(grid), "seeds": list_values(seeds)}
@@ -66,22 +94,26 @@ def plan_sweep(
     settings = as_text(overrides)
     sets_seed = "seed" in read_overrides(settings).values
     listed = given.seeds or ([] if sets_seed else sweep.seeds)
-    folders = {label: folder.name.rpartition("-seed")[0] for label, folder in stored}
     expanded = expand(sweep, path, given.grid, settings, len(listed) or 1)
-    points = _label_points(list(expanded), folders)
-    recipes = _plan_rows(points, smoke, {label: f for label, f in stored if is_of_other_release(f)})
-    problems = list(_find_equal_rows(points, recipes, ignore_seed=bool(listed)))
-    if not (problems or smoke):  # a smoke run caps steps and tasks, whatever the grid says
-        problems = list(_find_idle_axes(points, recipes))
+    return sweep.changed(seeds=listed), _label_points(list(expanded), stored)
+
+
+def plan_each(labels: Collection[str], plan: Callable[[str], T]) -> dict[str, T]:
+    """Plan every row by its label, or raise each problem once, with the rows that have it."""
+    plans, problems = {}, defaultdict(list)
+    with progress("checking the recipes", len(labels)) as advance:
+        for label in labels:
+            try:
+                plans[label] = plan(label)
+            except UserError as error:
+                for problem in error.problems:
+                    problems[problem].append(f'"{label}"')
+            advance()
     if problems:
-        raise UserError(*problems)
-    folders, runs = _name_folders(list(points), folders), []
-    for seed in dict.fromkeys(listed) or [None]:
-        for label, (recipe, plan) in recipes.items():
-            own = {"name": label, "seed": recipe.seed if seed is None else seed}
-            folder = f"{folders[label]}-seed{own['seed']}"
-            runs.append(PlannedRun(folder, replace(plan, recipe=plan.recipe.changed(**own))))
-    return sweep.name, runs
+        named = {problem: f"in {', '.join(rows)}: " for problem, rows in problems.items()}
+        common = {problem: "" for problem, rows in problems.items() if len(rows) == len(labels)}
+        raise UserError(*(where + problem for problem, where in (named | common).items()))
+    return plans
 
 
 def command_line(
@@ -90,6 +122,8 @@ def command_line(
     grid: Mapping[str, Sequence[Any]] | None,
     seeds: Sequence[int],
     only: Sequence[str],
+    verb: str = "sweep",
+    further: Mapping[str, Sequence[str]] | None = None,
 ) -> str:
     """Write the command that plans these runs, for sharing: absolute paths keep their last part.
 
@@ -99,15 +133,18 @@ def command_line(
         grid: Further axes.
         seeds: In place of the file's seeds.
         only: The variants to run.
+        verb: `sweep` or `tune`.
+        further: Other options of that command, each with its values.
 
     Returns:
         The command, quoted for a shell.
     """
-    words = ["fsl", "sweep", str(source), *as_text(overrides)]
+    words = ["fsl", verb, str(source), *as_text(overrides)]
     options = {
         "--grid": as_text(shareable(_list_axes(grid))),
         "--seeds": [",".join(map(str, list_values(seeds)))],
         "--only": only,
+        **(further or {}),
     }
     for option, values in options.items():
         words += [word for value in values if value for word in (option, value)]
@@ -119,13 +156,19 @@ def _list_axes(grid: Mapping[str, Sequence[Any]] | None) -> dict[str, list[Any]]
 
 
 def _narrowed(sweep: Sweep, only: Sequence[str]) -> Sweep:
-    names = [variant.name for variant in sweep.variants]
+    """Keep some variants. `castle` stands for `castle, shots=1` too, as in a tuned sweep."""
+
+    def list_names(variant: Variant) -> set[str]:
+        return {variant.name, variant.name.partition(", ")[0]}
+
+    names = {name for variant in sweep.variants for name in list_names(variant)}
     if unknown := [name for name in only if name not in names]:
         raise UserError(*(f'the sweep has no variant "{n}". {suggest(n, names)}' for n in unknown))
-    return sweep.changed(variants=[each for each in sweep.variants if each.name in (only or names)])
+    kept = [each for each in sweep.variants if list_names(each).intersection(only or names)]
+    return sweep.changed(variants=kept)
 
 
-def _label_points(points: list[Point], stored: Mapping[str, str]) -> dict[str, Point]:
+def _label_points(points: list[Point], stored: Collection[str]) -> dict[str, Point]:
     """Give each row its label. A stored row keeps its own, in whatever order the axes now are."""
     by_words = defaultdict(list)
     for label in stored:
@@ -165,24 +208,11 @@ def _plan_rows(
             if all(read(other).values.get(key) == read(label).values.get(key) for key in DATA):
                 sections = () if other == label else DATA
                 recipe = load_resumed(read(label), older[other], sections=sections)
-                return recipe, plan_run(recipe, smoke, resumed=True)
-        return (recipe := validate(read(label))), plan_run(recipe, smoke)
+                return recipe, replace(plan_run(recipe, smoke, resumed=True))
+        recipe = validate(read(label))
+        return recipe, replace(plan_run(recipe, smoke))  # without its listing of the data
 
-    recipes, problems = {}, defaultdict(list)
-    with progress("checking the sweep", len(points)) as advance:
-        for label in points:
-            try:
-                recipe, planned = plan(label)
-                recipes[label] = recipe, replace(planned)  # without its listing of the data
-            except UserError as error:
-                for problem in error.problems:
-                    problems[problem].append(f'"{label}"')
-            advance()
-    if problems:
-        named = {problem: f"in {', '.join(labels)}: " for problem, labels in problems.items()}
-        common = {problem: "" for problem, labels in problems.items() if len(labels) == len(points)}
-        raise UserError(*(where + problem for problem, where in (named | common).items()))
-    return recipes
+    return plan_each(points, plan)
 
 
 def _find_equal_rows(
@@ -223,7 +253,7 @@ def _find_idle_axes(
             )
 
 
-def _name_folders(labels: list[str], stored: Mapping[str, str]) -> dict[str, str]:
+def name_folders(labels: list[str], stored: Mapping[str, str]) -> dict[str, str]:
     """Give each new label a safe folder name, distinct even where case doesn't count."""
     folders, taken = dict(stored), set(stored.values())
     for label in (label for label in labels if label not in stored):

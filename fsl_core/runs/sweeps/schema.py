@@ -44,6 +44,8 @@ class Sweep(Options):
     """The values to try, by dotted name. Names joined by commas take each value together."""
     seeds: Several[NonNegativeInt] = []
     """By default, each recipe's own."""
+    launcher: str | dict[str, Any] | None = None
+    """What carries the runs out, with its options. By default, `local`."""
 
 
 def find_sweep(source: str | Path) -> Path:

@@ -38,6 +38,8 @@ class ImageFolder(Dataset):
         """Classes with fewer images are left out, with a warning."""
         base_classes: PositiveInt | None = None
         """For `sessions`, where train and test share their classes: the first so many are seen."""
+        val_classes: NonNegativeInt = 0
+        """So many of the last base classes aren't trained on, for `evaluate.split=val`."""
         path_column: str | None = None
         """The manifest's column of files or ids, if its name is an unusual one."""
         label_column: str | None = None
@@ -62,7 +64,9 @@ class ImageFolder(Dataset):
         elif base := self.options.base_classes:
             train, test = (Split.of_files(*parts[name]) for name in ("train", "test"))
             classes = self.order_classes(train.classes)
-            splits = layouts.by_sessions(train.with_classes(classes), test, base)
+            splits = layouts.by_sessions(
+                train.with_classes(classes), test, base, self.options.val_classes
+            )
             note(f'the base classes are the first {base}: "{classes[0]}" to "{classes[base - 1]}"')
         else:
             given = layouts.assemble({name: Split.of_files(*part) for name, part in parts.items()})

@@ -49,6 +49,14 @@ class Episodic(Evaluation):
             return ["There is no calibration, since the data has no validation images."]
         return []
 
+    def list_keys(self, method: type[Method], splits: Splits) -> list[str]:
+        tests_seen = not seen_class_problems(self, method, splits)
+        metrics = [each.component for each in self.settings.metrics]
+        names = [each.name for each in metrics if tests_seen or not each.needs_seen]
+        if self._calibrates(method, splits):
+            names += [f"{each.name}_calibrated" for each in metrics if each.calibratable]
+        return [f"{each.key}/{name}" for each in self.settings.protocols() for name in names]
+
     def pairing(self, bench: Bench) -> dict[str, Any]:
         sampler, trained = self.settings.sampler.plain(), bench.method.counts.novel > 0
         return {"queries": self.settings.queries, "sampler": sampler, "fixed_shots": trained}

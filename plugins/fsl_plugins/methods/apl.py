@@ -45,6 +45,9 @@ class Apl(Method):
     stages = {
         "meta": {"freeze": ["backbone"], "sampler": {"name": "streams", "ways": 20, "queries": 5}}
     }
+    search_space = Method.search_space | {
+        "method.surprise": {"low": 0.2, "high": 2, "log": True},
+    }
 
     class Options(Method.Options):
         neighbours: PositiveInt = 5

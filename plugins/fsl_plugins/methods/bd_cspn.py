@@ -21,6 +21,7 @@ class BdCspn(Transductive):
 
     name = "bd_cspn"
     cite = "Liu et al. 2020, Prototype Rectification for Few-Shot Learning"
+    search_space = {"method.scale": {"low": 0.5, "high": 30, "log": True}}
 
     class Options(Transductive.Options):
         scale: PositiveFloat = 1.0

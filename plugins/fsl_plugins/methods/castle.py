@@ -34,6 +34,9 @@ class Castle(SynthesizingMethod):
     stages = {
         "meta": {"sampler": {"name": "episodes", "ways": 24, "queries": 0, "seen_queries": 128}}
     }
+    search_space = SynthesizingMethod.search_space | {
+        "stages.meta.lr_scale.synthesizer": {"low": 0.01, "high": 10, "log": True},
+    }
 
     class Options(SynthesizingMethod.Options):
         synthesizer: Choice[Synthesizer] = named("neural_dictionary")

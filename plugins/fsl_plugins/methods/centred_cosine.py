@@ -38,6 +38,10 @@ class CentredCosine(CentredFeatures):
         "Wang et al. 2019, SimpleShot: Revisiting Nearest-Neighbor Classification for Few-Shot "
         "Learning"
     )
+    search_space = {
+        "method.centring": {"low": 0, "high": 1},
+        "method.power": {"low": 0.3, "high": 1},
+    }
 
     class Options(CentredFeatures.Options):
         prior: NonNegativeFloat = 0.0

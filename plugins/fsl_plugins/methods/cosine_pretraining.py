@@ -18,6 +18,10 @@ class CosinePretraining(Method):
 
     name = "cosine_pretraining"
     stages = {"pretrain": {"sampler": {"name": "batches"}}}
+    search_space = {
+        "stages.pretrain.lr": {"low": 0.001, "high": 1, "log": True},
+        "method.scale": {"low": 4, "high": 64, "log": True},
+    }
 
     class Options(Method.Options):
         scale: PositiveFloat = 10.0

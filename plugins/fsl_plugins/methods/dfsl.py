@@ -35,6 +35,7 @@ class Dfsl(SynthesizingMethod):
             "freeze": ["backbone"],
         },
     }
+    search_space = {"stages.meta.lr": {"low": 0.0001, "high": 1, "log": True}}
 
     class Options(SynthesizingMethod.Options):
         synthesizer: Choice[Synthesizer] = named("weight_attention")

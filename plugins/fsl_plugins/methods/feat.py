@@ -20,6 +20,10 @@ class Feat(Method):
 
     name = "feat"
     cite = "Ye et al. 2020, Few-Shot Learning via Embedding Adaptation with Set-to-Set Functions"
+    search_space = Method.search_space | {
+        "method.temperature": {"low": 1, "high": 128, "log": True},
+        "method.auxiliary_weight": {"low": 0.01, "high": 1, "log": True},
+    }
 
     class Options(Method.Options):
         temperature: PositiveFloat = 64.0

@@ -52,6 +52,10 @@ class Fecam(SeenMeansMethod):
         "Exemplar-Free Continual Learning"
     )
     stages = {}
+    search_space = {
+        "method.shrinkage": {"low": 0.1, "high": 1000, "log": True},
+        "method.power": {"low": 0.3, "high": 1},
+    }
 
     class Options(Borrowing, SeenMeansMethod.Options):
         power: float = Field(0.5, gt=0, le=1)

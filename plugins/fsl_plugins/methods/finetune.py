@@ -21,6 +21,10 @@ class Finetune(CentredFeatures):
 
     name = "finetune"
     cite = "Chen et al. 2019, A Closer Look at Few-shot Classification"
+    search_space = {
+        "method.lr": {"low": 0.0001, "high": 0.1, "log": True},
+        "method.scale": {"low": 2, "high": 50, "log": True},
+    }
 
     class Options(Descent, CentredFeatures.Options):
         lr: PositiveFloat = 0.0025

@@ -42,6 +42,9 @@ class Gcr(Method):
         "hallucinator": {"sampler": EPISODES, "freeze": ["backbone"]},
         "meta": {"sampler": EPISODES},
     }
+    search_space = Method.search_space | {
+        "stages.meta.lr_scale.vectors": {"low": 1, "high": 100, "log": True},
+    }
 
     class Options(RegistrationOptions, Method.Options):
         registration: Literal["soft", "argmax", "none"] = "soft"

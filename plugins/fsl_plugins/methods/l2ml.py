@@ -21,6 +21,9 @@ class L2ml(Pretraining):
     name = "l2ml"
     cite = "Wang et al. 2017, Learning to Model the Tail"
     stages = {"meta": Method.stages["meta"] | {"freeze": ["backbone", "head"]}}
+    search_space = Pretraining.search_space | {
+        "method.classification_weight": {"low": 0.1, "high": 100, "log": True},
+    }
 
     class Options(Method.Options):
         depth: PositiveInt = 2

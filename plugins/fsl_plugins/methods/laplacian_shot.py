@@ -20,6 +20,10 @@ class LaplacianShot(BdCspn):
 
     name = "laplacian_shot"
     cite = "Ziko et al. 2020, Laplacian Regularized Few-Shot Learning"
+    search_space = {
+        "method.weight": {"low": 0.01, "high": 2, "log": True},
+        "method.neighbours": [1, 2, 3, 5],
+    }
 
     class Options(BdCspn.Options):
         neighbours: PositiveInt = 2

@@ -35,6 +35,9 @@ class Maml(Method):
     cite = "Finn et al. 2017, Model-Agnostic Meta-Learning for Fast Adaptation of Deep Networks"
     tags = Tags(cacheable=False)
     stages = {"meta": {"sampler": {"name": "episodes", "tasks": 4, "ways": 5, "queries": 5}}}
+    search_space = Method.search_space | {
+        "method.inner_lr": {"low": 0.001, "high": 0.5, "log": True},
+    }
 
     class Options(Method.Options):
         inner_steps: PositiveInt = 5

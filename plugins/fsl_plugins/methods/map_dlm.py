@@ -23,6 +23,9 @@ class MapDlm(Method):
     name = "map_dlm"
     cite = "Triantafillou et al. 2017, Few-Shot Learning Through an Information Retrieval Lens"
     stages = {"meta": {"sampler": {"name": "episodes", "ways": 16, "queries": 7}}}
+    search_space = Method.search_space | {
+        "method.alpha": {"low": 1, "high": 100, "log": True},
+    }
 
     class Options(Method.Options):
         alpha: PositiveFloat = 10.0

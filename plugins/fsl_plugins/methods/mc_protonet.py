@@ -21,6 +21,9 @@ class McProtoNet(Pretraining):
     name = "mc_protonet"
     cite = "Ye et al. 2019, Learning Classifier Synthesis for Generalized Few-Shot Learning"
     stages = Method.stages
+    search_space = Pretraining.search_space | {
+        "method.temperature": {"low": 1, "high": 128, "log": True},
+    }
 
     class Options(Method.Options):
         temperature: PositiveFloat = 64.0

@@ -28,6 +28,9 @@ class MetaLstm(Method):
     cite = "Ravi and Larochelle 2017, Optimization as a Model for Few-Shot Learning"
     tags = Tags(cacheable=False)
     stages = {"meta": {"sampler": {"name": "episodes", "ways": 5, "queries": 5}}}
+    search_space = Method.search_space | {
+        "method.scale": {"low": 1, "high": 32, "log": True},
+    }
 
     class Options(Method.Options):
         inner_steps: PositiveInt = 8

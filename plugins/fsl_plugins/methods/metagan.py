@@ -28,6 +28,9 @@ class MetaGan(RelationNet):
 
     name = "metagan"
     cite = "Zhang et al. 2018, MetaGAN: An Adversarial Approach to Few-Shot Learning"
+    search_space = RelationNet.search_space | {
+        "method.fake_weight": {"low": 0.1, "high": 10, "log": True},
+    }
 
     class Options(RelationNet.Options):
         generator_width: PositiveInt = 32

@@ -21,6 +21,10 @@ class Oslo(Transductive):
 
     name = "oslo"
     cite = "Boudiaf et al. 2023, Open-Set Likelihood Maximization for Few-Shot Learning"
+    search_space = {
+        "method.inlier_temperature": {"low": 0.01, "high": 1, "log": True},
+        "method.temperature": {"low": 0.02, "high": 1, "log": True},
+    }
 
     class Options(Transductive.Options):
         task_centring: bool = True

@@ -20,6 +20,9 @@ class ProtoNet(SeenMeansMethod):
 
     name = "protonet"
     cite = "Snell et al. 2017, Prototypical Networks for Few-shot Learning"
+    search_space = SeenMeansMethod.search_space | {
+        "method.temperature": {"low": 1, "high": 128, "log": True},
+    }
 
     class Options(SeenMeansMethod.Options):
         temperature: PositiveFloat = 64.0

@@ -23,6 +23,10 @@ class PtMap(Transductive):
 
     name = "pt_map"
     cite = "Hu et al. 2021, Leveraging the Feature Distribution in Transfer-based Few-Shot Learning"
+    search_space = {
+        "method.lr": {"low": 0.05, "high": 1},
+        "method.sharpness": {"low": 2, "high": 50, "log": True},
+    }
 
     class Options(Transductive.Options):
         power: float = Field(0.5, gt=0, le=1)

@@ -24,6 +24,10 @@ class Teen(SeenMeansMethod):
         "Calibration"
     )
     stages = {}
+    search_space = {
+        "method.shift": {"low": 0, "high": 0.9},
+        "method.sharpness": {"low": 4, "high": 64, "log": True},
+    }
 
     class Options(Borrowing, SeenMeansMethod.Options):
         pass

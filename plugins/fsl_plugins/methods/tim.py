@@ -22,6 +22,11 @@ class Tim(Transductive):
 
     name = "tim"
     cite = "Boudiaf et al. 2020, Transductive Information Maximization for Few-Shot Learning"
+    search_space = {
+        "method.lr": {"low": 0.001, "high": 0.2, "log": True},
+        "method.scale": {"low": 2, "high": 50, "log": True},
+        "method.conditional_weight": {"low": 0.05, "high": 2, "log": True},
+    }
 
     class Options(Descent, Transductive.Options):
         shot_weight: NonNegativeFloat = 1.0

@@ -24,6 +24,12 @@ class WhitenedViews(CentredCosine):
     """
 
     name = "whitened_views"
+    search_space = {
+        "method.centring": {"low": 0, "high": 1},
+        "method.shrinkage": {"low": 0.1, "high": 1},
+        "method.prior": {"low": 0.3, "high": 30, "log": True},
+        "method.boost": {"low": 0.9, "high": 1.4},
+    }
 
     class Options(CentredCosine.Options):
         zooms: Several[PositiveFloat] = Field([1.0], min_length=1)

@@ -13,7 +13,7 @@ import yaml
 from fsl_core import shareable
 
 FILES = ("recipe.yaml", "sweep.json", "results.json", "values.npz", "curves.json", "plugins/**/*")
-REPORTS = ("report.html", "figures/*", "comparison.*")
+REPORTS = ("report.html", "figures/*", "comparison.*", "tuned.yaml")
 MARKUP_TEXT = re.compile(r"<(style|script)\b.*?</\1>|(?<=>)([^<]+)", re.S)
 """Group 2 is the text between two tags, outside styles and scripts."""
 

@@ -1,5 +1,6 @@
 """A run's or a sweep's folder as an MLflow run. Import this in `Store.session`: it is slow."""
 
+import base64
 import math
 import os
 import re
@@ -14,6 +15,7 @@ from mlflow.exceptions import MlflowException
 
 from fsl_core import (
     Results,
+    digest,
     read_curves,
     read_json,
     read_settings,
@@ -27,6 +29,7 @@ from fsl_plugins.trackers.mlflow_store import UPLOAD_SECONDS, Store
 
 LINK_FORMAT = 1
 MAX_PARAMETER_LENGTH = 6000
+PLOTTED_LENGTH = 10
 
 HEADLINE = "Headline"
 """A metric, and a parameter that names it. MLflow's compare view starts on the metric that was
@@ -49,8 +52,11 @@ class LoggedRun:
     def start(self) -> None:
         """Mark the run as running, and log its new parameters: MLflow refuses to change one."""
         named = {"Label": "name", "Method": "method.name"}
-        leading = {shown: self.settings[name] for shown, name in named.items() if self.settings}
-        leading |= {"Run": self.id[:8]} if leading else {}  # as in that view's legend
+        leading = {}
+        if self.settings:
+            leading = {shown: _abbreviate(str(self.settings[n])) for shown, n in named.items()}
+            # The last keeps the recipe's own long names out of the three.
+            leading |= {"Run": self.id[:8], "Settings": f"#{digest(self.settings)[:8]}"}
         params = [
             Param(_key(name), str(value)[:MAX_PARAMETER_LENGTH])
             for name, value in (leading | self.settings).items()
@@ -70,9 +76,12 @@ class LoggedRun:
             stopped = run_folders([self.folder])[1]
             status = "FAILED" if failed else "KILLED" if stopped else "FINISHED"
         else:
+            has_results = (self.folder / "results.json").exists()  # a dropped trial has none
             with self.store.session():
-                self._log_results(Results.load(self.folder))
-            status = "FINISHED"
+                self._log_curves()
+                if has_results:
+                    self._log_results(Results.load(self.folder))
+            status = "FINISHED" if has_results else "KILLED"
         try:
             with self.store.session(UPLOAD_SECONDS):
                 for path, place in shareable_files(self.folder, with_model):
@@ -86,22 +95,28 @@ class LoggedRun:
         with self.store.session():
             self.client.set_terminated(self.id, status)
 
-    def _log_results(self, results: Results) -> None:
-        known, points = self.client.get_run(self.id).data, []
-        logged = known.metrics
-        for key, value in results.metrics.items():
-            both = {key: value["mean"], key.replace("/", "_ci95/", 1): value["ci95"]}
-            points += [(name, each, 0) for name, each in both.items() if _key(name) not in logged]
-        if HEADLINE not in known.params and (headline := _headline(results)):
-            self.log([(HEADLINE, results.metrics[headline]["mean"], 1)])
-            self.client.log_param(self.id, HEADLINE, headline)
-        # A stage that was shared, or trained while the store was away, was never logged live.
+    def _log_curves(self) -> None:
+        """A stage that was shared, or trained while the store was away, was never logged live."""
+        points = []
         for stage, curve in read_curves(self.folder).items():
             for name in {name for point in curve for name in point} - {"step"}:
                 key = _key(f"{stage}/{name}")
                 steps = {each.step for each in self.client.get_metric_history(self.id, key)}
                 missing = [p for p in curve if name in p and p["step"] not in steps]
                 points += [(key, point[name], int(point["step"])) for point in missing]
+        self.log(points)
+
+    def _log_results(self, results: Results) -> None:
+        known, points = self.client.get_run(self.id).data, []
+        logged = known.metrics
+        for key, value in results.metrics.items():
+            both = {key: value["mean"], key.replace("/", "_ci95/", 1): value["ci95"]}
+            points += [
+                (k, v, 0) for k, v in both.items() if v is not None and _key(k) not in logged
+            ]
+        if HEADLINE not in known.params and (headline := results.headline):
+            self.log([(HEADLINE, results.metrics[headline]["mean"], 1)])
+            self.client.log_param(self.id, HEADLINE, headline)
         self.log(points)
         about = shareable(results.provenance)
         data = about["data"]
@@ -173,11 +188,20 @@ class LoggedRun:
         return str((mlflow if is_programs else self.client).get_experiment(chosen).name)
 
 
-def _headline(results: Results) -> str | None:
-    """Return the key of the first setting's first main metric, a calibrated one if any."""
-    main = [each for key in results.metrics if (each := results.descriptions[key]).headline]
-    calibrated = [each for each in main if each.calibrated and each.group == main[0].group]
-    return next((each.key for each in (*calibrated, *main)), None)
+def _abbreviate(name: str) -> str:
+    """Put a short form before a long name: `castle_last_block` gets `casLaBl~` and a hash.
+
+    MLflow's compare view cuts names, and mislabels an axis on which two then agree.
+    """
+    if len(name) <= PLOTTED_LENGTH:
+        return name
+    words, room = re.findall(r"[^\W_]+", name), PLOTTED_LENGTH - 3
+    while sum(map(len, words)) > room:
+        longest = max(range(len(words)), key=lambda at: (len(words[at]), at))
+        words[longest] = words[longest][:-1]
+    short = "".join([*words[:1], *(word.capitalize() for word in words[1:])])
+    mark = base64.b64encode(bytes.fromhex(digest(name)), b"+-").decode()[:2]
+    return f"{short}~{mark} {name}"
 
 
 def _key(name: str) -> str:

@@ -12,8 +12,8 @@ from PIL import Image
 
 from fsl_core import Model, UserError, check, fixed_shots, load_recipe, ops, run
 from fsl_core.components.registry import installed
-from fsl_core.migrations.datasets import frozen
 from fsl_core.features.encoder import Encoder
+from fsl_core.migrations.datasets import frozen
 from fsl_core.runs.plan import _list_data_caveats
 from fsl_plugins.evaluations.sessions import _harmonic_mean
 from support import choose, write_classes

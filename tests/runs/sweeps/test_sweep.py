@@ -122,11 +122,11 @@ grid:
 seeds: [3, 4]
 """)
     Path("sweeps/other.yaml").write_text("{extends: tiny.yaml, method: protonet}")
-    name, runs = plan_sweep(file, ["evaluate.calibration_tasks=5"])
+    given, runs = plan_sweep(file, ["evaluate.calibration_tasks=5"])
     labels = [f"CASTLE, shots={shots}, size={size}" for shots in (1, 2) for size in (0, 4)]
     labels += ["Proto/Net, shots=1", "Proto/Net, shots=2"]
     found = [(each.plan.recipe.name, each.plan.recipe.seed) for each in runs]
-    assert (name, found) == ("mine", [(label, seed) for seed in (3, 4) for label in labels])
+    assert (given.name, found) == ("mine", [(label, seed) for seed in (3, 4) for label in labels])
     first, last = runs[0].plan.recipe, runs[-1].plan.recipe
     assert (first.stages["meta"].lr, first.method.options.synthesizer.options.size) == (1e-5, 0)
     assert (last.method.name, last.stages["meta"].lr) == ("protonet", 0.5)

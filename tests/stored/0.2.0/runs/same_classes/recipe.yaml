@@ -13,6 +13,7 @@ dataset:
   seen_images: null
   min_images: 0
   base_classes: null
+  val_classes: 0
   path_column: null
   label_column: null
   images: null
@@ -94,6 +95,7 @@ stages:
       tasks: 10
       ways: 5
       shots: null
+      keep: best
   meta:
     steps: 6
     objective: meta
@@ -133,6 +135,7 @@ stages:
       tasks: 10
       ways: 5
       shots: null
+      keep: best
 evaluate:
   split: test
   ways: [3]
@@ -169,3 +172,4 @@ callbacks: []
 device: auto
 precision: float32
 checkpoint_seconds: 60.0
+tuning_trials: 0

@@ -13,6 +13,7 @@ dataset:
   seen_images: null
   min_images: 0
   base_classes: 8
+  val_classes: 0
   path_column: null
   label_column: null
   images: null
@@ -122,6 +123,7 @@ stages:
       tasks: 10
       ways: 5
       shots: null
+      keep: best
 evaluate:
   split: test
   ways: [2]
@@ -158,3 +160,4 @@ callbacks: []
 device: auto
 precision: float32
 checkpoint_seconds: 60.0
+tuning_trials: 0

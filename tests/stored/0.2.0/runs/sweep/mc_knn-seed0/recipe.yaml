@@ -13,6 +13,7 @@ dataset:
   seen_images: null
   min_images: 0
   base_classes: null
+  val_classes: 0
   path_column: null
   label_column: null
   images: null
@@ -83,6 +84,7 @@ stages:
       tasks: 10
       ways: 5
       shots: null
+      keep: best
   meta:
     steps: 0
     objective: meta
@@ -121,6 +123,7 @@ stages:
       tasks: 10
       ways: 5
       shots: null
+      keep: best
 evaluate:
   split: test
   ways: [3]
@@ -159,3 +162,4 @@ callbacks: []
 device: auto
 precision: float32
 checkpoint_seconds: 60.0
+tuning_trials: 0

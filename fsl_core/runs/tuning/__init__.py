@@ -1,0 +1,1 @@
+"""Choosing settings on validation classes: what `fsl tune` does."""
