@@ -29,7 +29,7 @@ class Scored:
     """Which classes and images these were. Image indices count the unseen split, then the seen."""
     diagnostics: dict[str, Tensor] = field(default_factory=dict)
     bias: float = 0.0
-    """Calibration, subtracted from the seen scores. Nothing cached depends on it."""
+    """Calibration, subtracted from the seen scores. `calibrated` changes it."""
     unknown_scores: Tensor | None = None
     """[T,Q], from a method that has `score_unknown`."""
 
@@ -59,6 +59,7 @@ class Scored:
         """
         other = copy.copy(self)
         other.bias = bias
+        vars(other).pop("rank", None)
         return other
 
     @property
@@ -115,7 +116,7 @@ class Scored:
         """[T,Q]: right among all S+N classes."""
         return self.predictions == self.labels
 
-    @property
+    @cached_property
     def rank(self) -> Tensor:
         """[T,Q]: the true class's place among all S+N, from 1. A tie counts against it."""
         own = self.unseen.gather(-1, (self.labels - self.n_seen).clamp(min=0)[..., None])[..., 0]

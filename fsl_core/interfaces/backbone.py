@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import torch
+from pydantic import ValidationError, ValidatorFunctionWrapHandler, field_validator
 from torch import Tensor, nn
 
 from fsl_core.components.component import Component
@@ -40,6 +41,14 @@ class Backbone(Component, nn.Module, ABC):
         weights: FilePath | tuple[FilePath, FilePath] | None = None
         """A safetensors or PyTorch checkpoint to start from, with its linear head if it has one.
         Of two files, the second has the method's own parts, such as a relation module."""
+
+        @field_validator("weights", mode="wrap")
+        @classmethod
+        def _name_one_file_or_two(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+            try:
+                return validate(value)
+            except ValidationError:
+                raise ValueError("must be a file, or two: [BACKBONE, METHOD_PARTS].") from None
 
     options: Options
 

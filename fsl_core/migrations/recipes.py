@@ -32,11 +32,15 @@ METHODS: dict[str, Section] = {
     "gcr": {"augment_base": True},
     "castle": {"balance": False},
     "acastle": {"balance": False},
+    "apl": {"mask_unrecalled": False},
+    "maml": {"statistics": "running"},
+    "meta_lstm": {"statistics": "running"},
     "relationnet": {"padding": True},
     "metagan": {"padding": True},
     "whitened_views": {"covariance": 0.0, "boost": 1.0},
 }
-"""These five have the value of each option that fsl 0.1 left out of its files."""
+EVALUATIONS = {"all_classes": {"bias": None}, "later_classes": {"bias": None}}
+"""These have the value of each option that fsl 0.1 left out of its files."""
 OPTIMIZERS = {"adam": "adamw", "adamw": "timm/adamw"}
 STEP_OPTIONS = {"decay": "factor", "decay_every": "every"}
 FLAGS = ("all_classes", "later_classes", "seen_from_shots")
@@ -44,7 +48,8 @@ FLAGS = ("all_classes", "later_classes", "seen_from_shots")
 
 def upgrade_1_to_2(recipe: Section, folder: Path) -> Section:
     """Spell out every option that format 1 left to its default, and rename what has moved."""
-    evaluate = {"dataset": None} | _respell_evaluate(recipe["evaluate"], {})
+    evaluate: Section = {"dataset": None} | _respell_evaluate(recipe["evaluate"], {})
+    evaluate["evaluations"] = [EVALUATIONS.get(e["name"], {}) | e for e in evaluate["evaluations"]]
     if evaluate["dataset"]:
         evaluate["dataset"] = datasets.upgrade(evaluate["dataset"])
         evaluate["keep_shared"] = True

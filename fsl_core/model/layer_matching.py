@@ -110,12 +110,13 @@ def _leave_heads_out(found: list[Layer], own: list[Layer]) -> tuple[list[Layer],
     given = Counter(each.kind for each in layers)
     if given != kinds:
         differences = {"lacks": kinds - given, "has, besides the network's,": given - kinds}
+        differences["has, perhaps as heads,"] = Counter(each.kind for each in heads)
         listed = (
             f"It {verb} {list_some(f'{kind} ({count})' for kind, count in counts.items())}."
             for verb, counts in differences.items()
             if counts
         )
-        raise OtherNetwork(" ".join(listed), sum(each.total() for each in differences.values()))
+        raise OtherNetwork(" ".join(listed), (kinds - given).total() + (given - kinds).total())
     return layers, heads
 
 

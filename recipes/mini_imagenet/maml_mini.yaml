@@ -3,7 +3,6 @@ extends: base/mini_conv4.yaml
 backbone: {width: 32}
 method: {name: maml, inner_steps: 5, test_steps: 10}
 stages:
-  pretrain: {steps: 2500, lr: 0.1}  # not in the paper: it gives batch norm its statistics
   meta:
     steps: 60000
     optimizer: adamw

@@ -3,7 +3,6 @@ extends: base/mini_conv4.yaml
 backbone: {width: 32}
 method: {name: meta_lstm, inner_steps: 12}
 stages:
-  pretrain: {steps: 2500, lr: 0.1}  # not in the paper: it gives batch norm its statistics
   meta:
     steps: 75000
     optimizer: adamw

@@ -1,6 +1,6 @@
 # MAML on Omniglot:  fsl run maml_omniglot
 extends: base/omniglot_meta.yaml
-method: {name: maml, inner_steps: 3, test_steps: 10, inner_lr: 0.001}
+method: {name: maml, inner_steps: 3, test_steps: 10}
 stages:
   meta:
     steps: 200

@@ -17,7 +17,7 @@ variants:
   - name: maml
     recipe: base/omniglot_rotated
     overrides:
-      method: {name: maml, inner_steps: 3, test_steps: 10, inner_lr: 0.003}
+      method: {name: maml, inner_steps: 3, test_steps: 10}
       stages.pretrain.steps: 6000  # with a linear head: it failed on a cosine one's short features
       stages.meta: {steps: 250, lr: 1e-4, sampler: {tasks: 2}, select: {every: 125, tasks: 100}}
       evaluate.tasks: 200

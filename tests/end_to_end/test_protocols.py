@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from fsl_core import Model, Results, Support, check, fixed_shots, hookimpl, run
+from fsl_core import Model, Results, Support, check, evaluate, fixed_shots, hookimpl, run
 from fsl_core.components.registry import installed
 from fsl_core.features.encoder import Encoder
 from fsl_core.training.step import TrainingStep
@@ -140,6 +140,46 @@ def test_all_classes_protocol_against_nearest_means_by_hand(tiny_recipe, novel):
             assert finished.results.metrics[f"test/{label}1s/{name}"]["mean"] == pytest.approx(
                 100 * value
             )
+
+
+def test_all_classes_is_calibrated_by_a_bias_from_the_validation_classes(tiny_recipe):
+    def measured(source, *overrides, how=evaluate):
+        done = how(source, overrides)
+        return done, {key: each["mean"] for key, each in done.results.metrics.items()}
+
+    settings = "method=protonet", "evaluate.evaluations=all_classes", *BRIEF
+    done, test = measured(tiny_recipe, *settings, how=run)
+    _, val = measured(done.folder, "evaluate.split=val")
+    bias = val["val/all1s/bias"]
+    assert done.results.provenance["calibration"]["all1s"] == pytest.approx(bias)
+
+    def by_hand(split, biases):
+        """Whether each image is right, [biases, images], and whether it is novel."""
+        encode, seen, unseen = done.model.encoder.features, *map(done.data.get, split)
+        shots = fixed_shots(unseen, 1, 0, 0).ravel()
+        spare = np.setdiff1d(np.arange(len(unseen)), shots).reshape(len(shots), -1)
+        spare, n_seen = spare[:, : seen.counts.max()].ravel(), len(seen.classes)
+        centres = torch.cat([done.model.method.seen_means, encode(unseen)[shots]])
+        scores = -(torch.cdist(torch.cat([encode(seen), encode(unseen)[spare]]), centres) ** 2) / 64
+        is_seen = torch.arange(len(centres)) < n_seen
+        shifted = scores - torch.as_tensor(biases)[:, None, None] * is_seen
+        labels = np.concatenate([seen.labels, n_seen + unseen.labels[spare]])
+        return 100.0 * (shifted.argmax(2).numpy() == labels), labels >= n_seen
+
+    every = abs(bias) * torch.linspace(-12, 12, 20_000).sinh()
+    best = by_hand(("seen_val", "val"), every)[0].mean(1).max()
+    assert val["val/all1s/acc_a_calibrated"] == pytest.approx(best)
+    (right,), novel = by_hand(("seen_test", "test"), [bias])
+    assert test["test/all1s/acc_n_calibrated"] == pytest.approx(right[novel].mean())
+    assert test["test/all1s/acc_b_calibrated"] == pytest.approx(right[~novel].mean())
+    right, _ = by_hand(("seen_test", "test"), every)
+    area = np.trapezoid(right[:, ~novel].mean(1), right[:, novel].mean(1)) / 100
+    assert test["test/all1s/ausuc"] == pytest.approx(area, abs=0.1)
+
+    novel_run, trained = measured(tiny_recipe, *settings, "stages.meta.novel=true", how=run)
+    assert "test/all1s/acc_n_calibrated" not in trained
+    _, given = measured(novel_run.folder, "evaluate.evaluations={name: all_classes, bias: 1000}")
+    assert given["test/all1s/acc_b_calibrated"] == 0 < given["test/all1s/acc_n_calibrated"]
 
 
 def test_adding_classes_to_gcr_leaves_the_others_scores(tiny_recipe):

@@ -222,5 +222,12 @@ def test_random_parts_never_score_silently(tiny_recipe, relationnet):
     untrained += ["stages.pretrain.steps=0", "backbone={name: conv4, width: 64}"]
     with pytest.raises(UserError, match=r"would score with a random from_class.*parts\.pth"):
         check(tiny_recipe, [*untrained, "backbone.weights=encoder.pth"])
+    with pytest.raises(UserError, match=r"lacks linear.*heads, linear layer 8×64.*padding"):
+        check(
+            tiny_recipe,
+            [*untrained, "backbone.pools=2", "backbone.weights=[encoder.pth, relation.pth]"],
+        )
+    with pytest.raises(UserError, match="weights must be a file, or two"):
+        check(tiny_recipe, ["backbone.weights=[a, b, c]"])
     with pytest.raises(UserError, match=r"relation\.pth has no use: protonet learns no part"):
         build("protonet", {"name": "conv4", "weights": ["encoder.pth", "relation.pth"]})

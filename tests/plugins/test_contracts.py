@@ -51,6 +51,9 @@ class TestBuiltIn(MethodContract):
 
     @pytest.mark.slow
     def test_each_objective_can_be_minimised(self):
+        if self.method in (VARIANTS["meta_lstm"], VARIANTS["maml-first-order"]):
+            # Through the shots' statistics, a first-order gradient descends only over many tasks.
+            self.method = self.method | {"statistics": "running"}
         super().test_each_objective_can_be_minimised()
 
 

@@ -11,6 +11,7 @@ from fsl_core.evaluation.seen_scores import SeenTable, SharedSeenScores
 from support import choose
 
 METRICS = ["u_to_u", "s_to_s", "s_to_su", "u_to_su", "acc", "delta", "hm", "hm_map", "ausuc"]
+METRICS += ["s_to_su_map", "u_to_su_map"]
 
 # Two seen classes, then two unseen ones.
 SCORES = [
@@ -33,6 +34,8 @@ BY_HAND = {
     "acc": 3 / 8,
     "delta": 3 / 8,
     "hm": 1 / 3,
+    "s_to_su_map": SEEN_MAP,
+    "u_to_su_map": UNSEEN_MAP,
     "hm_map": 2 * SEEN_MAP * UNSEEN_MAP / (SEEN_MAP + UNSEEN_MAP),
     "ausuc": (3 / 4 + 2 / 4 + 1 / 4) / 4,  # seen accuracy as the bias passes -2, 0.5 and 2
 }
@@ -69,6 +72,8 @@ def slowly(scores, labels, n_seen):
         "acc": joint(seen + unseen),
         "delta": (s_to_s - joint(seen) + u_to_u - joint(unseen)) / 2,
         "hm": harmonic(joint(seen), joint(unseen)),
+        "s_to_su_map": reciprocal_rank(seen),
+        "u_to_su_map": reciprocal_rank(unseen),
         "hm_map": harmonic(reciprocal_rank(seen), reciprocal_rank(unseen)),
         "ausuc": sum((u - u0) * (s + s0) / 2 for (u0, s0), (u, s) in itertools.pairwise(curve)),
     }

@@ -25,6 +25,7 @@ def test_a_run_prints_its_table_and_fills_its_folder(fsl, tiny_recipe):
     assert code == 0 and stored["format"] == 3
     plain = {"u_to_u", "s_to_s", "ausuc"}
     calibrated = {"s_to_su", "u_to_su", "acc", "delta", "hm", "hm_map"}
+    calibrated |= {"s_to_su_map", "u_to_su_map"}
     names = plain | calibrated | {f"{name}_calibrated" for name in calibrated}
     assert set(stored["metrics"]) == {f"test/3w{k}s/{name}" for k in (1, 2) for name in names}
     assert f"{stored['metrics']['test/3w2s/hm']['mean']:.2f}" in out

@@ -54,7 +54,7 @@ class Steps(list):
 def assert_same_values(ours, folder):
     """Another CPU rounds differently, which may turn a few near ties."""
     stored = Results.load(folder)
-    assert ours.values.keys() == stored.values.keys()
+    assert ours.values.keys() >= stored.values.keys()  # an evaluation may have gained figures
     assert ours.provenance["data"]["fingerprint"] == stored.provenance["data"]["fingerprint"]
     for key, values in stored.values.items():
         assert ours.values[key].mean() == pytest.approx(values.mean(), abs=1), key
@@ -121,7 +121,7 @@ def test_migrated_results_are_described_as_new_ones_are_and_pair_with_them(name)
 
     unpack(FIRST)
     again = evaluate(f"runs/{name}")
-    assert essentials(Results.load(f"runs/{name}")) == essentials(Results.load(again.folder))
+    assert essentials(Results.load(f"runs/{name}")).items() <= essentials(again.results).items()
     assert all(each["paired"] for each in compare(f"runs/{name}", again.folder).differences)
 
 

@@ -11,6 +11,7 @@ from fsl_plugins.datasets.arrays import PickledArray
 from fsl_plugins.datasets.finder import Finder
 from fsl_plugins.datasets.ilsvrc import Ilsvrc, Selection
 from fsl_plugins.datasets.imagenet import ImageNetSubset
+from fsl_plugins.datasets.joined import join
 from fsl_plugins.datasets.layouts import assemble, pooled
 from fsl_plugins.datasets.manifest import read_manifest
 from fsl_plugins.datasets.pickles import read_pickle, text
@@ -38,6 +39,8 @@ class MiniImageNet(ImageNetSubset):
     class Options(ImageNetSubset.Options):
         auxiliary: bool = False
         """Take seen-class images from CASTLE's `aux_*.csv`. They probably overlap with training."""
+        train_on_val: bool = False
+        """Make the validation classes seen ones: the 80 base and 20 novel of GCR's Table 3."""
 
     options: Options
 
@@ -49,7 +52,13 @@ class MiniImageNet(ImageNetSubset):
                 f"aux_val.csv or aux_test.csv beside images/ in {self.root}, and "
                 "dataset.extra_seen=true."
             )
-        return splits
+        if not self.options.train_on_val:
+            return splits
+        if splits.val is None:
+            raise UserError(f"dataset.train_on_val needs validation classes: {self.root} has none.")
+        # Extra images are of the usual seen classes alone, so all classes hold some out instead.
+        caveats = tuple(each for each in splits.caveats if each != AUXILIARY_CAVEAT)
+        return Splits(join(splits.train, splits.val), None, splits.test, caveats=caveats)
 
     def read_own_layout(self, root: Path) -> Splits | None:
         if any(root.glob(GIDARIS.format("*"))):

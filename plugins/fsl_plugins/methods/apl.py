@@ -60,6 +60,8 @@ class Apl(Method):
         """An image is remembered if its cross-entropy is over this times ln N."""
         arrivals: PositiveInt = 32
         """How many of a training stream's images are predicted between two memory writes."""
+        mask_unrecalled: bool = True
+        """In tests, never answer a class that wasn't recalled, as training streams teach it to."""
 
     options: Options
 
@@ -81,8 +83,18 @@ class Apl(Method):
         return Memory(F.pad(support.flat()[0].detach(), empty), F.pad(support.one_hot(), empty))
 
     def score(self, state: Memory, query: Tensor) -> Tensor:
-        """A class is known to the decoder by the place of its nearest memory among those recalled.
+        """In a test task every class is in memory, so "none of those recalled" is no answer."""
+        logits, absent = self._decode(state, query)
+        if self.training or not self.options.mask_unrecalled:
+            return logits
+        # Just under the recalled ones, and not at −∞, so that probabilities can be calibrated.
+        ceiling = logits.masked_fill(absent, torch.inf).amin(2, keepdim=True) - 1
+        return logits.minimum(ceiling).where(absent, logits)
 
+    def _decode(self, state: Memory, query: Tensor) -> tuple[Tensor, Tensor]:
+        """Return logits [T,Q,N], and which classes weren't recalled.
+
+        A class is known to the decoder by the place of its nearest memory among those recalled.
         So no order or number of classes is learnt. The classes with no such memory share a logit.
         """
         count = self.options.neighbours
@@ -100,8 +112,9 @@ class Apl(Method):
         for block in self.blocks:
             hidden = block(hidden, recalled)
         logits: Tensor = self.answer((weights * hidden).sum(2)).gather(2, places)
-        absent = (places == count).to(logits.dtype)
-        return logits - absent * absent.sum(2, keepdim=True).clamp(min=1).log()
+        absent = places == count
+        shared_by = absent.sum(2, keepdim=True).clamp(min=1).to(logits.dtype)
+        return logits - absent * shared_by.log(), absent
 
     def loss(self, batch: Batch) -> Tensor:
         scores, _ = self.stream(self.adapt(batch.support), batch.query, batch.targets)
@@ -112,7 +125,7 @@ class Apl(Method):
         ways, size, scores = memory.labels.shape[2], self.options.arrivals, []
         labels = targets[..., None] == torch.arange(ways, device=targets.device)
         for keys, truth in zip(query.split(size, 1), labels.split(size, 1), strict=True):
-            scores.append(self.score(memory, keys))
+            scores.append(self._decode(memory, keys)[0])
             surprising = -scores[-1].log_softmax(2) > self.options.surprise * math.log(ways)
             memory = memory.extended(keys.detach(), (truth & surprising).to(keys.dtype))
         return torch.cat(scores, 1), memory

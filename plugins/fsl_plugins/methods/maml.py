@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
-from torch.func import functional_call
 from torch.nn import functional as F
 
 from fsl_core import Method, Support, Tags, ops
 from fsl_plugins.methods.common.descent import take_steps
+from fsl_plugins.methods.common.shot_statistics import Normalising, Statistics, embed_queries
 
 
 class Learner(NamedTuple):
@@ -18,6 +18,7 @@ class Learner(NamedTuple):
     backbone: dict[str, Tensor]
     weight: Tensor
     bias: Tensor
+    statistics: Statistics
 
 
 class Maml(Method):
@@ -39,20 +40,20 @@ class Maml(Method):
         "method.inner_lr": {"low": 0.001, "high": 0.5, "log": True},
     }
 
-    class Options(Method.Options):
+    class Options(Normalising):
         inner_steps: PositiveInt = 5
         """The number of inner-loop gradient steps on a training task's shots."""
         test_steps: PositiveInt | None = None
         """The number of inner-loop steps on a test task's shots. Null means `inner_steps`."""
-        inner_lr: PositiveFloat = 0.01
-        """The inner loop's learning rate."""
+        inner_lr: PositiveFloat = 0.05
+        """The inner loop's learning rate, on the shots' mean loss. At 5 ways, the paper's."""
         first_order: bool = False
         """Leave the second derivatives out of the meta-gradient."""
 
     options: Options
 
     def train(self, mode: bool = True) -> Self:
-        """Batch norm keeps its statistics: those of a batch would let queries see each other."""
+        """The backbone stays in evaluation mode: a batch's statistics would mix its queries."""
         super().train(mode)
         self.backbone.eval()
         return self
@@ -68,7 +69,7 @@ class Maml(Method):
         return torch.stack([self._logits(*task) for task in zip(state, query, strict=True)])
 
     def _logits(self, learner: Learner, images: Tensor) -> Tensor:
-        features = functional_call(self.backbone, learner.backbone, images)
+        features = embed_queries(self.backbone, learner.backbone, images, learner.statistics)
         return F.linear(features, learner.weight, learner.bias)
 
     def _learn(self, images: Tensor, targets: Tensor, ways: int) -> Learner:
@@ -76,12 +77,15 @@ class Maml(Method):
         options, start = self.options, dict(self.backbone.named_parameters())
         head = images.new_zeros(ways, self.backbone.dim), images.new_zeros(ways)
 
-        def assemble(*tensors: Tensor) -> Learner:
-            return Learner(dict(zip(start, tensors, strict=False)), *tensors[-2:])
+        def embed(*tensors: Tensor) -> tuple[Tensor, Learner]:
+            parameters = dict(zip(start, tensors, strict=False))
+            features, found = options.embed_shots(self.backbone, parameters, images, targets >= 0)
+            return features, Learner(parameters, tensors[-2], tensors[-1], found)
 
         def loss(*tensors: Tensor) -> Tensor:
-            return ops.cross_entropy(self._logits(assemble(*tensors), images), targets)
+            features, learner = embed(*tensors)
+            return ops.cross_entropy(F.linear(features, learner.weight, learner.bias), targets)
 
         steps = options.inner_steps if self.training else options.test_steps or options.inner_steps
         tensors, lr = [*start.values(), *head], options.inner_lr
-        return assemble(*take_steps(tensors, loss, lr, steps, self.training, options.first_order))
+        return embed(*take_steps(tensors, loss, lr, steps, self.training, options.first_order))[1]

@@ -6,9 +6,10 @@ from typing import Self
 import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.func import functional_call, grad_and_value, vmap
+from torch.func import grad_and_value, vmap
 
 from fsl_core import Backbone, ClassCounts, Method, Support, Tags, ops
+from fsl_plugins.methods.common.shot_statistics import Normalising, Statistics, embed_queries
 
 SMALLEST_EXPONENT = 10
 
@@ -32,7 +33,7 @@ class MetaLstm(Method):
         "method.scale": {"low": 1, "high": 32, "log": True},
     }
 
-    class Options(Method.Options):
+    class Options(Normalising):
         inner_steps: PositiveInt = 8
         """The number of steps that the learnt optimiser takes, each on all of a task's shots."""
         hidden: PositiveInt = 20
@@ -49,6 +50,7 @@ class MetaLstm(Method):
     def __init__(self, options: Options, backbone: Backbone, counts: ClassCounts) -> None:
         super().__init__(options, backbone, counts)
         self.shapes = {name: each.shape for name, each in backbone.named_parameters()}
+        self.sizes = [shape.numel() for shape in self.shapes.values()]
         self.lstm, self.gates = nn.LSTMCell(4, options.hidden), nn.Linear(options.hidden, 2)
         self.from_parameter = nn.Parameter(torch.zeros(2))
         self.from_last_gates = nn.Parameter(torch.zeros(2))
@@ -56,13 +58,13 @@ class MetaLstm(Method):
         self.gates.bias.data = torch.tensor([options.forget_bias, options.input_bias])
 
     def train(self, mode: bool = True) -> Self:
-        """Batch norm keeps the statistics of pre-training, as in our MAML."""
+        """The backbone stays in evaluation mode: a batch's statistics would mix its queries."""
         super().train(mode)
         self.backbone.eval()
         return self
 
-    def adapt(self, support: Support) -> Tensor:
-        """Each task's parameters [T,P]: the backbone's, and a linear head's that start at zero."""
+    def adapt(self, support: Support) -> list[tuple[Tensor, Statistics]]:
+        """Each task's parameters [P], whose head starts at zero, and its shots' statistics."""
         images, targets, mask = support.flat()
         head = images.new_zeros(support.ways * (self.backbone.dim + 1))
         start = torch.cat([*(each.flatten() for each in self.backbone.parameters()), head])
@@ -81,21 +83,31 @@ class MetaLstm(Method):
             )
             forget, rate = gates.sigmoid().unbind(-1)
             theta = forget * theta - rate * gradient
-        return theta
+        return [
+            (each, self.options.embed_shots(self.backbone, self._name(each), shots, kept)[1])
+            for each, shots, kept in zip(theta, images, mask, strict=True)
+        ]
 
-    def score(self, state: Tensor, query: Tensor) -> Tensor:
-        return torch.stack([self._logits(*task) for task in zip(state, query, strict=True)])
+    def score(self, state: list[tuple[Tensor, Statistics]], query: Tensor) -> Tensor:
+        scores = [
+            self._logits(theta, embed_queries(self.backbone, self._name(theta), images, statistics))
+            for (theta, statistics), images in zip(state, query, strict=True)
+        ]
+        return torch.stack(scores)
 
     def _shot_loss(self, theta: Tensor, images: Tensor, targets: Tensor) -> Tensor:
-        return ops.cross_entropy(self._logits(theta, images), targets)
+        named = self._name(theta)
+        features, _ = self.options.embed_shots(self.backbone, named, images, targets >= 0)
+        return ops.cross_entropy(self._logits(theta, features), targets)
 
-    def _logits(self, theta: Tensor, images: Tensor) -> Tensor:
-        """One task's parameters [P] and images [B,C,H,W] → [B,N]."""
-        sizes = [shape.numel() for shape in self.shapes.values()]
-        *parts, head = theta.split([*sizes, len(theta) - sum(sizes)])
-        named = zip(self.shapes.items(), parts, strict=True)
-        features = functional_call(self.backbone, {n: p.view(s) for (n, s), p in named}, images)
-        head = head.view(-1, self.backbone.dim + 1)
+    def _name(self, theta: Tensor) -> dict[str, Tensor]:
+        """The backbone's part of one task's parameters [P], by name."""
+        parts = theta[: sum(self.sizes)].split(self.sizes)
+        return {n: p.view(shape) for (n, shape), p in zip(self.shapes.items(), parts, strict=True)}
+
+    def _logits(self, theta: Tensor, features: Tensor) -> Tensor:
+        """One task's parameters [P] and features [B,D] → [B,N]."""
+        head = theta[sum(self.sizes) :].view(-1, self.backbone.dim + 1)
         logits: Tensor = self.options.scale * features @ head[:, :-1].T + head[:, -1]
         return logits
 

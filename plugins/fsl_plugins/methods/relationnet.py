@@ -61,7 +61,13 @@ class RelationNet(SeenMeansMethod):
         """Published code has one first convolution, of a class's map and then a query's."""
         halves = "from_class.weight", "from_query.weight"
         rest = {name: tensor for name, tensor in parts.items() if name not in halves}
-        found = read({"from_both.weight": torch.cat([parts[name] for name in halves], 1)} | rest)
+        try:
+            found = read({"from_both.weight": torch.cat([parts[n] for n in halves], 1)} | rest)
+        except UserError as error:
+            raise UserError(
+                f"{error} The authors' miniImageNet files need backbone.name=relationnet_conv4 and "
+                "method.padding=false."
+            ) from error
         kernels = (each.contiguous() for each in found.pop("from_both.weight").chunk(2, 1))
         return dict(zip(halves, kernels, strict=True)) | found
 

@@ -2,6 +2,7 @@ from fsl_core import Component, hookimpl
 from fsl_plugins.metrics import accuracy
 from fsl_plugins.metrics.ausuc import Ausuc
 from fsl_plugins.metrics.harmonic import HarmonicMean, HarmonicMeanOfMap
+from fsl_plugins.metrics.precision import SeenMap, UnseenMap
 
 
 @hookimpl
@@ -14,6 +15,8 @@ def fsl_components() -> list[type[Component]]:
         accuracy.MeanAccuracy,
         accuracy.Delta,
         HarmonicMean,
+        SeenMap,
+        UnseenMap,
         HarmonicMeanOfMap,
         Ausuc,
     ]

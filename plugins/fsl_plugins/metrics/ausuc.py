@@ -17,8 +17,12 @@ class Ausuc(Metric):
     name, standard, headline = "ausuc", True, False
 
     def measure(self, scored: Scored) -> Tensor:
-        margin, right = scored.margin, scored.right_in_group
-        seen = ops.ascending(margin.masked_fill(~(right & scored.is_seen), -torch.inf))
-        below = torch.searchsorted(seen, margin) + torch.searchsorted(seen, margin, right=True)
-        height = (margin.shape[1] - below / 2) / scored.is_seen.sum(-1, keepdim=True)
-        return scored.unseen_mean(height * right)
+        return scored.unseen_mean(measure_strips(scored))
+
+
+def measure_strips(scored: Scored) -> Tensor:
+    """[T,Q]: for an unseen query, the height of the strip that it adds to the area."""
+    margin, right = scored.margin, scored.right_in_group
+    seen = ops.ascending(margin.masked_fill(~(right & scored.is_seen), -torch.inf))
+    below = torch.searchsorted(seen, margin) + torch.searchsorted(seen, margin, right=True)
+    return right * (margin.shape[1] - below / 2) / scored.is_seen.sum(-1, keepdim=True)

@@ -139,6 +139,17 @@ def test_a_large_list_of_pngs_is_streamed(load, save, python2_pickle, monkeypatc
     assert colours(load(TIERED, holdout=(0, 0))["test"]) == array("test")[:, 0, 0].tolist()
 
 
+@pytest.mark.parametrize("layout", [ravi, gidaris, ilsvrc_by_number])
+def test_the_validation_classes_can_be_base_classes(load, write, layout):
+    write(layout)
+    data = load(MINI, train_on_val=True, holdout=(0, 1))
+    assert list(data) == ["train", "test", "seen_test"]
+    assert data["train"].classes == tuple(map(wnid, [1, 2, 3, 4]))
+    assert colours(data["train"]) == [[255, n, index] for n in (1, 2, 3, 4) for index in range(3)]
+    assert colours(data["seen_test"]) == [[255, n, 3] for n in (1, 2, 3, 4)]
+    assert data["seen_test"].labels.tolist() == [0, 1, 2, 3]
+
+
 def test_gidaris_extra_images_replace_the_holdout(load, write, save, python2_pickle):
     write(gidaris)
     gidaris(save, python2_pickle, "train", "train_phase_val", [10])

@@ -73,7 +73,7 @@ def maml_and_batch(**options):
 
 
 def test_maml_is_gradient_descent_on_a_copy_of_the_network():
-    (method, batch), losses = maml_and_batch(), []
+    (method, batch), losses = maml_and_batch(statistics="running"), []
     for classes, support, queries in tasks(batch):
         head = torch.nn.Linear(DIM, 3).double()
         head.weight.data.zero_(), head.bias.data.zero_()

@@ -46,7 +46,8 @@ def test_leo_descends_the_codes_and_then_the_weights():
 
 @pytest.mark.parametrize("scale", [1, 2])
 def test_meta_lstm_with_fixed_gates_is_gradient_descent(scale):
-    method = build_method("meta_lstm", inner_steps=3, forget_bias=50, input_bias=0, scale=scale)
+    gates = {"forget_bias": 50, "input_bias": 0}
+    method = build_method("meta_lstm", inner_steps=3, scale=scale, statistics="running", **gates)
     method.gates.weight.data.zero_()
     shots, query = random(2, 3, 2, 3, 16, 16), random(2, 4, 3, 16, 16)
     found = method.score(method.adapt(Support.of(shots)), query)
@@ -63,6 +64,43 @@ def test_meta_lstm_with_fixed_gates_is_gradient_descent(scale):
             F.cross_entropy(network(shots[task].flatten(0, 1)), torch.arange(6) // 2).backward()
             optimizer.step()
         same(found[task], network(query[task]))
+
+
+@pytest.mark.parametrize("name", ["maml", "meta_lstm"])
+def test_batch_norm_takes_the_shots_statistics_and_applies_them_to_the_queries(name):
+    options = {"inner_lr": 0.5} if name == "maml" else {"forget_bias": 50, "input_bias": 0}
+    method = build_method(name, inner_steps=3, **options)
+    if name == "meta_lstm":
+        method.gates.weight.data.zero_()
+    shots, query = random(6, 3, 16, 16), random(4, 3, 16, 16)
+    found = method.score(method.adapt(Support.of(shots.view(1, 3, 2, 3, 16, 16))), query[None])
+    head = torch.nn.Linear(4, 3).double()
+    head.weight.data.zero_(), head.bias.data.zero_()
+    network = torch.nn.Sequential(method.backbone, head).train()
+    optimizer = torch.optim.SGD(network.parameters(), lr=0.5)
+    for _ in range(3):
+        optimizer.zero_grad()
+        F.cross_entropy(network(shots), torch.arange(6) // 2).backward()
+        optimizer.step()
+
+    def keep(norm, inputs, _):
+        norm.running_var, norm.running_mean = torch.var_mean(inputs[0].detach(), (0, 2, 3), False)
+
+    hooks = [block[1].register_forward_hook(keep) for block in method.backbone.net.blocks]
+    network(shots)
+    for hook in hooks:
+        hook.remove()
+    same(found[0], network.eval()(query))
+
+
+@pytest.mark.parametrize(("masked", "answer"), [(True, 1), (False, 2)])
+def test_apl_is_tested_among_the_classes_that_it_recalled(masked, answer):
+    method = build_method("apl", width=8, depth=1, neighbours=2, mask_unrecalled=masked)
+    method.answer.bias.data[2] = 9  # it has learnt to answer "none of these"
+    keys = torch.tensor([1.0, 0, 9]).double()[None, :, None, None].expand(1, 3, 1, 4)
+    memory, query = method.adapt(Support.of(keys)), torch.zeros(1, 1, 4).double()
+    assert method.score(memory, query).argmax() == answer
+    assert method.train().score(memory, query).argmax() == 2
 
 
 def test_apl_writes_only_what_surprised_it():
