@@ -2,21 +2,23 @@
 
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
 
 from fsl_core import ops
-from fsl_core.classifier.accuracy_range import wilson
-from fsl_core.classifier.training_copies import find_training_copies
 from fsl_core.console import note, warn
 from fsl_core.data.class_names import ClassNames
 from fsl_core.data.split import Indices, Split
 from fsl_core.errors import UserError, counted
+from fsl_core.model.forecast import count_for_mean, list_seldom, wilson
 from fsl_core.model.gallery import Gallery
+from fsl_core.model.intake import attach_groups
 from fsl_core.model.model import Model
 from fsl_core.model.photos import TO_TEST, Photos, embed_photos, list_photos
+from fsl_core.model.training_copies import find_leaks
 
 THRESHOLDS, REJECTIONS = (0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99), (0.01, 0.02, 0.05, 0.1, 0.2)
 BINS, MAX_CONFUSIONS = 10, 10
@@ -35,6 +37,8 @@ class Answers:
     guess: Indices
     probability: np.ndarray
     familiarity: np.ndarray | None
+    groups: Indices
+    """The hash of each one's group, or 0."""
 
     @property
     def known(self) -> np.ndarray:
@@ -54,7 +58,13 @@ class Assessment:
     accuracy: float | None
     """The share of those photos that get their own class."""
     accuracy_interval: tuple[float, float] | None
-    """Wilson's 95% interval, which takes the photos to be independent."""
+    """Wilson's 95% interval, which takes the photos to be independent, or else their groups."""
+    mean_recall: float | None
+    """Over the classes that have photos here, however many each has. It is what `fit` forecasts."""
+    mean_recall_interval: tuple[float, float] | None
+    """Its 95% interval, which allows for classes with few photos."""
+    seldom: list[str]
+    """The classes that under half of their photos are recognised as, the worst first."""
     classes: dict[str, Figures]
     """Each one's `images`, `precision` and `recall`, and whether it was `added`."""
     old_accuracy: float | None
@@ -76,7 +86,8 @@ class Assessment:
     answers: Answers = field(repr=False)
     """The model's answer for each photo."""
     copies: int | None = None
-    """Copies of training photos, which no figure counts. None if the model can't tell them."""
+    """Copies of training photos, and photos of their groups, which no figure counts. None if the
+    model can't tell them."""
     caveat: str = ""
     """Which copies of training photos the figures may still count."""
 
@@ -91,7 +102,7 @@ class Assessment:
 
 
 def assess(model: Model, photos: Photos) -> Assessment:
-    """Measure a model on labelled photos, leaving out copies of its training photos.
+    """Measure a model on labelled photos, leaving out its training photos' copies and groups.
 
     Args:
         model: From `fit`, `Model.load` or a run.
@@ -103,23 +114,26 @@ def assess(model: Model, photos: Photos) -> Assessment:
     split, classifier = list_photos(photos, TO_TEST), model.classifier
     spelling = ClassNames(model.classes).spelling
     split = replace(split, classes=tuple(map(spelling, split.classes)))
-    tested = embed_photos(split, model.encoder)
+    tested = attach_groups(embed_photos(split, model.encoder), split)
     copies = None
     if model.gallery:
-        is_copy = find_training_copies(tested, model.gallery)
+        is_copy = find_leaks(tested, model.gallery)
         if copies := int(is_copy.sum()):
             example = split.source.name(int(split.rows[is_copy][0]))
             if is_copy.all() or set(tested.places(model.classes)[~is_copy]) == {-1}:
                 raise UserError(
                     f"every photo of the model's classes in {split.origin} is a copy of a training "
-                    f"photo, such as {example}. Test on photos that it hasn't learned from."
+                    f"photo, or of the same group as one, such as {example}. Test on photos that "
+                    "it hasn't learned from. If the groups only share their names, rename them."
                 )
-            note(f"left out {counted(copies, 'photo')} that the model learned, such as {example}")
+            amount = counted(copies, "photo")
+            note(f"left out {amount} of the training photos or their groups, such as {example}")
             split, tested = split.take(~is_copy), tested.take(np.flatnonzero(~is_copy))
     probabilities, familiarity = classifier.answers(tested.features)
     confidence, guess = (each.cpu().numpy() for each in probabilities.max(1))
     familiar = None if familiarity is None else familiarity.cpu().numpy()
-    found = Answers(split, model.classes, tested.places(model.classes), guess, confidence, familiar)
+    truth, groups = tested.places(model.classes), tested.groups.numpy()
+    found = Answers(split, model.classes, truth, guess, confidence, familiar, groups)
     if not found.known.any():
         if not split.classes:
             raise UserError(f"there are no images in {split.origin}.")
@@ -149,15 +163,23 @@ def _figures(found: Answers, added: set[str]) -> Assessment:
     accuracy, old, new = (_percent(right[each]) for each in (known, known & ~is_added, is_added))
     mistakes = Counter(zip(*(e[known & ~right] for e in (found.truth, found.guess)), strict=True))
     scores = {"familiarity": found.familiarity, "probability": found.probability}
+    recalls = {name: _percent(right[found.truth == at]) for at, name in enumerate(found.classes)}
+    measured = [each for each in recalls.values() if each is not None]
+    mean_recall, counts = fmean(measured) if measured else None, _count_independent(found)
     return Assessment(
         images=int(known.sum()),
         accuracy=accuracy,
-        accuracy_interval=None if accuracy is None else wilson(accuracy, known.sum()),
+        accuracy_interval=None if accuracy is None else wilson(accuracy, counts.sum()),
+        mean_recall=mean_recall,
+        mean_recall_interval=None
+        if mean_recall is None
+        else wilson(mean_recall, count_for_mean(counts)),
+        seldom=list_seldom(recalls),
         classes={
             name: {
                 "images": int((found.truth == label).sum()),
                 "precision": _percent(right[known & (found.guess == label)]),
-                "recall": _percent(right[found.truth == label]),
+                "recall": recalls[name],
                 "added": name in added,
             }
             for label, name in enumerate(found.classes)
@@ -183,6 +205,13 @@ def _figures(found: Answers, added: set[str]) -> Assessment:
         },
         answers=found,
     )
+
+
+def _count_independent(found: Answers) -> np.ndarray:
+    """Count the photos of each known class that has any, with a group as one."""
+    groups = np.where(found.groups != 0, found.groups, np.arange(len(found.groups)))
+    distinct = np.unique(np.stack([found.truth, groups])[:, found.known], axis=1)
+    return np.unique(distinct[0], return_counts=True)[1]
 
 
 def _percent(values: np.ndarray) -> float | None:

@@ -15,11 +15,7 @@ from torch import Tensor
 
 from fsl_core.classifier.fit import fit
 from fsl_core.classifier.fit_features import fit_features
-from fsl_core.classifier.setup import Setup
 from fsl_core.console import note
-from fsl_core.data.preprocess import Preprocess
-from fsl_core.evaluation.fold import Labelled
-from fsl_core.interfaces.backbone import Backbone
 from fsl_core.model.model import Model
 from fsl_core.runtime import Device, Runtime, isolated
 
@@ -58,7 +54,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @isolated()
     def fit(self, X: Any, y: Any) -> Self:
-        """Choose, calibrate and fit a method that needs no training.
+        """Fit and calibrate a classifier, for classes that are equally common.
 
         Args:
             X: M images, or their features.
@@ -81,20 +77,19 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y has only one class, and a classifier needs two.")
-        # Two classes need two examples each to be validated, so a lone one is given twice.
-        counts = np.bincount(labels)
-        twice = np.flatnonzero(counts[labels] == 1) if (counts > 1).sum() < 2 else labels[:0]
-        rows, names = np.concatenate([np.arange(len(labels)), twice]), self._names()
+        names = np.array(self._names(), object)[labels].tolist()
         if self.takes_images_:
-            images, photos = list(X), {name: [] for name in names}  # type: ignore[var-annotated]
-            for row in rows:
-                photos[names[labels[row]]].append(images[row])
+            # `fit` wants two classes of two images, so a lone one is given twice.
+            counts, images = np.bincount(labels), list(X)
+            twice = np.flatnonzero(counts[labels] == 1) if (counts > 1).sum() < 2 else labels[:0]
+            photos: dict[str, list[Any]] = {name: [] for name in self._names()}
+            for row in [*range(len(labels)), *twice]:
+                photos[names[row]].append(images[row])
             self.model_ = fit(photos, **self.get_params()).model
         else:
             self.unit_ = float(np.sqrt(np.mean(X.astype(float) ** 2))) or 1.0
-            setup = self._setup(X.shape[1] + 1)
-            features = self._with_unit(X[rows]).to(setup.runtime.device)
-            self.model_ = fit_features(setup, Labelled(features, labels[rows], rows), names).model
+            runtime = Runtime.choose("cpu" if self.device == "auto" else self.device, alone=True)
+            self.model_ = fit_features(self._with_unit(X).to(runtime.device), names)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -151,21 +146,6 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _with_unit(self, X: np.ndarray) -> Tensor:
         """With one constant feature, so that a cosine can tell short vectors from long ones."""
         return torch.nn.functional.pad(torch.tensor(X / self.unit_).float(), (0, 1), value=1)
-
-    def _setup(self, width: int) -> Setup:
-        backbone = Features(Features.Options(), Preprocess.model_validate({}))
-        backbone.dim = width
-        device = "cpu" if self.device == "auto" else self.device
-        return Setup.around(backbone, Runtime.choose(device, alone=True))
-
-
-class Features(Backbone):
-    """Stands for whatever made a table of features."""
-
-    name = "features"
-
-    def forward(self, images: Tensor) -> Tensor:
-        raise ValueError("this model was fitted on features, and can't take images.")
 
 
 def _is_file_or_picture(value: object) -> bool:

@@ -1,10 +1,10 @@
-"""The backbone and the candidate methods of `fsl fit`, from recipes/base/fit.yaml."""
+"""The backbone of `fsl fit`, from recipes/base/fit.yaml."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from fsl_core.components.choice import Choice
+from fsl_core.classifier.fit_features import make_model
 from fsl_core.components.registry import installed
 from fsl_core.console import warn
 from fsl_core.data.preprocess import OWN_PHOTOS
@@ -12,8 +12,7 @@ from fsl_core.errors import UserError
 from fsl_core.evaluation.probes import check_features
 from fsl_core.features.encoder import Encoder
 from fsl_core.interfaces.backbone import Backbone
-from fsl_core.interfaces.task import ClassCounts
-from fsl_core.model.parts import Architecture
+from fsl_core.model.gallery import Gallery
 from fsl_core.model.photos import PathLike
 from fsl_core.model.published_weights import load_backbone_weights
 from fsl_core.recipe.library import BUILTIN
@@ -27,17 +26,15 @@ SETTINGS = BUILTIN / "base" / "fit.yaml"
 
 @dataclass(frozen=True)
 class Setup:
-    """What `fit` chooses from: one loaded backbone, and the candidate methods on it."""
+    """A loaded backbone, and where it computes."""
 
     backbone: Backbone
-    candidates: tuple[Architecture, ...]
     runtime: Runtime
 
     @property
     def encoder(self) -> Encoder:
-        """The encoder that all candidates share, in float32 as a model's is."""
-        method = self.candidates[0].method.build(self.backbone, ClassCounts(1))
-        return Encoder(method.eval(), replace(self.runtime, bfloat16=False))
+        """The encoder of any model that is fitted on the backbone."""
+        return make_model(self.backbone, self.runtime, Gallery()).encoder
 
     @classmethod
     def of(
@@ -64,15 +61,7 @@ class Setup:
             raise UserError(*(each.removeprefix("preprocess.") for each in problems)) from None
         runtime = Runtime.choose(device, alone=True)
         runtime.seed(0)
-        return cls.around(runtime.place(_load_backbone(recipe)).eval(), runtime)
-
-    @classmethod
-    def around(cls, backbone: Backbone, runtime: Runtime) -> Self:
-        """Put the candidate methods on a backbone that is already loaded."""
-        choice, preprocess = Choice(type(backbone), backbone.options), backbone.preprocess
-        methods = read_settings_file(SETTINGS).values["methods"]
-        each = (Architecture(backbone=choice, method=m, preprocess=preprocess) for m in methods)
-        return cls(backbone, tuple(each), runtime)
+        return cls(runtime.place(_load_backbone(recipe)).eval(), runtime)
 
 
 def _load_backbone(recipe: Recipe) -> Backbone:

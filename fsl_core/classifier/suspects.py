@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from fsl_core.classifier.cross_validation import CrossValidation, make_fitter
 from fsl_core.errors import UserError
-from fsl_core.evaluation.calibrate import seen_scale
-from fsl_core.evaluation.fold import Labelled
+from fsl_core.model.bursts import find_scenes
+from fsl_core.model.calibration import calibrate_head
+from fsl_core.model.folds import Fitter, Grouped, ungroup
+from fsl_core.model.forecast import Trials
 from fsl_core.model.gallery import NO_GALLERY
 from fsl_core.model.model import Model
-
-FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -41,16 +40,17 @@ def suspects(model: Model) -> list[Suspect]:
     if not (gallery := model.gallery):
         raise UserError(NO_GALLERY)
     labels = gallery.places(classes := sorted(set(gallery.labels)))
-    if (np.bincount(labels) > 1).sum() < 2:
+    data = Grouped(gallery.features, labels, find_scenes(gallery, labels))
+    fitter = Fitter.of(model.architecture, model.method.backbone, len(classes))
+    folds = fitter.cross_validate(data) or fitter.cross_validate(ungroup(data))
+    if not folds or len(classes) < 2:
         raise UserError("the gallery needs two classes of at least 2 photos to hold some out.")
-    prepare = make_fitter(model.architecture, model.method.backbone)
-    validation = CrossValidation(Labelled(gallery.features, labels, gallery.hashes.numpy()))
-    rows, scores = validation.held_out_scores(prepare, FOLDS)
-    own = torch.from_numpy(labels[rows])
-    logs = (scores * seen_scale(scores, own)).log_softmax(1)
-    (best, guesses), given = logs.max(1), logs.gather(1, own[:, None])[:, 0]
+    trials = Trials.join(folds)
+    scores = torch.from_numpy(trials.scores)
+    logs = (scores * calibrate_head(scores, trials.labels).seen).log_softmax(1).numpy()
     found = []
-    for at in (given - best).argsort(stable=True).tolist():
-        name, label, guess = gallery.names[rows[at]], classes[own[at]], classes[guesses[at]]
-        found.append(Suspect(name, label, float(given[at].exp()), guess, float(best[at].exp())))
-    return [each for each in found if each.looks_like != each.label]
+    for at in np.argsort(logs[:, 0] - logs[:, 1], kind="stable")[: (logs.argmax(1) > 0).sum()]:
+        (label, guess), (given, best) = trials.classes[at, :2], np.exp(logs[at, :2]).tolist()
+        name = gallery.names[trials.rows[at]]
+        found.append(Suspect(name, classes[label], given, classes[guess], best))
+    return found

@@ -66,7 +66,7 @@ def fit(
     ] = None,
     gallery: Annotated[
         int | None,
-        Option(min=0, metavar="N", help="Keep features of at most so many photos, or none."),
+        Option(min=0, metavar="N", help="Keep features of at most so many photos, not of all."),
     ] = None,
     path_column: PathColumnOption = None,
     label_column: LabelColumnOption = None,
@@ -74,7 +74,6 @@ def fit(
     device: DeviceOption = "auto",
 ) -> None:
     """Make a classifier from labelled photos, with no recipe and no GPU."""
-    from fsl_core.model.gallery import MAX_PHOTOS
     from fsl_core.reporting.fitting import describe_fit, fit_to_plain, forecast_rows
 
     refuse_existing(out)
@@ -87,7 +86,7 @@ def fit(
         square=square,
         background=background,
         value_range=value_range,
-        gallery=MAX_PHOTOS if gallery is None else gallery,
+        gallery=gallery,
         device=device,
     )
     found.model.save(out)
@@ -116,7 +115,7 @@ def add(
         float | None,
         Option(
             help="How many times as common as an old class an added one is taken to be. "
-            "Lower spares the old classes. By default the two groups are balanced."
+            "By default all classes are equally common."
         ),
     ] = None,
     no_gallery: Annotated[
@@ -129,7 +128,7 @@ def add(
     trust_code: TrustOption = False,
 ) -> None:
     """Add classes from a few images each, add images to a class, or remove classes."""
-    from fsl_core.reporting.fitting import describe_change
+    from fsl_core.reporting.fitting import describe_change, describe_forecast
 
     if folder is None and (replace or not (remove or no_gallery or favour is not None)):
         raise UserError("there is nothing to add. Give a folder of class folders.")
@@ -142,6 +141,10 @@ def add(
         photos = fsl_core.Manifest(folder, path_column, label_column, images)
         after = before.add_classes(photos, replace=replace, favour=favour)
     lines = [] if replace else describe_change(before, after)
+    if after.forecast:
+        lines += describe_forecast(after.forecast)
+        if after.forecast.caveat:
+            warn(after.forecast.caveat)
     (after.without_gallery() if no_gallery else after).save(out)
     if after.calibration.caveat:
         warn(after.calibration.caveat)

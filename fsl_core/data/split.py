@@ -61,7 +61,11 @@ class Split:
 
     @classmethod
     def of_files(
-        cls, files: Mapping[str, Sequence[Path]], origin: object, sort: bool = True
+        cls,
+        files: Mapping[str, Sequence[Path]],
+        origin: object,
+        sort: bool = True,
+        groups: Mapping[Path, str] | None = None,
     ) -> Self:
         """Make a split of image files.
 
@@ -69,15 +73,16 @@ class Split:
             files: The files of each class, by its name.
             origin: Where they are, for messages.
             sort: Whether to sort each class's files. The last are those that are held out.
+            groups: The name of a file's group, where it has one. No later split divides a group.
 
         Returns:
             The split, with its classes sorted. One with no files is kept.
         """
         classes = tuple(sorted(files))
-        groups = (sorted(files[name], key=str) if sort else files[name] for name in classes)
-        paths = [path for group in groups for path in group]
+        members = (sorted(files[name], key=str) if sort else files[name] for name in classes)
+        paths = [path for own in members for path in own]
         labels = np.repeat(np.arange(len(classes)), [len(files[name]) for name in classes])
-        return cls(Files(paths), np.arange(len(paths)), labels, classes, str(origin))
+        return cls(Files(paths, groups), np.arange(len(paths)), labels, classes, str(origin))
 
     def __len__(self) -> int:
         return len(self.rows)

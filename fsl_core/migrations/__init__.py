@@ -15,6 +15,7 @@ from fsl_core.migrations import models, recipes, results
 Content = dict[str, Any]
 
 MIGRATIONS: dict[str, list[Callable[[Content, Path], Content]]] = {
+    "gallery": [models.upgrade_gallery_1_to_2],
     "model": [models.upgrade_1_to_2, models.upgrade_2_to_3],
     "recipe": [recipes.upgrade_1_to_2],
     "results": [results.upgrade_1_to_2, results.upgrade_2_to_3],

@@ -1,12 +1,18 @@
 """From a method's scores, which may be cosines or distances, to logits."""
 
+from typing import Any
+
 import numpy as np
+import torch
 from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 from fsl_core.components.options import Options
+from fsl_core.data.split import Indices
 
 NEW_SHARE, MAX_FAVOUR = 0.4, 8.0
+LONE_SCALE = 2.0
+"""A lone class's logit rises by so much for each deviation of its photos' scores."""
 QUANTILES, TAIL = 99, 6
 RUNNER_UP_WEIGHT, LOW_SHARE = 0.5, 0.25
 """Chosen by `benchmarks/photos.py familiarity`."""
@@ -46,6 +52,42 @@ class Calibration(Options):
     """Rising quantiles of held-out photos' `evidence`, against which familiarity is read."""
     runner_up: float | None = None
     """A second-best score that is too low to count against the best. None: none counts."""
+    favour: PositiveFloat = 1.0
+    """Stands for the model's `favour` if its user gave none, until its classes change."""
+
+
+def calibrate_head(scores: Tensor, labels: Indices) -> Calibration:
+    """Calibrate a head for equally common classes, on held-out photos' scores [R,K].
+
+    Each row has the score of its own class first, which `labels` [R] names, and then its rivals'.
+    """
+    runner_up = low_runner_up(scores)
+    known = known_scores(evidence(scores, runner_up))
+    if scores.shape[1] == 1:
+        return scale_all(LONE_SCALE / max(float(scores.std(correction=0)), 1e-6), known=known)
+    weights = torch.from_numpy(1 / np.bincount(labels)[labels])
+    scale = _fit_scale(scores.double(), weights / weights.sum())
+    return scale_all(scale, known=known, runner_up=runner_up)
+
+
+def scale_all(scale: float, caveat: str = "", **others: Any) -> Calibration:
+    """Make a calibration that multiplies every class's score by `scale`, whatever its size."""
+    same = ShotCalibration(scale=[scale])
+    return Calibration(seen=scale, beside_seen=same, alone=same, caveat=caveat, **others)
+
+
+def _fit_scale(scores: Tensor, weights: Tensor) -> float:
+    """Minimise the cross-entropy, smoothed after Platt, so that few photos give no certainty."""
+    from scipy.optimize import minimize_scalar
+
+    gaps, doubt = scores - scores[:, :1], 1 / (len(scores) + 2)
+    mean_gap = gaps.nan_to_num(neginf=torch.nan).nanmean(1)
+
+    def loss(exponent: float) -> float:
+        scale = 10**exponent
+        return float(weights @ ((scale * gaps).logsumexp(1) - doubt * scale * mean_gap))
+
+    return float(10 ** minimize_scalar(loss, bounds=(-2, 6), options={"xatol": 1e-6}).x)
 
 
 def low_runner_up(scores: Tensor, share: float = LOW_SHARE) -> float | None:

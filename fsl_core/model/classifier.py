@@ -5,13 +5,14 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from fsl_core.console import warn
 from fsl_core.errors import RunError, UserError
 from fsl_core.interfaces.method import Method
 from fsl_core.interfaces.task import Support
-from fsl_core.model.calibration import default_favour, evidence
+from fsl_core.model.calibration import evidence
 from fsl_core.model.parts import ModelParts
 
 CHUNK = 2**25
@@ -46,8 +47,7 @@ class Classifier(nn.Module):
         with torch.no_grad():
             self.state = method.adapt(support)
         if self.has_seen:
-            added = len(model.added_classes)
-            favour = model.favour or default_favour(len(self.classes) - added, added)
+            favour = model.favour or calibration.favour
             self.scale, self.bias = _calibrate_beside_seen(model, favour, support)
         else:
             self.scale, self.bias = calibration.alone.at(support.mask[0].sum(1))
@@ -172,12 +172,12 @@ def _make_support(model: ModelParts) -> Support:
 def _calibrate_beside_seen(
     model: ModelParts, favour: float, support: Support
 ) -> tuple[Tensor, Tensor]:
-    """Return the scale and the bias [columns] by which few-shot classes compete with seen ones."""
+    """Return the scale and the bias [columns] by which few-shot and seen classes compete."""
     counts, trained = support.mask[0].sum(1), support.classes[0] >= 0
     scale, bias = model.calibration.beside_seen.at(counts)
-    if added := set(model.added_classes):
-        bias += math.log(favour) * bias.new_tensor([name in added for name in model.shots])
     # Training has already set its own novel classes against the seen ones.
     scale, bias = scale.masked_fill(trained, model.calibration.seen), bias.masked_fill(trained, 0)
-    ones = scale.new_ones(len(model.seen_classes) if model.kept_seen_classes else 0)
-    return torch.cat([ones * model.calibration.seen, scale]), torch.cat([ones * 0, bias])
+    seen, added = model.seen_classes if model.kept_seen_classes else (), set(model.added_classes)
+    priors = [math.log(favour) * (name in added) for name in (*seen, *(model.shots or [""]))]
+    scale = F.pad(scale, (len(seen), 0), value=model.calibration.seen)
+    return scale, F.pad(bias, (len(seen), 0)) + bias.new_tensor(priors)

@@ -21,12 +21,6 @@ class HeldOut:
     handicap: Tensor
     """[M]: how much higher each scores for its own class because the model was fitted on it."""
 
-    def among(self, kept: list[bool]) -> "HeldOut":
-        """Return the features for a model that has only the `kept` ones of the seen classes."""
-        stays = torch.tensor(kept, device=self.labels.device)
-        rows, labels = stays[self.labels], (stays.cumsum(0) - 1)[self.labels]
-        return HeldOut(self.features[rows], labels[rows], self.handicap[rows])
-
 
 def choose_held_out(labels: Indices, feature_shape: torch.Size) -> Indices:
     """Choose the images to keep: the first of each class, within 8 MB if one of each fits."""

@@ -2,23 +2,25 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from torch import Tensor
 
 from fsl_core.components.registry import Registry
+from fsl_core.console import warn
 from fsl_core.data.io.pictures import Pictures
-from fsl_core.errors import UserError, suggest
+from fsl_core.errors import UserError, counted, suggest
 from fsl_core.model.calibration import NO_FAMILIARITY, Calibration
-from fsl_core.model.changes import add_photos, drop_classes
+from fsl_core.model.changes import add_photos
 from fsl_core.model.classifier import Classifier
-from fsl_core.model.gallery import NO_GALLERY, Gallery
+from fsl_core.model.gallery import NO_GALLERY, Gallery, Role
+from fsl_core.model.intake import embed_examples, note_repeats, read_validation
 from fsl_core.model.parts import Architecture as Architecture, ModelParts
-from fsl_core.model.photos import PathLike, Photos, embed_to_learn, list_photos
+from fsl_core.model.photos import TO_LEARN, PathLike, Photos, choose_split, read_photos
 from fsl_core.model.predict import OnError, Prediction, embed_in_batches, make_predictions
 from fsl_core.model.storage import read_model, write_model
 from fsl_core.runtime import Device, Runtime, isolated
@@ -30,6 +32,16 @@ class Model(ModelParts):
     `fit`, `build`, `Model.load` and a finished run each give one. A change of classes returns a
     new model, which shares this one's weights.
     """
+
+    def __init__(self, *fields: Any, shots: Any = None, probes: Any = None, **named: Any) -> None:
+        super().__init__(*fields, **named)
+        if shots:
+            others = self.examples.where(self.examples.roles != Role.SHOT)
+            self.examples = Gallery.of(shots).with_role(Role.SHOT).joined(others)
+        if probes:
+            labels = (self.seen_classes[label] for label in probes.labels.tolist())
+            held_out = Gallery.of_rows(probes.features, labels).with_role(Role.HELD_OUT)
+            self.examples = self.examples.in_role(Role.SHOT).joined(held_out)
 
     @cached_property
     def classifier(self) -> Classifier:
@@ -101,11 +113,14 @@ class Model(ModelParts):
     ) -> Self:
         """Add classes from a few images each. Images of a class that the model has join it.
 
+        A model from `fit` becomes the one that `fit` would make of all its photos. A run's keeps
+        its weights, and its method adds the classes.
+
         Args:
             photos: Labelled images, in any form that `fit` takes.
             replace: Keep only these classes.
             favour: How many times as common as an old class an added one is taken to be. By
-                default the model's own, or else one that balances the two groups' accuracies.
+                default what the model was last given, or else 1.
 
         Returns:
             A new model. This one stays as it was.
@@ -118,16 +133,22 @@ class Model(ModelParts):
             >>> photos = {"red": draw([255, 0, 0]), "green": draw([0, 255, 0])}
             >>> model = fit(photos, backbone="conv4", size=16).model
             >>> model.add_classes({"blue": draw([0, 0, 255])}).classes
-            ('green', 'red', 'blue')
+            ('blue', 'green', 'red')
         """
         if not (replace or self.method.tags.generalized or self.shots):
             raise UserError(
                 f"{self.method.name} has no classifier for its seen classes, so new ones can't "
                 "join them. Use --replace for a model of the new classes alone."
             )
-        (new,), _ = embed_to_learn([list_photos(photos)], self.encoder)
-        kept = drop_classes(self, self.classes) if replace else self
-        return add_photos(kept._with_favour(favour), new)
+        model, parts = self._with_favour(favour), read_photos(photos)
+        train = choose_split(parts, TO_LEARN)
+        classes = train.classes if replace else (*train.classes, *self.classes)
+        val = read_validation(parts, None, classes) if self.gallery else None
+        new = embed_examples(train, val, self.encoder)
+        if replace:
+            return add_photos(model, new, self.classes)
+        note_repeats(self.examples, new)
+        return model._change(new)
 
     def add_features(self, features: Mapping[str, Tensor], favour: float | None = None) -> Self:
         """Add classes as `add_classes` does, from images that are already embedded.
@@ -140,7 +161,7 @@ class Model(ModelParts):
             A new model. This one stays as it was.
         """
         model = self._with_favour(favour)
-        return add_photos(model, Gallery.of(features)) if features else model
+        return model._change(Gallery.of(features)) if features or favour else model
 
     def remove_classes(self, names: str | Iterable[str]) -> Self:
         """Take classes out of the model.
@@ -157,7 +178,7 @@ class Model(ModelParts):
             raise UserError(*problems)
         if set(names) == set(known):
             raise UserError("that would remove every class. To start afresh, use --replace.")
-        return drop_classes(self, names)
+        return self._change(Gallery(), names)
 
     def uncalibrated(self) -> Self:
         """Take the calibration out of the model.
@@ -173,7 +194,11 @@ class Model(ModelParts):
         Returns:
             A new model, which predicts the same, but can't refit or name its training photos.
         """
-        return dataclasses.replace(self, gallery=None)
+        return (
+            dataclasses.replace(self, examples=self.examples.in_role(Role.SHOT))
+            if self.gallery
+            else self
+        )
 
     def save(self, folder: PathLike) -> None:
         """Write the model to a folder that names no other file, so it can be moved.
@@ -208,6 +233,14 @@ class Model(ModelParts):
         """
         runtime = runtime or Runtime.choose(device, alone=True)
         return read_model(cls, Path(folder), runtime, registry, trust_code)
+
+    def _change(self, new: Gallery, removed: Collection[str] = ()) -> Self:
+        if self.gallery and self.gallery.left_out:
+            warn(
+                f"fitting again without {counted(self.gallery.left_out, 'photo')} that the gallery "
+                "lacks. `fsl fit` on all the photos makes a model that keeps them."
+            )
+        return add_photos(self, new, removed)
 
     def _with_favour(self, favour: float | None) -> Self:
         if favour is not None and not 0 < favour < math.inf:

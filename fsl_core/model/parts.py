@@ -1,11 +1,10 @@
 """What a model is made of. Storing it, extending it and classifying with it all start here."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
-import torch
 from pydantic import ValidationError
 from torch import Tensor
 
@@ -13,15 +12,14 @@ from fsl_core.components.choice import Choice
 from fsl_core.components.code import identify_code
 from fsl_core.components.options import Options
 from fsl_core.data.preprocess import Preprocess
-from fsl_core.data.split import Indices, rank_in_class
 from fsl_core.features.encoder import Encoder
 from fsl_core.interfaces.backbone import Backbone
 from fsl_core.interfaces.method import Method
 from fsl_core.interfaces.task import ClassCounts
 from fsl_core.model.calibration import Calibration
-from fsl_core.model.gallery import Gallery
+from fsl_core.model.forecast import Forecast
+from fsl_core.model.gallery import Gallery, Role
 from fsl_core.model.handover import BACKBONE, load_fitting
-from fsl_core.model.held_out import HeldOut
 from fsl_core.runtime import Runtime
 from fsl_core.weights import Weights
 
@@ -62,8 +60,8 @@ class Architecture(Options):
 
 
 @dataclass
-class ModelParts:
-    """The fields of a `Model`, and what follows from them."""
+class TrainedModel:
+    """What training or fitting leaves: a method with its weights, and the classes that it knows."""
 
     architecture: Architecture
     """The backbone, the method and the preprocessing, each with its options."""
@@ -79,35 +77,8 @@ class ModelParts:
     """The shot count of its last episodic stage, or the counts that it mixed."""
     calibration: Calibration = field(default_factory=Calibration)
     """What turns the method's scores into probabilities."""
-    shots: dict[str, Tensor] = field(default_factory=dict, repr=False)
-    """Features [k,...] of each few-shot class's images."""
-    removed: frozenset[str] = frozenset()
-    """The seen and novel classes that were taken out."""
-    favour: float | None = None
-    """How many times as common as an old class an added one is. None: by `default_favour`."""
-    probes: HeldOut | None = field(default=None, repr=False)
-    """Features of a few seen images, to measure what the seen classes lose to added ones."""
-    gallery: Gallery | None = field(default=None, repr=False)
-    """What `fsl fit` and later additions learned from."""
     plugins: tuple[Path, ...] = ()
     """Plugin files, which are saved with it if it needs them."""
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        """The classes that the model answers with, in the order of its probabilities."""
-        return tuple(dict.fromkeys([*self.kept_seen_classes, *self.shots]))
-
-    @property
-    def kept_seen_classes(self) -> tuple[str, ...]:
-        """The seen classes that the model answers with: none, unless its method is generalized."""
-        scored = self.seen_classes if self.method.tags.generalized else ()
-        return tuple(name for name in scored if name not in self.removed)
-
-    @property
-    def added_classes(self) -> tuple[str, ...]:
-        """The classes that were added from a few images, after training or fitting."""
-        trained = {*self.seen_classes, *self.novel_classes} - self.removed
-        return tuple(name for name in self.shots if name not in trained)
 
     @property
     def is_calibrated(self) -> bool:
@@ -120,22 +91,41 @@ class ModelParts:
         return Encoder(self.method, replace(self.runtime, bfloat16=False))
 
 
+@dataclass
+class ModelParts(TrainedModel):
+    """A trained model, and the photos and choices from which a classifier is built on it."""
+
+    examples: Gallery = field(default_factory=Gallery, repr=False)
+    """Every photo that it keeps, each with its role."""
+    removed: frozenset[str] = frozenset()
+    """The seen and novel classes that were taken out."""
+    added_classes: tuple[str, ...] = ()
+    """The classes that came after training or the first fit. Only `favour` sets them apart."""
+    favour: float | None = None
+    """How many times as common as an old class its user takes an added one to be."""
+    forecast: Forecast | None = field(default=None, repr=False)
+    """The recall to expect on new photos, if the model was fitted on its gallery."""
+
+    @cached_property
+    def gallery(self) -> Gallery | None:
+        """The photos that the model is fitted on, if it has them. A run's model doesn't."""
+        return self.examples.in_role(Role.TRAINING) or None
+
+    @cached_property
+    def shots(self) -> dict[str, Tensor]:
+        """The features [k,...] of each class that the model's method adapts to."""
+        return self.examples.in_role(Role.SHOT).by_class()
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The classes that the model answers with, in the order of its probabilities."""
+        return tuple(dict.fromkeys([*self.kept_seen_classes, *self.shots]))
+
+    @property
+    def kept_seen_classes(self) -> tuple[str, ...]:
+        """The seen classes that the model answers with: none, unless its method is generalized."""
+        scored = self.seen_classes if self.method.tags.generalized else ()
+        return tuple(name for name in scored if name not in self.removed)
+
+
 AnyModel = TypeVar("AnyModel", bound=ModelParts)
-
-
-@torch.no_grad()
-def fit_method(
-    choice: Choice[Method], backbone: Backbone, features: Tensor, labels: Indices
-) -> Method:
-    """Fit a method that needs no training to features [M,...] of classes labelled from 0."""
-    runtime = Runtime(features.device)
-
-    def examples(per_class: int | None) -> tuple[Tensor, Tensor]:
-        if per_class is None:
-            return features, runtime.tensor(labels)
-        kept = np.flatnonzero(rank_in_class(labels) < per_class)
-        return features[torch.from_numpy(kept)], runtime.tensor(labels[kept])
-
-    method = choice.build(backbone, ClassCounts(int(labels.max()) + 1))
-    runtime.place(method).eval().prepare(examples)
-    return method

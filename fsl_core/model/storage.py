@@ -1,12 +1,12 @@
 """A model's folder: model.json, its tensors, its gallery, and any plugin files that it needs."""
 
-from collections.abc import Sequence
 from dataclasses import fields
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import PositiveFloat, PositiveInt, ValidationError
+from pydantic import NonNegativeInt, PositiveFloat, ValidationError
 
 from fsl_core.components.choice import Choice
 from fsl_core.components.options import Options, absolute
@@ -14,20 +14,18 @@ from fsl_core.components.registry import Registry, installed
 from fsl_core.components.sources import copy_plugins
 from fsl_core.components.trust import copy_if_trusted
 from fsl_core.errors import UserError
-from fsl_core.files import atomic, read_json, refuse_existing, write_json
+from fsl_core.files import atomic, read_json, refuse_existing
 from fsl_core.interfaces.task import ClassCounts
-from fsl_core.migrations import current_format, upgrade, write_stored
-from fsl_core.migrations.models import complete_gallery
+from fsl_core.migrations import current_format, read_stored, upgrade, write_stored
+from fsl_core.migrations.models import read_old_examples
 from fsl_core.migrations.plugins import upgrade_source
 from fsl_core.model.calibration import Calibration
-from fsl_core.model.gallery import TENSORS, Gallery
-from fsl_core.model.held_out import HeldOut
+from fsl_core.model.forecast import Forecast
+from fsl_core.model.gallery import TENSORS, Gallery, Role
 from fsl_core.model.limits import AllocationLimit, check_sizes
 from fsl_core.model.parts import AnyModel, Architecture, ModelParts
 from fsl_core.runtime import Runtime
 from fsl_core.weights import read_weights, save_weights, snapshot
-
-GALLERY_FORMAT = 1
 
 
 class _ModelFile(Options):
@@ -40,7 +38,9 @@ class _ModelFile(Options):
     calibration: Calibration
     few_shot_classes: tuple[str, ...]
     removed: tuple[str, ...]
+    added_classes: tuple[str, ...] = ()
     favour: PositiveFloat | None
+    forecast: Forecast | None = None
     plugins: tuple[Path, ...] = ()
     class_count: int
     """Of the three lists together, since not every method's tensors would show one missing."""
@@ -49,8 +49,7 @@ class _ModelFile(Options):
 class _GalleryFile(Options):
     """gallery.json. `Gallery` explains the fields."""
 
-    most: PositiveInt
-    left_out: int
+    left_out: NonNegativeInt
     labels: tuple[Any, ...]
     names: tuple[Any, ...]
     """`str` would refuse a file's name that isn't valid text."""
@@ -73,17 +72,12 @@ def write_model(model: ModelParts, folder: Path) -> None:
     }
     saved = _ModelFile.model_validate(content)
     needs_plugins = model.plugins and not saved.architecture.is_installed()
-    features = {f"shots.{place}": shots for place, shots in enumerate(model.shots.values())}
-    if model.probes:
-        features |= {f"probes.{name}": part for name, part in vars(model.probes).items()}
     with atomic(folder.resolve()) as partial:
         plugins = copy_plugins(model.plugins, partial) if needs_plugins else []
         write_stored("model", partial / "model.json", saved.plain() | {"plugins": plugins})
         save_weights(partial / "weights.safetensors", snapshot(model.method))
-        stored = {name: tensor.cpu().contiguous().clone() for name, tensor in features.items()}
-        save_weights(partial / "features.safetensors", stored)
-        if model.gallery:
-            _write_gallery(model.gallery, partial)
+        if model.examples:
+            _write_gallery(model.examples, partial)
 
 
 def read_model(
@@ -94,25 +88,18 @@ def read_model(
     if folder is None:
         raise UserError(f"{path} is not a model or a finished run: it has no model.json.")
     saved = _read_model_file(folder, registry, trust_code)
-    weights, features = (read_weights(folder / f"{n}.safetensors") for n in ("weights", "features"))
-    features = {name: tensor.to(runtime.device) for name, tensor in features.items()}
+    weights = read_weights(folder / "weights.safetensors")
     counts = ClassCounts(len(saved.seen_classes), len(saved.novel_classes))
     try:
         with AllocationLimit(weights, folder / "model.json"):
-            method, probes = saved.architecture.build(counts, weights), None
+            method = saved.architecture.build(counts, weights)
         method.load_state_dict(weights)
-        shots = {name: features[f"shots.{i}"] for i, name in enumerate(saved.few_shot_classes)}
-        if f"shots.{len(shots)}" in features:
-            raise KeyError("a few-shot class is missing")
-        if "probes.features" in features:
-            probes = HeldOut(*(features[f"probes.{each.name}"] for each in fields(HeldOut)))
     except (RuntimeError, KeyError, ValueError, TypeError) as error:
         raise UserError(f"the tensors in {folder} don't fit its model.json: {error}") from error
     stored: dict[str, Any] = {name: getattr(saved, name) for name in _SHARED_FIELDS}
     stored["removed"] = frozenset(saved.removed)
-    stored["gallery"] = _read_gallery(folder, [*saved.seen_classes, *shots], runtime.device)
-    method = runtime.place(method).eval()
-    return kind(method=method, runtime=runtime, shots=shots, probes=probes, **stored)
+    stored["examples"] = _read_gallery(folder, saved, runtime.device)
+    return kind(method=runtime.place(method).eval(), runtime=runtime, **stored)
 
 
 def _read_model_file(folder: Path, registry: Registry | None, trust_code: bool) -> _ModelFile:
@@ -148,26 +135,31 @@ def _list_plugins(folder: Path, content: dict[str, Any]) -> list[Path]:
 
 
 def _write_gallery(gallery: Gallery, folder: Path) -> None:
-    tensors = {name: getattr(gallery, name).cpu().contiguous() for name in TENSORS}
-    save_weights(folder / "gallery.safetensors", tensors)
+    tensors = {name: getattr(gallery, name).cpu() for name in TENSORS}
+    # Columns of zeros share their memory, which safetensors refuses.
+    tensors |= {name: each.clone() for name, each in tensors.items() if each.ndim == 1}
+    save_weights(folder / "gallery.safetensors", {n: t.contiguous() for n, t in tensors.items()})
     about = {name: getattr(gallery, name) for name in _GalleryFile.model_fields}
-    write_json(folder / "gallery.json", about, GALLERY_FORMAT)
+    write_stored("gallery", folder / "gallery.json", about)
 
 
-def _read_gallery(folder: Path, classes: Sequence[str], device: torch.device) -> Gallery | None:
-    if not (folder / "gallery.safetensors").exists():
-        return None
-    tensors = read_weights(folder / "gallery.safetensors")
-    content = read_json(folder / "gallery.json", GALLERY_FORMAT)
-    del content["format"]
+def _read_gallery(folder: Path, saved: _ModelFile, device: torch.device) -> Gallery:
+    path = folder / "gallery.json"
+    parts: list[dict[str, Any]] = []
     try:
-        about = dict(_GalleryFile.model_validate(content)) | complete_gallery(tensors)
-        about["features"] = about["features"].to(device)
-        gallery = Gallery(**about)
-        if not len(gallery.features) == len(gallery.labels) == len(gallery.names):
+        if path.with_suffix(".safetensors").exists():
+            about = dict(_GalleryFile.model_validate(read_stored("gallery", path)))
+            parts.append(about | read_weights(path.with_suffix(".safetensors")))
+        classes = saved.seen_classes, saved.few_shot_classes
+        parts += read_old_examples(folder, *classes, bool(parts), read_weights)
+        galleries = [Gallery(**each | {"features": each["features"].to(device)}) for each in parts]
+        gallery = reduce(Gallery.joined, galleries, Gallery())
+        if any(len(getattr(gallery, name)) != len(gallery) for name in (*TENSORS, "names")):
             raise ValueError("it doesn't list as many photos as there are features")
-        if strangers := set(gallery.labels) - set(classes):
+        if strangers := set(gallery.labels) - {*saved.seen_classes, *saved.few_shot_classes}:
             raise ValueError(f'the model has no class "{min(strangers)}". Rename it in both files')
-    except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{folder / 'gallery.json'} is damaged: {error}.") from error
+    except (ValueError, LookupError, TypeError, RuntimeError) as error:
+        raise UserError(f"{path} is damaged: {error}.") from error
+    if tuple(dict.fromkeys(gallery.in_role(Role.SHOT).labels)) != saved.few_shot_classes:
+        raise UserError(f"the shots in {folder} don't fit its model.json.")
     return gallery

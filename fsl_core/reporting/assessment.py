@@ -11,6 +11,7 @@ from fsl_core.data.io.decode import decode
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.errors import counted
 from fsl_core.files import atomic, refuse_existing, write_json, write_text
+from fsl_core.reporting.fitting import describe_seldom
 from fsl_core.reporting.formats import Table, encode_jpeg, template
 
 ASSESSMENT_FORMAT = 1
@@ -19,11 +20,14 @@ MAX_IN_MATRIX, MAX_MISTAKES, PICTURE_SIDE = 100, 48, 144
 
 def summary(found: Assessment) -> list[str]:
     lines, unknowns, calibration = [], found.unknowns, found.calibration
-    if found.accuracy_interval:
-        low, high = found.accuracy_interval
+    if found.accuracy_interval and found.mean_recall_interval:
+        (low, high), (least, most) = found.accuracy_interval, found.mean_recall_interval
+        units = "groups" if found.answers.groups.any() else "photos"
         lines += [
             f"Accuracy: {found.accuracy:.1f}% on {counted(found.images, 'image')} "
-            f"(95% interval {low:.1f} to {high:.1f}, if the photos are independent)",
+            f"(95% interval {low:.1f} to {high:.1f}, if the {units} are independent)",
+            f"Mean recall over classes: {found.mean_recall:.1f}% ({least:.1f} to {most:.1f})",
+            *describe_seldom({name: found.classes[name]["recall"] for name in found.seldom}),
             f"Calibration: mean confidence {calibration['confidence']:.1f}%, "
             f"expected error {calibration['error']:.1f} points",
         ]
@@ -40,7 +44,8 @@ def summary(found: Assessment) -> list[str]:
             + "".join(f"; AUROC {value:.1f} by {name}" for name, value in told if value is not None)
         )
     if found.copies:
-        lines.append(f"Left out: {counted(found.copies, 'photo')} that the model learned from")
+        amount = counted(found.copies, "photo")
+        lines.append(f"Left out: {amount} that the model learned from, or whose group it did")
     return lines
 
 

@@ -8,11 +8,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from fsl_core import FewShotClassifier
 from shapes import SHAPES, TINY, draw, write_shapes
 
-pytestmark = pytest.mark.usefixtures("quick_fit")
-
 
 @parametrize_with_checks([FewShotClassifier()])
-@pytest.mark.warns("come in bursts", "too few different pictures", "Each class is one picture")
 @pytest.mark.slow
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)

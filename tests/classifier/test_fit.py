@@ -7,12 +7,9 @@ import timm
 import torch
 from PIL import Image
 
-from fsl_core import Model, Support
-from fsl_core.classifier.cross_validation import make_fitter
-from fsl_core.classifier.effects import old_accuracy
+from fsl_core import Model
 from fsl_core.classifier.fit_features import fit_features
 from fsl_core.classifier.setup import Setup
-from fsl_core.evaluation.fold import Labelled
 from fsl_core.weights import save_weights, snapshot
 from support import class_images, write_classes
 
@@ -25,80 +22,20 @@ def setup():
     return Setup.of("conv4", size=16)
 
 
-def clouds(classes, images, noise=1.5):
-    """Made-up features [classes,images,64], with far more noise along a few axes."""
+def test_a_class_of_few_images_among_large_ones_is_not_drowned():
     generator = torch.Generator().manual_seed(0)
-    spread = noise * torch.cat([torch.full([4], 6.0), torch.ones(60)])
-    centres = torch.randn(classes, 1, 64, generator=generator)
-    return centres + spread * torch.randn(classes, images, 64, generator=generator)
-
-
-def fit_clouds(setup, features):
-    labels = np.repeat(np.arange(len(features)), [len(each) for each in features])
-    names = [str(label) for label in range(len(features))]
-    return fit_features(setup, Labelled(torch.cat(list(features)), labels), names)
-
-
-def outcomes(model, features):
-    """For the features [C,n,D] of the model's first C classes: confidence and success [C,n]."""
-    confidence, answers = model.classifier.probabilities(features.flatten(0, 1)).max(1)
-    right = answers.view(len(features), -1) == torch.arange(len(features))[:, None]
-    return confidence.view_as(right).numpy(), right.float().numpy()
+    spread = 1.5 * torch.cat([torch.full([4], 6.0), torch.ones(60)])
+    centres = torch.randn(12, 1, 64, generator=generator)
+    features = centres + spread * torch.randn(12, 300, 64, generator=generator)
+    counts = [200] * 9 + [1, 3, 3]
+    given = torch.cat([each[:count] for each, count in zip(features, counts, strict=True)])
+    model = fit_features(given, [f"{label:02}" for label in np.arange(12).repeat(counts)])
+    answers = model.classifier.probabilities(features[10:, 200:].flatten(0, 1)).argmax(1)
+    assert np.mean(answers.numpy() == np.repeat([10, 11], 100)) > 0.5
 
 
 @pytest.mark.slow
-def test_what_fit_promises_comes_true_on_fresh_images(setup):
-    features = clouds(125, 120, noise=2)
-    found, fresh = fit_clouds(setup, features[:25, :20]), features[:, 20:]
-    assert found.model.method.options.whiten
-    confidence, right = outcomes(found.model, fresh[:25])
-    assert 0.5 < right.mean() < 0.92
-    assert found.accuracy == pytest.approx(100 * right.mean(), abs=5)
-    assert confidence.mean() == pytest.approx(right.mean(), abs=0.05)
-    assert [each.shots for each in found.forecasts] == [1, 3, 5]
-    for forecast in found.forecasts:
-        new, misjudged = [], []
-        for group in np.arange(25, 125).reshape(-1, 5):
-            model = found.model.add_features({str(c): features[c, : forecast.shots] for c in group})
-            after, told = (
-                outcomes(model, fresh[[*range(25), *group]])[1],
-                old_accuracy(found.model, model),
-            )
-            new.append(100 * after[25:].mean())
-            misjudged.append(100 * (right - after[:25]).mean() - (told.before - told.after))
-        assert forecast.new == pytest.approx(np.mean(new), abs=8)
-        assert np.mean(misjudged) == pytest.approx(0, abs=3)
-    assert told.before == pytest.approx(found.accuracy, abs=4)  # not the training accuracy
-
-
-@pytest.mark.parametrize("width", [40, 700])
-def test_folds_on_restricted_features_score_as_the_method_itself_does(width):
-    setup = Setup.of("conv4", size=16)
-    setup.backbone.dim, labels = width, np.arange(30) % 5
-    features = torch.randn(30, width, generator=torch.Generator().manual_seed(0)) + 1
-
-    def scores(method, rows):
-        return method.score_all(method.adapt(Support.of(rows[:6].view(1, 2, 3, -1))), rows[None])
-
-    for candidate in setup.candidates:
-        method = make_fitter(candidate, setup.backbone)(Labelled(features[:20], labels[:20]))
-        quick, rows = method.restrict(features[20:])
-        assert rows.shape[1] < 60
-        torch.testing.assert_close(
-            scores(quick, rows), scores(method, features[20:]), atol=1e-5, rtol=0
-        )
-
-
-def test_a_class_of_few_images_among_large_ones_is_not_drowned(setup):
-    features = clouds(12, 300)
-    found = fit_clouds(setup, [*features[:9, :200], features[9, :1], *features[10:, :3]])
-    assert found.model.added_classes == ("9", "10", "11")
-    assert outcomes(found.model, features[:, 200:])[1][10:].mean() > 0.5
-
-
-@pytest.mark.slow
-def test_a_thousand_classes(fsl, tmp_path, monkeypatch):
-    monkeypatch.setattr("fsl_core.classifier.method_choice.validation_score", lambda folds: 0)
+def test_a_thousand_classes(fsl, tmp_path):
     write_classes(tmp_path / "old", {f"old{label}": 2 for label in range(1000)})
     write_classes(tmp_path / "new", {f"new{label}": 1 for label in range(1000)})
     assert "among 1000 classes" in fsl("fit", "old", "--out", "model", *TINY).out
@@ -132,9 +69,7 @@ def write_forms(folder, name):
         (folder / junk).write_text("not an image")
 
 
-@pytest.mark.warns(
-    "near duplicates: (32|24) images", "Each class is one picture", "With fewer than 5 classes"
-)
+@pytest.mark.warns("near duplicates: (32|24) images", "the forecast means nothing")
 def test_odd_images_and_names_pass_through_fit_add_and_predict(fsl, tmp_path):
     pytest.importorskip("pillow_heif")
     groups = {"old": ["60", "064", "héron cendré", "[bold]"], "new": ["a, b", "鷺", 'say "no"']}
@@ -143,16 +78,15 @@ def test_odd_images_and_names_pass_through_fit_add_and_predict(fsl, tmp_path):
             write_forms(tmp_path / group / name, name)
         (tmp_path / group / ".ipynb_checkpoints").mkdir()
     fitted = fsl("fit", "old", "--out", "model", *TINY)
-    assert "Held-out accuracy: 100.0% among 4 classes" in fitted.out
-    assert "none could be held out" in fitted.err
-    assert "Added 鷺 from 9 images" in fsl("add", "model", "new", "--out", "larger").out
+    assert "among 4 classes" in fitted.out
+    assert "Expect 0% to 100%" in fitted.out
+    assert "Added 鷺 from" in fsl("add", "model", "new", "--out", "larger").out
     result = fsl("predict", "larger", "old", "new", "--json")
     rows = [json.loads(line) for line in result.out.splitlines()]
     assert result.code == 0 and len(rows) == 7 * 9
     assert [row["label"] for row in rows] == [Path(row["path"]).parent.name for row in rows]
 
 
-@pytest.mark.warns("1 class had too few", "Too few images were held out")
 def test_the_smallest_folder_gives_a_model_that_names_no_path(fsl, setup, tmp_path):
     save_weights(tmp_path / "start.safetensors", snapshot(setup.backbone.network()))
     write_classes(tmp_path / "in", {"a": 2, "b": 2, "c": 1})

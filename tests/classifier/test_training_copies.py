@@ -8,7 +8,6 @@ from PIL import Image
 from fsl_core import Model, UserError, assess, fit
 from fsl_core.reporting.assessment import summary, write_assessment
 
-pytestmark = pytest.mark.usefixtures("quick_fit")
 TINY = {"backbone": "conv4", "size": 32}
 
 
@@ -89,14 +88,14 @@ def test_a_model_says_which_copies_it_cannot_tell(model):
     found = assess(model.without_gallery(), MIXED)
     assert (found.images, found.copies) == (12, None) and "no gallery" in found.caveat
     found = assess(
-        replace(model, gallery=replace(model.gallery, signatures=model.gallery.signatures[:, :0])),
+        replace(model, examples=replace(model.gallery, signatures=model.gallery.signatures[:, :0])),
         MIXED,
     )
     assert (found.images, found.copies) == (10, 2) and "not resized" in found.caveat
     assert "6 training photos" in assess(fit(TRAIN, gallery=4, **TINY).model, FRESH).caveat
 
 
-@pytest.mark.warns("near duplicates: 10 images", "Each class is one picture")
+@pytest.mark.warns("near duplicates: 10 images")
 def test_photos_from_a_fixed_camera_are_no_copies():
     random, scene = np.random.default_rng(0), np.array(texture(0), float)
 

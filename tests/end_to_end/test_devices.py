@@ -41,7 +41,6 @@ def test_fit_add_and_predict_answer_alike_on_both_devices(gpu, succeeds, photos,
     monkeypatch.setattr(
         Runtime, "choose", lambda *a, **k: chosen.append(choose(*a, **k)) or chosen[-1]
     )
-    monkeypatch.setattr("fsl_core.classifier.fit_features.TASKS_TO_CALIBRATE", 3)
     small = ["--backbone", "conv4", "--size", 16]
     succeeds("fit", photos / "train", "--out", "model", *small, "--device", "cuda")
     for device in ("cuda", "cpu"):

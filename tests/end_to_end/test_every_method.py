@@ -17,6 +17,7 @@ from support import in_miniature, list_builtin_methods, write_classes
 METHODS = list_builtin_methods()
 SESSIONS = "evaluate={evaluations: sessions, ways: 3, shots: 1}"
 CASES = {name: [f"{name}_omniglot"] for name in METHODS} | {
+    "whitened_means": ["centred_cosine_omniglot", "method=whitened_means"],
     "whitened_views": ["best_omniglot"],
     "cosine_pretraining": ["best_omniglot", "method=cosine_pretraining"],
     "moment_pretraining": ["best_mini", "method=moment_pretraining"],

@@ -211,7 +211,7 @@ def test_trained_novel_classes_score_as_in_the_all_class_protocol(tiny_recipe, p
 def test_a_run_keeps_validation_images_and_no_test_image(tiny_run):
     model = Model.load(tiny_run.folder)
     expected = model.encoder.features(tiny_run.data["seen_val"])
-    assert model.probes.features == pytest.approx(expected, abs=1e-5)
+    assert model.examples.features == pytest.approx(expected, abs=1e-5)
     assert model.calibration.caveat == "" and len(model.calibration.beside_seen.bias) > 5
 
 

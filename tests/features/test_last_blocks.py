@@ -169,7 +169,7 @@ def test_held_out_images_are_trained_on_and_then_never_validate(tiny_recipe, mon
     assert drawn == set(seen_val.first(3).hashes.tolist())
     uses = Counter(np.concatenate(gathered).tolist())
     assert {uses[each] for each in seen_val.hashes.tolist()} == {1}
-    assert len(done.model.probes.labels) == 8 * 2
+    assert len(done.model.examples) == 8 * 2
     assert "3 validation images of each seen class are trained on" in done.caveats[0]
 
 

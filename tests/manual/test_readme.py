@@ -11,7 +11,6 @@ from shapes import SHAPES, write_shapes
 README = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
 
 
-@pytest.mark.warns("With fewer than 5 classes")
 @pytest.mark.slow
 def test_the_photo_commands_run_and_name_the_new_photos(fsl, monkeypatch):
     monkeypatch.delenv("FSL_OFFLINE")

@@ -121,7 +121,7 @@ def test_a_copy_of_an_old_class_is_named_and_costs_it_most(model, tmp_path):
 
 @pytest.mark.warns("at most 4 images")
 def test_a_support_set_too_large_is_thinned_with_a_warning(model, monkeypatch, capsys):
-    features = model.probes.features
+    features = model.examples.features
     monkeypatch.setattr(classifier, "MAX_SUPPORT", 2 * 4 * features.shape[1])
     thinned = model.add_features({"many": features[:16]}).classifier.probabilities(features)
     assert "at most 4 images" in capsys.readouterr().err

@@ -19,7 +19,7 @@ from fsl_core.model.calibration import evidence, low_runner_up
 from shapes import FLAGS, SHAPES, TINY, draw, save, write_shapes
 from support import class_images, write_classes
 
-pytestmark = pytest.mark.warns("near duplicates: 3 images", "come in bursts")  # drawn shapes repeat
+pytestmark = pytest.mark.warns("near duplicates: 3 images")  # drawn shapes repeat
 STORED = Path(__file__).parents[1] / "stored/cc7bddd/classifier" / "model"
 
 
@@ -51,33 +51,7 @@ def test_a_correction_is_a_refit_that_embeds_only_the_new_photos(model, folder):
     corrected = model.add_classes({"disc": fresh("wedge", 4)})
     hook.remove()
     assert sum(embedded) == 4 and not corrected.shots and len(model.gallery) == 50
-    method, gallery = (
-        model.architecture.method.build(model.method.backbone, model.method.counts),
-        corrected.gallery,
-    )
-    method.prepare(lambda _: (gallery.features, torch.from_numpy(gallery.places(model.classes))))
-    torch.testing.assert_close(corrected.method.seen_means, method.seen_means, atol=1e-3, rtol=0)
     assert probabilities(corrected)[-1] > probabilities(model)[-1]
-
-
-def test_corrections_and_additions_in_a_row_equal_one(model):
-    first, second = (
-        {"disc": fresh("disc", 2), "wedge": fresh("wedge", 2)},
-        {"ring": fresh("ring", 1), "wedge": fresh("wedge", 1, 200)},
-    )
-    model.add_classes(first).save("step")
-    both = first | second | {"wedge": first["wedge"] + second["wedge"]}
-    twice = Model.load("step").add_classes(second)
-    assert probabilities(twice) == pytest.approx(probabilities(model.add_classes(both)), abs=1e-3)
-    assert len(twice.add_classes(both).gallery) == len(twice.gallery) == 56
-
-
-def test_a_removed_class_leaves_the_gallery_and_the_rest_refits(model):
-    corrected = model.remove_classes("cross").add_classes({"disc": fresh("disc", 1)})
-    assert corrected.classes == SHAPES[1:5] and set(corrected.gallery.labels) == set(SHAPES[1:5])
-    corrected.save("model")
-    assert next(Model.load("model").predict(draw("stripes", 77))).label == "stripes"
-    assert corrected.probes.labels.max() == 3
 
 
 def test_a_mislabelled_photo_is_the_top_suspect_and_can_be_moved(fsl, folder):
@@ -129,17 +103,18 @@ def test_a_class_named_unknown_is_told_from_a_rejection(fsl, model):
     assert ["rejected" in line for line in fsl(*arguments).out.splitlines()] == [False, False, True]
 
 
-@pytest.mark.warns("the only class is")
+@pytest.mark.warns("the only class is", "near duplicates: 1 image")
 def test_one_class_is_not_certain_of_everything(model, capsys):
-    lone = model.add_classes({"cross": fresh("cross", 5)}, replace=True)
+    lone = model.add_classes({"ring": fresh("ring", 5)}, replace=True)
     own, other = (
         np.mean([e.probability for e in lone.predict(fresh(s, start=200))])
-        for s in ("cross", "stripes")
+        for s in ("ring", "stripes")
     )
     assert own > 0.6 and other < 0.3 and "the only class" in capsys.readouterr().err
 
 
-def test_the_gallery_can_be_capped_or_left_out(fsl, folder, model):
+@pytest.mark.warns("fitting again without")
+def test_the_gallery_can_be_capped_or_left_out(fsl, folder, model, capsys):
     assert fsl("add", folder / "model", "--no-gallery", "--out", "bare").code == 0
     assert not list(Path("bare").glob("gallery*")) and probabilities(
         Model.load("bare")
@@ -148,7 +123,8 @@ def test_the_gallery_can_be_capped_or_left_out(fsl, folder, model):
     capped = fit(folder / "photos", gallery=20, **TINY).model
     assert probabilities(capped) == pytest.approx(probabilities(model))
     larger = capped.add_classes({"wedge": fresh("wedge", 2)}).gallery
-    assert np.bincount(larger.places(SHAPES)).tolist() == [3] * 5 + [2] and larger.left_out == 35
+    assert np.bincount(larger.places(SHAPES)).tolist() == [4] * 5 + [2] and larger.left_out == 30
+    assert "fitting again without 30 photos" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -177,7 +153,7 @@ def test_every_form_of_an_image_gives_the_same_features(model):
     assert expected.shape == (1, 64)
     for form in forms:
         assert model.embed(form) == pytest.approx(expected, abs=1e-5)
-        assert len(model.add_classes({"new": form}).shots["new"]) == 1
+        assert model.add_classes({"new": form}).gallery.labels.count("new") == 1
     assert [each.path for each in model.predict(torch.stack([tensor] * 2))] == [
         "image[0]",
         "image[1]",
@@ -190,10 +166,9 @@ def test_every_form_of_an_image_gives_the_same_features(model):
 
 @pytest.mark.warns("not resized or re-encoded")
 def test_an_assessment_counts_what_predict_answers(fsl, model):
-    model.gallery = replace(
-        model.gallery, signatures=model.gallery.signatures[:, :0]
-    )  # two new shapes are all but repeats
-    model.add_classes({"wedge": fresh("wedge", 3)}).save("model")
+    larger = model.add_classes({"wedge": fresh("wedge", 3)})
+    exact = replace(larger.examples, signatures=larger.examples.signatures[:, :0])
+    replace(larger, examples=exact).save("model")  # two new shapes are all but repeats
     larger = Model.load("model")
     write_classes(write_shapes("in", 8, start=300), {"<b>stranger": 4})
     found = json.loads(fsl("test", "model", "in", "--json", "--out", "page").out)
@@ -203,6 +178,7 @@ def test_an_assessment_counts_what_predict_answers(fsl, model):
     right = [truth == each.label for truth, each in pairs]
     assert found["images"] == 48 and found["accuracy"] == pytest.approx(100 * np.mean(right)) != 100
     assert found["accuracy_interval"][0] < found["accuracy"] < found["accuracy_interval"][1]
+    assert found["mean_recall"] == pytest.approx(found["accuracy"])
     assert found["added_accuracy"] == pytest.approx(100 * np.mean(right[40:]))
     said = [truth for truth, each in pairs if each.label == "disc"]
     assert found["classes"]["disc"]["precision"] == pytest.approx(
@@ -227,7 +203,6 @@ def test_training_photos_are_refused_and_strangers_have_no_accuracy(model, folde
     assert assess(model, {"wedge": fresh("wedge", 2)}).accuracy is None
 
 
-@pytest.mark.warns("With fewer than 5 classes")
 def test_names_stay_text_in_every_output(fsl):
     names = ["=1+1", "\x1b[31mred", "<script>", "[bold]x"]
     write_classes(Path("@in"), dict.fromkeys(names, 4))
@@ -250,7 +225,7 @@ def test_names_stay_text_in_every_output(fsl):
 
 
 def test_predict_prints_in_cp1252(model, monkeypatch):
-    replace(model, seen_classes=("猫", *model.seen_classes[1:]), gallery=None).save("model")
+    replace(model.without_gallery(), seen_classes=("猫", *model.seen_classes[1:])).save("model")
     save(draw("cross", 3), "→.png")
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "cp1252"))
     with pytest.raises(SystemExit, match="0"):

@@ -2,7 +2,7 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -60,6 +60,17 @@ class ImageSource(ABC):
         Returns:
             Its path, or whatever else lets a user find it.
         """
+
+    def group(self, row: int) -> str:
+        """Name an image's group, such as a part or a patient, which no split may divide.
+
+        Args:
+            row: Its place, from 0.
+
+        Returns:
+            The group's name, or "" for an image that is in none, as by default.
+        """
+        return ""
 
     @abstractmethod
     def raw(self) -> Iterator[RawImage]:
@@ -157,11 +168,12 @@ class Files(ImageList):
 
     Args:
         paths: The files.
+        groups: The name of a file's group, where it has one.
     """
 
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(self, paths: Sequence[Path], groups: Mapping[Path, str] | None = None) -> None:
         super().__init__(paths)
-        self.paths = paths
+        self.paths, self.groups = paths, groups or {}
 
     def key(self) -> str:
         """Return a hash of the files' paths, sizes and times."""
@@ -170,6 +182,10 @@ class Files(ImageList):
     def name(self, row: int) -> str:
         """Return the path of the image at `row`."""
         return str(self.paths[row])
+
+    def group(self, row: int) -> str:
+        """Return the group of the image at `row`, or ""."""
+        return self.groups.get(self.paths[row], "") if self.groups else ""
 
 
 class Rotated(ImageSource):

@@ -9,7 +9,7 @@ import torch
 from fsl_core.console import warn
 from fsl_core.data.dataset import Splits
 from fsl_core.data.images import Images, batches
-from fsl_core.data.quality.copies import Copies, find_repeats, with_copies_together
+from fsl_core.data.quality.copies import Copies, components, find_repeats, with_copies_together
 from fsl_core.data.quality.duplicates import signatures
 from fsl_core.data.quality.survey import blank_warnings, is_blank
 from fsl_core.data.split import Indices, Split
@@ -45,6 +45,9 @@ class Screening:
         images = [(s.source, row) for s in splits.named().values() for row in s.rows.tolist()]
         blank = np.flatnonzero(np.concatenate([each for _, each in looks]))
         self.blanks = [images[index][0].name(images[index][1]) for index in blank]
+        self.groups = _join_groups(
+            self.copies.groups, [source.group(row) for source, row in images]
+        )
         self._places = {(id(source), row): place for place, (source, row) in enumerate(images)}
 
     def report_blanks(self, splits: Splits) -> Splits:
@@ -56,15 +59,19 @@ class Screening:
         return splits.with_caveat(f"There is next to nothing to see in {amount}.")
 
     def regroup(self, splits: Splits) -> tuple[Splits, int]:
-        """Report the copies, and hold each picture's out together. Also count where that fails."""
-        if not self.copies.count:
+        """Report the copies, and hold each picture's or group's images out together.
+
+        Also count the classes where that fails.
+        """
+        if self.copies.count:
+            for text in self.copies.warnings(list(splits.named().values())):
+                warn(text)
+            amount = f"{counted(self.copies.count, 'image')} of {len(self.hashes)}"
+            splits = splits.with_caveat(f"The data has copies or near duplicates: {amount}.")
+        if not splits.held_out or len(np.unique(self.groups)) == len(self.groups):
             return splits, 0
-        for text in self.copies.warnings(list(splits.named().values())):
-            warn(text)
-        amount = f"{counted(self.copies.count, 'image')} of {len(self.hashes)}"
-        splits = splits.with_caveat(f"The data has copies or near duplicates: {amount}.")
-        groups = {name: self.copies.groups[self._locate(s)] for name, s in splits.named().items()}
-        return with_copies_together(splits, groups) if splits.held_out else (splits, 0)
+        groups = {name: self.groups[self._locate(s)] for name, s in splits.named().items()}
+        return with_copies_together(splits, groups)
 
     def drop(self, splits: Splits, tested: Sequence[str], once: bool = True) -> Splits:
         """Take the copies of all other splits' images out of the `tested` ones.
@@ -98,6 +105,13 @@ class Screening:
 
     def _locate(self, split: Split) -> Indices:
         return np.array([self._places[id(split.source), row] for row in split.rows.tolist()], int)
+
+
+def _join_groups(copies: Indices, names: list[str]) -> Indices:
+    """[M]: one number for images that are copies, or that a manifest put in one group."""
+    firsts: dict[object, int] = {}
+    keys = [*enumerate(copies.tolist()), *(each for each in enumerate(names) if each[1])]
+    return components(len(names), np.array([(i, firsts.setdefault(key, i)) for i, key in keys]))
 
 
 def _replace_split(splits: Splits, name: str, kept: Split) -> Splits:

@@ -3,6 +3,8 @@
 import os
 import re
 from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 from typing import ClassVar
 
 from pydantic import NonNegativeInt, PositiveInt
@@ -10,7 +12,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from fsl_core import Dataset, FilePath, Split, Splits, UserError, counted, note
 from fsl_core.data import drop_copies
 from fsl_plugins.datasets import class_split, layouts
-from fsl_plugins.datasets.manifest import Parts
+from fsl_plugins.datasets.manifest import ClassFiles, Parts
 from fsl_plugins.datasets.reader import Reader
 
 USUAL_SEEN_IMAGES = 20
@@ -20,7 +22,7 @@ class ImageFolder(Dataset):
     """Your own images: class folders or a CSV manifest, with or without a split."""
 
     name, reads_any_path, own_photos = "image_folder", True, True
-    reader: ClassVar = Reader
+    reader: ClassVar[type[Reader]] = Reader
 
     class Options(Dataset.Options):
         root: FilePath
@@ -62,14 +64,14 @@ class ImageFolder(Dataset):
                 raise UserError(f"dataset.base_classes needs train and test splits in {self.root}.")
             raise UserError(f"{self.root} has no {min(absent)} split. Set dataset.resplit=true.")
         elif base := self.options.base_classes:
-            train, test = (Split.of_files(*parts[name]) for name in ("train", "test"))
+            train, test = (self._list(*parts[name]) for name in ("train", "test"))
             classes = self.order_classes(train.classes)
             splits = layouts.by_sessions(
                 train.with_classes(classes), test, base, self.options.val_classes
             )
             note(f'the base classes are the first {base}: "{classes[0]}" to "{classes[base - 1]}"')
         else:
-            given = layouts.assemble({name: Split.of_files(*part) for name, part in parts.items()})
+            given = layouts.assemble({name: self._list(*part) for name, part in parts.items()})
             splits = self.separate_classes(given, parts)
         return replace(splits, caveats=caveats + splits.caveats, screen=drop_copies)
 
@@ -108,14 +110,20 @@ class ImageFolder(Dataset):
             raise UserError(*error.problems, f"{said} {advice}") from error
 
     def unchecked(self) -> dict[str, Split]:
-        return {name or "all": Split.of_files(*part) for name, part in self._parts().items()}
+        return {name or "all": self._list(*part) for name, part in self._parts().items()}
+
+    @cached_property
+    def _reader(self) -> Reader:
+        columns = {"path": self.options.path_column, "label": self.options.label_column}
+        return self.reader(columns, self.options.images)
+
+    def _list(self, files: ClassFiles, origin: Path) -> Split:
+        return Split.of_files(files, origin, groups=self._reader.groups)
 
     def _parts(self) -> Parts:
-        options = self.options
         if not os.path.exists(self.root):  # noqa: PTH110, as it never raises
             raise UserError(f"dataset.root is {self.root}, which is not a folder or a file.")
-        columns = {"path": options.path_column, "label": options.label_column}
-        return self.reader(columns, options.images).read(self.root)
+        return self._reader.read(self.root)
 
     def _large_enough(self, parts: Parts) -> tuple[Parts, tuple[str, ...]]:
         least = self.options.min_images
@@ -142,7 +150,7 @@ class ImageFolder(Dataset):
             split = class_split.split_classes(counts, self._seen_images(counts), seed, self.root)
             if path:
                 class_split.save_split(path, split)
-        return class_split.deal(Split.of_files(files, self.root), split)
+        return class_split.deal(self._list(files, self.root), split)
 
     def _seen_images(self, counts: dict[str, int]) -> int:
         second_largest = min(sorted(counts.values())[-2:], default=0)

@@ -23,6 +23,7 @@ HEADERS = {
         *("category", "target", "labels", "choice"),
     ),
     "split": ("split", "set", "subset", "partition"),
+    "group": ("group", "groupid"),
     "val": ("isvalid", "isval", "isvalidation"),
     "test": ("istest",),
 }
@@ -71,6 +72,7 @@ def read_manifest(
     chosen: Mapping[str, str | None] = {},
     headers: Headers = HEADERS,
     read: Callable[[Path], str] = read_text,
+    groups: dict[Path, str] | None = None,
 ) -> dict[str, ClassFiles]:
     """Read a table of images and their labels: delimited text, a workbook, JSON or Parquet.
 
@@ -80,6 +82,7 @@ def read_manifest(
         chosen: The names of the `path` and `label` columns, where the user gave them.
         headers: The usual names of each column.
         read: Gives a file's text.
+        groups: Is given the group of each file that has one, if there is a column of them.
 
     Returns:
         The files of each class, by split. Without a split column, the one split is named "".
@@ -96,6 +99,7 @@ def read_manifest(
         listed = f"It has: {', '.join(header)}." if header else "It has no row of names."
         raise UserError(f'{where}: there is no column "{chosen[column]}". {listed}')
     columns = _columns(header, named, [cells for _, cells in rows[first:]], where)
+    group = named.get("group") if named.get("group") not in columns[:3] else None
     finder.look_beside([cells[columns.path] for _, cells in rows[first : first + 1]])
     splits: dict[str, ClassFiles] = {}
     names, problems = ClassNames(), []
@@ -105,6 +109,8 @@ def read_manifest(
             try:
                 split, label, file = _entry(cells, columns, finder)
                 splits.setdefault(split, {}).setdefault(names.spelling(label), []).append(file)
+                if groups is not None and group is not None and cells[group : group + 1]:
+                    groups[file] = cells[group]
             except ValueError as error:
                 problems.append(f"{path}, line {number}: {error}")
     if problems:
@@ -218,12 +224,14 @@ def _columns(
     entry = entries[0]
     images = [i for i, cell in enumerate(entry) if is_image_name(cell)]
     path = named["path"] if named.get("path") in images else images[0]
-    others = [i for i, cell in enumerate(entry) if cell and i not in (path, *named.values())]
+    taken = (path, *(place for column, place in named.items() if column != "group"))
+    others = [i for i, cell in enumerate(entry) if cell and i not in taken]
     flags: dict[int, str] = {named[name]: name for name in ("val", "test") if name in named}
     split: int | dict[int, str] | None = named.get("split", flags or None)
     if split is None and len(others) + ("label" in named) > 1:
         split = next((i for i in reversed(others) if entry[i].lower() in SPLIT_NAMES), None)
     labels = [named["label"]] if "label" in named else [i for i in others if i != split]
+    labels = [i for i in labels if i != named.get("group")] or labels  # it may be all there is
     width = len(header) if named else len(entry)
     if len(labels) == 1:
         return Columns(path, labels[0], split, width)

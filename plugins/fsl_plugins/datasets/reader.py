@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
@@ -56,6 +56,8 @@ class Reader:
 
     columns: Mapping[str, str | None]
     images: Path | None
+    groups: dict[Path, str] = field(default_factory=dict, init=False)
+    """The group of each file that a manifest has put in one, as they are read."""
 
     decoration: ClassVar = re.compile(r"^seg_|[ _-]?(set|data|dataset|images|imgs|list|labels)$")
     """What a split's name may come with, as in `training_set`."""
@@ -75,7 +77,7 @@ class Reader:
     def read_manifest(self, path: Path, *folders: Path) -> Parts:
         """Read a manifest, whose images may be in `folders`."""
         finder = self.finder(path, [*filter(None, [self.images]), *folders])
-        found = read_manifest(path, finder, self.columns, self.headers, self.read_text)
+        found = read_manifest(path, finder, self.columns, self.headers, self.read_text, self.groups)
         return {name: (files, path) for name, files in found.items()}
 
     def read_folder(self, root: Path, above: Sequence[Path] = ()) -> Parts:

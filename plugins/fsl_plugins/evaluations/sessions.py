@@ -12,6 +12,9 @@ from fsl_core.data import Indices, rank_in_class, small_classes
 from fsl_plugins.evaluations.common import seen_class_problems
 
 Values = NDArray[np.float64]
+NEW_SHARE, MAX_FAVOUR = 0.4, 8.0
+"""Calibrated sessions expect this share of images to be of new classes, which balances their
+accuracy with the base classes'. The cap keeps a few new classes from claiming that many."""
 
 
 class Sessions(Evaluation):
@@ -59,14 +62,14 @@ class Sessions(Evaluation):
 
     def _sessions(
         self,
-        model: Model,
+        base: Model,
         shots: dict[str, Tensor],
         features: Tensor,
         labels: Indices,
         calibrated: bool,
     ) -> Iterator[Measurement]:
         """Test images have `features` [M,...], and `labels` that count the base classes first."""
-        names, ways, n_base = list(shots), self.settings.ways[0], len(model.classes)
+        names, ways, n_base = list(shots), self.settings.ways[0], len(base.classes)
         accuracies = []
 
         def measured(setting: Any, metric: str, values: Values, **shown: Any) -> Measurement:
@@ -74,8 +77,9 @@ class Sessions(Evaluation):
             return Measurement(split, setting, metric, values, calibrated=calibrated, **shown)
 
         for session, end in enumerate(range(0, len(names) + ways, ways)):
-            added = {name: shots[name] for name in names[max(end - ways, 0) : end]}
-            model = model.add_features(added, favour=None if calibrated else 1)
+            added = {name: shots[name] for name in names[:end]}
+            odds = NEW_SHARE / (1 - NEW_SHARE) * n_base / max(len(added), 1)
+            model = base.add_features(added, min(max(odds, 1), MAX_FAVOUR) if calibrated else 1)
             met = np.flatnonzero(labels < len(model.classes))
             answers = model.classifier.probabilities(features[model.runtime.tensor(met)]).argmax(1)
             right, is_base = 100.0 * (answers.cpu().numpy() == labels[met]), labels[met] < n_base

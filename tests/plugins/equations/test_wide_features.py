@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from fsl_core import ClassCounts, Preprocess, Support
-from fsl_core.classifier.estimator import Features
+from fsl_core.classifier.fit_features import Features
 from fsl_plugins.methods.centred_cosine import CentredCosine
 
 WIDTH, LABELS = 520, torch.arange(24) % 4

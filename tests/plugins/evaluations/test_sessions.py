@@ -46,7 +46,8 @@ def test_sessions_score_what_fsl_add_gives(tiny_recipe, folder, fsl):
     for session, places in enumerate([[], [0, 1], [2, 3], [4]]):
         if places:
             model = model.add_classes(
-                {pool.classes[p]: [files[i] for i in shots[p]] for p in places}
+                {pool.classes[p]: [files[i] for i in shots[p]] for p in places},
+                favour=max(0.4 / 0.6 * 6 / (places[-1] + 1), 1),  # 40% of images are of new classes
             )
         tested = [f for f in sorted(folder[1].glob("test/*/*")) if f.parent.name in model.classes]
         right = [each.label == Path(each.path).parent.name for each in model.predict(tested)]

@@ -1,4 +1,4 @@
-"""Finding the test or validation photos that a model learned from."""
+"""Finding the test or validation photos that a model learned from, or whose group it did."""
 
 import numpy as np
 import torch
@@ -10,6 +10,12 @@ from fsl_core.model.gallery import Gallery
 TIMES_CLOSER = 4
 """How much closer a copy is to its original than to the photos that merely look like it."""
 MAX_PAIRS = 2**24
+
+
+def find_leaks(photos: Gallery, training: Gallery) -> np.ndarray:
+    """[M]: whether each photo is a copy of a training photo, or of the same group as one."""
+    shares_group = torch.isin(photos.groups, training.groups) & (photos.groups != 0)
+    return np.asarray(shares_group.numpy() | find_training_copies(photos, training))
 
 
 def find_training_copies(photos: Gallery, training: Gallery) -> np.ndarray:

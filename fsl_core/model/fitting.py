@@ -1,0 +1,106 @@
+"""A classifier as a function of its gallery. Every fit and every change of photos ends here."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from fsl_core.data.split import Indices
+from fsl_core.errors import counted
+from fsl_core.model.bursts import find_bursts
+from fsl_core.model.calibration import calibrate_head, scale_all
+from fsl_core.model.folds import Fitter, Grouped, Head, sample_rows, ungroup
+from fsl_core.model.forecast import ClassForecast, Forecast, Trials, make_forecast
+from fsl_core.model.gallery import Gallery, Role
+from fsl_core.model.parts import AnyModel
+from fsl_core.model.training_copies import find_leaks
+
+FEWEST_TO_CALIBRATE = 50
+"""Fewer validation photos than this calibrate less well than the folds do."""
+UNCALIBRATED = scale_all(20, "No photo could be held out, so the probabilities are a guess.")
+ONE_GROUP_EACH = (
+    "No class has photos of two different groups or scenes, so the forecast means nothing. "
+    "Add other photos. If a manifest's `group` column holds something else, rename it."
+)
+
+
+def fit_gallery(model: AnyModel) -> AnyModel:
+    """Fit a model's head, calibration and forecast on its photos, in whatever order they came."""
+    examples = _put_in_order(model.examples)
+    training = examples.in_role(Role.TRAINING)
+    images = dict(Counter(training.labels))
+    classes = tuple(images)
+    fitter = Fitter.of(model.architecture, model.method.backbone, len(classes))
+    labels, sample = training.places(classes), group_sample(training, classes)
+    worth = np.bincount(sample.labels, sample.weigh()) / np.bincount(sample.labels)
+    head = fitter.fit(Grouped(training.features, labels, labels), worth * np.bincount(labels))
+
+    folds, validated = fitter.cross_validate(sample), _validate(head, examples, training, classes)
+    means_nothing = not (folds or validated)
+    if means_nothing:
+        folds = fitter.cross_validate(ungroup(sample))
+    calibration = UNCALIBRATED
+    forecast = Forecast(classes={name: ClassForecast(images=n) for name, n in images.items()})
+    if folds or validated:
+        covered = validated[0].labels if validated else labels[:0]
+        trials = Trials.join([*validated, *(e.where(~np.isin(e.labels, covered)) for e in folds)])
+        enough = (
+            trials if len(trials.rows) >= FEWEST_TO_CALIBRATE else Trials.join(validated + folds)
+        )
+        calibration = calibrate_head(torch.from_numpy(enough.scores), enough.labels)
+        priors = np.isin(classes, model.added_classes) * math.log(model.favour or 1)
+        logits = trials.scores * calibration.seen + priors[trials.classes]
+        right = logits[:, 0] > logits[:, 1:].max(1, initial=-np.inf)
+        basis = _describe_basis(len(covered), len(trials.rows), trials.mates)
+        forecast = make_forecast(trials, right, images, head.sizes, basis)
+    if means_nothing:
+        unsure = {name: each.changed(range=(0, 100)) for name, each in forecast.classes.items()}
+        forecast = forecast.changed(classes=unsure, range=(0, 100), caveat=ONE_GROUP_EACH)
+    return replace(
+        model,
+        architecture=fitter.architecture,
+        method=head.method,
+        seen_classes=classes,
+        removed=frozenset(),
+        calibration=calibration,
+        forecast=forecast,
+        examples=examples,
+    )
+
+
+def group_sample(photos: Gallery, classes: tuple[str, ...]) -> Grouped:
+    """Take as many photos as are worth making folds of, and find their bursts."""
+    sample = photos.take(sample_rows(photos.places(classes)))
+    labels = sample.places(classes)
+    return Grouped(sample.features, labels, find_bursts(sample, labels))
+
+
+def _put_in_order(photos: Gallery) -> Gallery:
+    """Sort photos by role, class and hash, with each once. Shots go, as the head learns them."""
+    classes = sorted(set(np.array(photos.labels, object)[photos.roles.numpy() == Role.TRAINING]))
+    keys = np.stack([photos.hashes.numpy(), photos.places(classes), photos.roles.numpy()])
+    order = np.lexsort([photos.groups.numpy() == 0, *keys])
+    keys = keys[:, order]
+    is_first = np.append(True, (keys[:, 1:] != keys[:, :-1]).any(0))
+    return photos.take(order[is_first & (keys[1] >= 0) & (keys[2] != Role.SHOT)])
+
+
+def _validate(
+    head: Head, examples: Gallery, training: Gallery, classes: tuple[str, ...]
+) -> list[Trials]:
+    """Score the validation photos that are no copies of training ones, nor of their groups."""
+    held = examples.in_role(Role.HELD_OUT)
+    if not len(held := held.where(~find_leaks(held, training))):
+        return []
+    sample = group_sample(held, classes)
+    return [head.test(sample, np.ones(len(sample.labels), bool))]
+
+
+def _describe_basis(validated: int, total: int, mates: Indices) -> str:
+    folds = "folds that keep related photos together" if mates.max() > 1 else "folds of the photos"
+    if not validated:
+        return folds
+    photos = counted(validated, "validation photo")
+    return photos if validated == total else f"{photos}, and folds for the classes without any"
