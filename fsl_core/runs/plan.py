@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from fsl_core.components.choice import Choice
-from fsl_core.data.dataset import Splits
+from fsl_core.data.dataset import Dataset, Splits
 from fsl_core.data.quality.cross_dataset import with_unseen_of
 from fsl_core.data.quality.survey import crop_warnings, value_range, with_room_for_crops
 from fsl_core.errors import UserError, counted
@@ -73,6 +73,18 @@ class Plan:
         return problems
 
 
+class Listings:
+    """Lists a data set once for many plans. It keeps the latest, as rows with one come together."""
+
+    def __init__(self) -> None:
+        self._latest: tuple[Choice[Dataset], Splits] | None = None
+
+    def __call__(self, dataset: Choice[Dataset]) -> Splits:
+        if not (self._latest and self._latest[0] == dataset):
+            self._latest = dataset, dataset.build().splits()
+        return self._latest[1]
+
+
 def check(
     recipe: Recipe | RecipeSource,
     overrides: Overrides = (),
@@ -104,10 +116,14 @@ def check(
 
 
 @isolated()
-def plan_run(recipe: Recipe, smoke: bool, resumed: bool = False) -> Plan:
+def plan_run(
+    recipe: Recipe, smoke: bool, resumed: bool = False, listings: Listings | None = None
+) -> Plan:
     """Complete and check a valid recipe. One that is `resumed` keeps its preprocessing."""
     recipe, notes = shrink(recipe) if smoke else (recipe, [])
     plan = Plan(recipe, smoke, notes)
+    if listings:
+        plan.splits = listings(recipe.dataset)
     stages = {name: _complete_stage(name, stage, plan) for name, stage in recipe.stages.items()}
     plan.recipe = recipe = recipe.changed(stages=stages)
     if not resumed:

@@ -18,7 +18,7 @@ from fsl_core.recipe.reading import Overrides, read_overrides
 from fsl_core.recipe.schema import Recipe
 from fsl_core.recipe.settings import Settings
 from fsl_core.runs.folder import is_of_other_release, load_resumed
-from fsl_core.runs.plan import Plan, plan_run
+from fsl_core.runs.plan import Listings, Plan, plan_run
 from fsl_core.runs.sweeps.grid import Point, as_text, expand, list_values
 from fsl_core.runs.sweeps.schema import Sweep, Variant, find_sweep, read_sweep_file, validate_sweep
 
@@ -199,6 +199,8 @@ def _plan_rows(
     new row that asks for the same data gets it as that release's defaults gave it.
     """
 
+    listings = Listings()
+
     @cache
     def read(label: str) -> Settings:
         return read_recipe(points[label].file, points[label].overrides)
@@ -208,9 +210,11 @@ def _plan_rows(
             if all(read(other).values.get(key) == read(label).values.get(key) for key in DATA):
                 sections = () if other == label else DATA
                 recipe = load_resumed(read(label), older[other], sections=sections)
-                return recipe, replace(plan_run(recipe, smoke, resumed=True))
+                return recipe, replace(plan_run(recipe, smoke, True, listings))
         recipe = validate(read(label))
-        return recipe, replace(plan_run(recipe, smoke))  # without its listing of the data
+        return recipe, replace(
+            plan_run(recipe, smoke, False, listings)
+        )  # without its listing of the data
 
     return plan_each(points, plan)
 

@@ -112,7 +112,7 @@ def tune(
     command = command_line(
         source, overrides, grid, (), only, "tune", options | {"--trials": [str(trials)]}
     )
-    ledger = Ledger(folder, sweep.name, command, metric, smoke, searches, plans[0].recipe)
+    ledger = Ledger(folder, sweep.name, command, metric, searches, plans[0].recipe)
     tuner = Tuner(ledger, trials, Path(stages or folder / "stages"))
     if dry_run:
         ledger.restore()

@@ -9,7 +9,6 @@ from fsl_core.errors import UserError
 from fsl_core.files import read_json, write_json
 from fsl_core.recipe.schema import Recipe
 from fsl_core.runs.folder import list_changes
-from fsl_core.runs.plan import plan_run
 from fsl_core.runs.sweeps.execute import write_sweep
 from fsl_core.runs.tuning.search import DROPPED, Search, Trial
 
@@ -24,7 +23,6 @@ class Ledger:
     name: str
     command: str
     metric: str | None
-    smoke: bool
     searches: list[Search]
     recipe: Recipe
     """The first row's, whose data set names the experiment in a tracker."""
@@ -80,8 +78,8 @@ class Ledger:
         """List how a row's recipe or code differs from that of a trial which has begun."""
         for trial in (*search.finished, *search.trials):
             if (self.folder / trial.folder / "recipe.yaml").exists():
-                recipe = plan_run(search.load(trial.settings), self.smoke).recipe
-                return list_changes(self.folder / trial.folder, recipe, {"smoke": self.smoke})
+                recipe = search.plan(trial.settings).recipe
+                return list_changes(self.folder / trial.folder, recipe, {"smoke": search.smoke})
         return []
 
     @cached_property

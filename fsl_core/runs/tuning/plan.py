@@ -7,7 +7,7 @@ from fsl_core.components.options import flatten
 from fsl_core.console import note
 from fsl_core.errors import UserError
 from fsl_core.recipe.schema import Recipe
-from fsl_core.runs.plan import Plan, plan_run
+from fsl_core.runs.plan import Listings, Plan
 from fsl_core.runs.sweeps.grid import Point, as_text
 from fsl_core.runs.sweeps.plan import plan_each
 from fsl_core.runs.tuning.search import Search, match_keys
@@ -36,12 +36,14 @@ def plan_searches(
         The searches, with no trial yet.
     """
 
+    listings = Listings()
+
     def plan(label: str) -> Search:
         overrides = as_text({} if seed is None else {"seed": seed})
-        search = Search(label, points[label], {}, None, overrides)
-        search.for_trials += as_text(_move_to_validation(search.load({})))
-        plan = plan_run(search.load({}), smoke)
-        search.space = _choose_space(search, plan.recipe, given, smoke)
+        search = Search(label, points[label], {}, None, overrides, smoke, listings)
+        search.for_trials += as_text(_move_to_validation(search.load({}), listings))
+        plan = search.plan({})
+        search.space = _choose_space(search, plan.recipe, given)
         if search.space:
             _check_metric(metric, plan)
             search.own = _find_own_values(search.space, plan.recipe, is_declared=not given)
@@ -60,16 +62,15 @@ def plan_searches(
     return searches
 
 
-def _move_to_validation(recipe: Recipe) -> dict[str, Any]:
+def _move_to_validation(recipe: Recipe, listings: Listings) -> dict[str, Any]:
     """List the settings under which a recipe is tested on validation classes alone."""
     evaluate, changes = recipe.evaluate, dict[str, Any]()
-    splits = Plan(recipe).tested
+    splits = Plan(recipe).with_tested_classes(listings(recipe.dataset))
     if splits.val is None and splits.test_shots and "val_classes" in vars(recipe.dataset.options):
         ways, base = evaluate.ways[0], len(splits.train.classes)
         count = max(int(NEW_SHARE * base) // ways * ways or int(NEW_SHARE * base), 1)
         changes["dataset.val_classes"] = count
-        recipe = recipe.changed(dataset=recipe.dataset.changed(val_classes=count))
-        splits = Plan(recipe).tested
+        splits = listings(recipe.dataset.changed(val_classes=count))
     if splits.val is None:
         raise UserError(
             "the data has no validation classes, and settings must not be chosen on test classes. "
@@ -87,7 +88,7 @@ def _move_to_validation(recipe: Recipe) -> dict[str, Any]:
     return changes | {"evaluate": on_val}
 
 
-def _choose_space(search: Search, recipe: Recipe, given: Space, smoke: bool) -> Space:
+def _choose_space(search: Search, recipe: Recipe, given: Space) -> Space:
     """Take the part of `given` that bears on a recipe, or else its method's, and try its ends."""
     space = {name: values for name, values in given.items() if _has_effect(name, recipe)}
     if not given:
@@ -99,13 +100,11 @@ def _choose_space(search: Search, recipe: Recipe, given: Space, smoke: bool) -> 
             whole = {name: values.plain() | {"integer": True}}
             space[name] = values = read_space(whole, "--space")[name]
         for value in values.extremes:
-            changed = search.load({name: value})
-            if given:
-                plan_run(changed, smoke)
+            (search.plan if given else search.load)({name: value})
     # A declared factor on a part's rate is void where the options leave that part out.
     for name in [name for name in space if ".lr_scale." in name and not given]:
         try:
-            plan_run(search.load({name: space[name].at(0)}), smoke)
+            search.plan({name: space[name].at(0)})
         except UserError:
             del space[name]
     return space
@@ -162,7 +161,7 @@ def _watch_last_stage(search: Search, plan: Plan) -> None:
         select = {"every": -(-stage.steps // WATCHES), "tasks": WATCHED_TASKS, "keep": "last"}
         watched = [*search.for_trials, *as_text({f"stages.{name}.select": select})]
         try:
-            plan_run(replace(search, for_trials=watched).load({}), plan.smoke)
+            replace(search, for_trials=watched).plan({})
         except UserError:
             note(f'"{search.label}" has too few validation images to stop its trials early.')
         else:

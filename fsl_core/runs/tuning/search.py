@@ -12,6 +12,7 @@ from fsl_core.errors import UserError, suggest
 from fsl_core.evaluation.results import Results
 from fsl_core.recipe.load import read_recipe, validate
 from fsl_core.recipe.schema import Recipe
+from fsl_core.runs.plan import Listings, Plan, plan_run
 from fsl_core.runs.sweeps.grid import Point, as_text
 from fsl_core.runs.tuning.space import Space
 
@@ -45,6 +46,8 @@ class Search:
     """The recipe's own values, if the first trial is to have them."""
     for_trials: list[str]
     """The overrides that put its recipe on the validation classes."""
+    smoke: bool = False
+    listings: Listings = field(default_factory=Listings)
     trials: list[Trial] = field(default_factory=list)
     metric: str | None = None
     """The keys whose mean is a trial's value, once a trial has shown which there are."""
@@ -54,6 +57,10 @@ class Search:
         """Read the row's recipe with other settings."""
         overrides = [*self.point.overrides, *(self.for_trials if as_trial else ())]
         return validate(read_recipe(self.point.file, [*overrides, *as_text(settings)]))
+
+    def plan(self, settings: dict[str, Any]) -> Plan:
+        """Plan a trial, which checks its settings against the data."""
+        return plan_run(self.load(settings), self.smoke, listings=self.listings)
 
     @property
     def plain_space(self) -> dict[str, Any]:

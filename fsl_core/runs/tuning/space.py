@@ -43,6 +43,9 @@ class Range(Options):
     def __contains__(self, value: Any) -> bool:
         return is_number(value) and bool(self.low <= value <= self.high)
 
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump(exclude_defaults=True)
+
     @property
     def extremes(self) -> list[Any]:
         return [self.round(self.low), self.round(self.high)]

@@ -7,7 +7,6 @@ from fsl_core.console import note, warn
 from fsl_core.errors import UserError, counted
 from fsl_core.runs.execute import record
 from fsl_core.runs.launching import Job, Launcher
-from fsl_core.runs.plan import plan_run
 from fsl_core.runs.sweeps.grid import MAX_RUNS, as_text
 from fsl_core.runs.sweeps.plan import name_folders
 from fsl_core.runs.sweeps.sharing import describe_work, order_by_stage
@@ -78,12 +77,14 @@ class Tuner:
         """Make a trial's job. Settings that are each valid may yet be impossible together."""
         name = name_trial(search.label, search.trials.index(trial) + 1)
         try:
-            plan = plan_run(search.load(trial.settings).changed(name=name), self.ledger.smoke)
+            plan = search.plan(trial.settings)
         except UserError as error:
             trial.state, trial.cause = "impossible", str(error)
             note(f"{name} is impossible: {error}")
             return None
-        plan = replace(plan, tracks_live=False, is_trial=True)
+        plan = replace(
+            plan, recipe=plan.recipe.changed(name=name), tracks_live=False, is_trial=True
+        )
         self._jobs[trial.folder] = TrialJob(plan, self.ledger.folder / trial.folder, self.stages)
         return self._jobs[trial.folder]
 

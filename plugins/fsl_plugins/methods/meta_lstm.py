@@ -30,7 +30,7 @@ class MetaLstm(Method):
     tags = Tags(cacheable=False)
     stages = {"meta": {"sampler": {"name": "episodes", "ways": 5, "queries": 5}}}
     search_space = Method.search_space | {
-        "method.scale": {"low": 1, "high": 32, "log": True},
+        "method.scale": {"low": 1, "high": 300, "log": True},
     }
 
     class Options(Normalising):
