@@ -123,9 +123,9 @@ def export_onnx(
 def _on_cpu(model: Model) -> Model:
     if not model.runtime.on_gpu:
         return model
-    shots = {name: features.cpu() for name, features in model.shots.items()}
-    method = copy.deepcopy(model.method).cpu()
-    return replace(model, method=method, shots=shots, runtime=Runtime.choose("cpu", alone=True))
+    examples = replace(model.examples, features=model.examples.features.cpu())
+    method, runtime = copy.deepcopy(model.method).cpu(), Runtime.choose("cpu", alone=True)
+    return replace(model, method=method, examples=examples, runtime=runtime)
 
 
 def _trace(pipeline: Pipeline, pixels: Tensor) -> "onnx.ModelProto":
