@@ -1,7 +1,7 @@
-"""Fits a model's calibration, by maximum likelihood on folds."""
+"""Fits a model's calibration, by maximum likelihood on a run's validation images."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
@@ -19,23 +19,16 @@ from fsl_core.model.calibration import (
 RIDGE = 0.1
 """Pulls on the parameters of shot counts, which few trials or one count alone leave open."""
 
-Scores = tuple[Tensor, Tensor]
-"""Of held-out images: their scores [M,S] for the seen classes, and their labels [M]."""
 
-
-def fit_calibration(
-    folds: Sequence[Fold], tasks: int, caveat: str = "", held_out: Scores | None = None
-) -> Calibration:
-    """Fit a calibration to `tasks` tasks a fold. `held_out` stands in for their old images."""
-    alone = pooled(each.alone(tasks) for each in folds)
-    with_old = [each for each in folds if each.old]
-    held_out = held_out or (old_scores(with_old) if with_old else None)
-    seen = seen_scale(*held_out) if held_out else 1.0
-    joint = pooled(each.with_old(tasks, seen) for each in with_old)
-    if not (joint if with_old else alone):
+def fit_calibration(fold: Fold, tasks: int, caveat: str = "") -> Calibration:
+    """Fit a calibration to `tasks` tasks of a fold."""
+    alone = pooled(fold.alone(tasks))
+    seen = seen_scale(fold.old_scores, torch.tensor(fold.old.labels)) if fold.old else 1.0
+    joint = pooled(fold.with_old(tasks, seen)) if fold.old else None
+    if not (joint if fold.old else alone):
         caveat = "Too few images were held out to calibrate added classes."
     as_seen = ShotCalibration(scale=[seen])
-    scores = held_out[0] if held_out else alone.scores if alone else None
+    scores = fold.old_scores if fold.old else alone.scores if alone else None
     runner_up = None if scores is None else low_runner_up(scores)
     return Calibration(
         seen=seen,
@@ -47,14 +40,9 @@ def fit_calibration(
     )
 
 
-def old_scores(folds: Sequence[Fold]) -> Scores:
-    labels = [torch.tensor(each.old.labels) for each in folds if each.old]
-    return torch.cat([each.old_scores for each in folds if each.old]), torch.cat(labels)
-
-
-def pooled(groups: Iterable[Iterable[Trials]]) -> Trials | None:
+def pooled(trials: Iterable[Trials]) -> Trials | None:
     """The trials that have the most new classes, as one."""
-    parts = [part for group in groups for part in group]
+    parts = list(trials)
     ways = max((part.scores.shape[1] for part in parts), default=0)
     return Trials.join([p for p in parts if p.scores.shape[1] == ways]) if parts else None
 

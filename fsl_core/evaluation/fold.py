@@ -1,10 +1,9 @@
 """One fold of a validation: adding held-out classes, whose answers are known."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from typing import Self
 
 import numpy as np
@@ -17,7 +16,6 @@ from fsl_core.evaluation.scored import Scored
 from fsl_core.evaluation.scorer import Scorer
 from fsl_core.interfaces.method import Method
 from fsl_core.interfaces.task import Support
-from fsl_core.model.calibration import ShotCalibration, default_favour
 from fsl_core.model.classifier import queries_at_once
 from fsl_core.runtime import Runtime
 
@@ -35,12 +33,9 @@ class Labelled:
     features: Tensor
     """[M,...]"""
     labels: Indices
-    groups: Indices | None = None
-    """[M]: images with one number are too alike to test each other."""
 
     def take(self, index: Indices) -> "Labelled":
-        groups = None if self.groups is None else self.groups[index]
-        return Labelled(self.features[torch.from_numpy(index)], self.labels[index], groups)
+        return Labelled(self.features[torch.from_numpy(index)], self.labels[index])
 
 
 @dataclass(frozen=True)
@@ -56,10 +51,6 @@ class Trials:
     """[R] among the N, or N for a query of an old class."""
     old_total: Tensor
     """[R]: the log-sum-exp of the old classes' logits."""
-    old_best: Tensor
-    """[R]: the highest of them."""
-    old_right: Tensor
-    """[R]: whether that is the query's class."""
 
     @classmethod
     def of(cls, scored: Scored, seen_scale: float = 1.0, hides_new: bool = False) -> Self:
@@ -71,8 +62,8 @@ class Trials:
         if hides_new:
             old.scatter_(2, classes.expand_as(scores), -torch.inf)
         shots = torch.from_numpy((scored.tasks.support != PADDING).sum(2))[:, None]
-        targets, (best, places) = torch.where(labels < n_seen, ways, labels - n_seen), old.max(2)
-        parts = scores, shots.expand_as(scores), targets, old.logsumexp(2), best, places == labels
+        targets = torch.where(labels < n_seen, ways, labels - n_seen)
+        parts = scores, shots.expand_as(scores), targets, old.logsumexp(2)
         return cls(n_seen - ways if hides_new else n_seen, *(each.flatten(0, 1) for each in parts))
 
     @classmethod
@@ -80,16 +71,6 @@ class Trials:
         """Join trials that have the same numbers of classes."""
         _, *columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(parts[0].n_old, *map(torch.cat, columns))
-
-    def accuracies(self, calibration: ShotCalibration) -> tuple[float, float, float]:
-        """Percentages: old classes before adding, old classes after, and new classes."""
-        ways, (scale, bias) = self.scores.shape[1], calibration.at(self.shots)
-        favour = math.log(default_favour(self.n_old, ways))
-        best, places = (self.scores * scale + bias + favour).max(1)
-        is_old, says_old = self.targets == ways, self.old_best >= best
-        before, after = self.old_right[is_old], (self.old_right & says_old)[is_old]
-        new = ((places == self.targets) & ~says_old)[~is_old]
-        return percent(before), percent(after), percent(new)
 
 
 @dataclass(frozen=True)
@@ -110,15 +91,13 @@ class Fold:
         assert self.old
         return seen_scores(self.method, self.old.features)
 
-    def with_old(
-        self, tasks: int, seen_scale: float, shots: Sequence[int] = SHOTS
-    ) -> Iterator[Trials]:
+    def with_old(self, tasks: int, seen_scale: float) -> Iterator[Trials]:
         """Score tasks that have as many queries of old classes as of new ones."""
         assert self.old
         n_seen, random = self.method.counts.seen, np.random.default_rng(0)
         ways = min(WAYS, n_seen // 2) if self.pretend else WAYS
         drawn, every = [], np.arange(len(self.old.labels))
-        for classes, support, query in self._draw(tasks, ways, shots, random):
+        for classes, support, query in self._draw(tasks, ways, random):
             others = every[~np.isin(self.old.labels, classes)] if self.pretend else every
             if len(others):
                 old = len(self.new.labels) + others[random.integers(len(others), size=len(query))]
@@ -129,7 +108,7 @@ class Fold:
 
     def alone(self, tasks: int) -> Iterator[Trials]:
         """Score tasks of new classes only."""
-        drawn = self._draw(tasks, WAYS, SHOTS, np.random.default_rng(0))
+        drawn = self._draw(tasks, WAYS, np.random.default_rng(0))
         draws = _stack([task for task in drawn if len(task[0]) > 1])
         return map(Trials.of, self._make_scorer(self.new.features, self.new.labels).score(draws))
 
@@ -140,7 +119,7 @@ class Fold:
         return self._make_scorer(torch.cat([self.new.features, self.old.features]), labels)
 
     def _make_scorer(self, features: Tensor, labels: Indices) -> Scorer:
-        """Make a scorer that probes nothing: a run's evaluation does, and `fit` needs none."""
+        """Make a scorer that probes nothing, since the run's evaluation does."""
         runtime, n_new = Runtime(features.device), int(self.new.labels.max()) + 1
 
         def look_up(index: Indices) -> Tensor:
@@ -148,32 +127,19 @@ class Fold:
 
         return Scorer(self.method, runtime, look_up, labels, n_new, needs_probe=False)
 
-    def _draw(
-        self, tasks: int, ways: int, shots: Sequence[int], random: np.random.Generator
-    ) -> Iterator[Task]:
-        own, groups = members(self.new.labels), self.new.groups
-        group_of = range(len(self.new.labels)) if groups is None else groups.tolist()
-        usable = np.flatnonzero(np.bincount(self.new.labels) > min(shots))
+    def _draw(self, tasks: int, ways: int, random: np.random.Generator) -> Iterator[Task]:
+        counts = np.bincount(self.new.labels)
+        own = np.split(np.argsort(self.new.labels, kind="stable"), counts.cumsum()[:-1])
+        usable = np.flatnonzero(counts > min(SHOTS))
         for _ in range(tasks if len(usable) and ways else 0):
             classes, support = random.permutation(usable)[:ways], []
             queries: list[int] = []
             for label in classes:
                 images = random.permutation(own[label]).tolist()
-                count = min(shots[int(random.integers(len(shots)))], len(images) - 1)
-                given, asked = _separate(images, group_of, count)
-                support.append(given)
-                queries += islice(asked, QUERIES)
+                count = min(SHOTS[int(random.integers(len(SHOTS)))], len(images) - 1)
+                support.append(images[:count])
+                queries += images[count : count + QUERIES]
             yield classes, support, queries
-
-
-def _separate(
-    images: list[int], groups: Sequence[int], count: int
-) -> tuple[list[int], Iterable[int]]:
-    """Take up to `count` shots of a class's `images`, and queries of none of their groups."""
-    if not (given := list(islice((i for i in images if groups[i] != groups[images[-1]]), count))):
-        return images[:count], images[count:]
-    taken = {groups[image] for image in given}
-    return given, (image for image in images if groups[image] not in taken)
 
 
 def _stack(tasks: list[Task]) -> list[Draw]:
@@ -185,18 +151,8 @@ def _stack(tasks: list[Task]) -> list[Draw]:
     return [Draw(np.stack(classes), shots.reshape(len(tasks), -1, shots.shape[1]), _pad(query))]
 
 
-def members(labels: Indices) -> list[Indices]:
-    """List the images of each class."""
-    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
-
-
 def _pad(rows: Sequence[list[int]]) -> Indices:
     return np.array([*zip_longest(*rows, fillvalue=PADDING)]).T.copy()
-
-
-def percent(right: Tensor) -> float:
-    """Return the percentage of `right` [R] that is true."""
-    return 100 * float(right.float().mean())
 
 
 @torch.no_grad()

@@ -15,6 +15,8 @@ MAX_EXPOSURES = 10
 """A larger class whose photos all look alike has a look of its own, and isn't one scene."""
 BURST_DISTANCE = 0.65
 """The mean distance between a burst's features, as a share of that within a class."""
+KNOWN_DISCOUNT = 0.3
+"""By how much of itself that distance falls as the photos' groups and scenes are known."""
 MAX_COMPARED, OTHERS = 300, 0.9
 
 
@@ -49,7 +51,7 @@ def find_bursts(photos: Gallery, labels: Indices) -> Indices:
         apart = 1 - _compare(ops.unit(photos.features[own].flatten(1).cpu().float()))
         distances.append(np.ma.masked_array(apart, scenes[own][first] == scenes[own][second]))
     usual = np.average([each.mean() for each in distances], weights=list(map(len, members)))
-    limit = BURST_DISTANCE * usual * (1 - is_known.mean())
+    limit = BURST_DISTANCE * usual * (1 - KNOWN_DISCOUNT * is_known.mean())
     for own, each in zip(members, distances, strict=True):
         links.append(own[_link_near(each.filled(0), limit, "average")])
     return components(len(labels), np.concatenate([_link_equals(scenes), *links]))

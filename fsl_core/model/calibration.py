@@ -10,7 +10,8 @@ from torch import Tensor
 from fsl_core.components.options import Options
 from fsl_core.data.split import Indices
 
-NEW_SHARE, MAX_FAVOUR = 0.4, 8.0
+DOUBT = 0.3
+"""So many held-out photos are imagined to be of any class, so that a few give no certainty."""
 LONE_SCALE = 2.0
 """A lone class's logit rises by so much for each deviation of its photos' scores."""
 QUANTILES, TAIL = 99, 6
@@ -77,10 +78,10 @@ def scale_all(scale: float, caveat: str = "", **others: Any) -> Calibration:
 
 
 def _fit_scale(scores: Tensor, weights: Tensor) -> float:
-    """Minimise the cross-entropy, smoothed after Platt, so that few photos give no certainty."""
+    """Minimise the cross-entropy, weighted [R], and smoothed by `DOUBT`."""
     from scipy.optimize import minimize_scalar
 
-    gaps, doubt = scores - scores[:, :1], 1 / (len(scores) + 2)
+    gaps, doubt = scores - scores[:, :1], DOUBT / (len(scores) + 1)
     mean_gap = gaps.nan_to_num(neginf=torch.nan).nanmean(1)
 
     def loss(exponent: float) -> float:
@@ -114,13 +115,3 @@ def known_scores(found: Tensor) -> list[float]:
     inner = np.quantile(values, np.arange(1, QUANTILES + 1) / (QUANTILES + 1))
     tail = TAIL * max(float(values.std()), 1e-6)
     return [float(inner[0] - tail), *inner.tolist(), float(inner[-1] + tail)]
-
-
-def default_favour(old: int, new: int) -> float:
-    """How many times as common as an old class a new one is taken to be.
-
-    Expecting `NEW_SHARE` of all images to be of new classes balances the two groups' accuracies.
-    The cap keeps a single new class from claiming that many.
-    """
-    favour = NEW_SHARE / (1 - NEW_SHARE) * old / max(new, 1)
-    return min(max(favour, 1.0), MAX_FAVOUR)

@@ -10,7 +10,7 @@ import torch
 from fsl_core.data.split import Indices
 from fsl_core.errors import counted
 from fsl_core.model.bursts import find_bursts
-from fsl_core.model.calibration import calibrate_head, scale_all
+from fsl_core.model.calibration import Calibration, calibrate_head, scale_all
 from fsl_core.model.folds import Fitter, Grouped, Head, sample_rows, ungroup
 from fsl_core.model.forecast import ClassForecast, Forecast, Trials, make_forecast
 from fsl_core.model.gallery import Gallery, Role
@@ -37,27 +37,17 @@ def fit_gallery(model: AnyModel) -> AnyModel:
     worth = np.bincount(sample.labels, sample.weigh()) / np.bincount(sample.labels)
     head = fitter.fit(Grouped(training.features, labels, labels), worth * np.bincount(labels))
 
+    priors = np.isin(classes, model.added_classes) * math.log(model.favour or 1)
     folds, validated = fitter.cross_validate(sample), _validate(head, examples, training, classes)
-    means_nothing = not (folds or validated)
-    if means_nothing:
-        folds = fitter.cross_validate(ungroup(sample))
-    calibration = UNCALIBRATED
-    forecast = Forecast(classes={name: ClassForecast(images=n) for name, n in images.items()})
     if folds or validated:
-        covered = validated[0].labels if validated else labels[:0]
-        trials = Trials.join([*validated, *(e.where(~np.isin(e.labels, covered)) for e in folds)])
-        enough = (
-            trials if len(trials.rows) >= FEWEST_TO_CALIBRATE else Trials.join(validated + folds)
-        )
-        calibration = calibrate_head(torch.from_numpy(enough.scores), enough.labels)
-        priors = np.isin(classes, model.added_classes) * math.log(model.favour or 1)
-        logits = trials.scores * calibration.seen + priors[trials.classes]
-        right = logits[:, 0] > logits[:, 1:].max(1, initial=-np.inf)
-        basis = _describe_basis(len(covered), len(trials.rows), trials.mates)
-        forecast = make_forecast(trials, right, images, head.sizes, basis)
-    if means_nothing:
+        calibration, forecast = _judge(validated, folds, priors, images, head.sizes)
+    elif folds := fitter.cross_validate(ungroup(sample)):
+        calibration, forecast = _judge([], folds, priors, images, head.sizes)
         unsure = {name: each.changed(range=(0, 100)) for name, each in forecast.classes.items()}
         forecast = forecast.changed(classes=unsure, range=(0, 100), caveat=ONE_GROUP_EACH)
+    else:
+        unknown = {name: ClassForecast(images=count) for name, count in images.items()}
+        calibration, forecast = UNCALIBRATED, Forecast(classes=unknown)
     return replace(
         model,
         architecture=fitter.architecture,
@@ -96,6 +86,27 @@ def _validate(
         return []
     sample = group_sample(held, classes)
     return [head.test(sample, np.ones(len(sample.labels), bool))]
+
+
+def _judge(
+    validated: list[Trials],
+    folds: list[Trials],
+    priors: np.ndarray,
+    images: dict[str, int],
+    sizes: np.ndarray,
+) -> tuple[Calibration, Forecast]:
+    """Calibrate and forecast. A class goes by its validation photos, or else by its folds."""
+    covered = validated[0].labels if validated else np.empty(0)
+    trials = Trials.join([*validated, *(e.where(~np.isin(e.labels, covered)) for e in folds)])
+    enough = trials if len(trials.rows) >= FEWEST_TO_CALIBRATE else Trials.join(validated + folds)
+    calibration = calibrate_head(torch.from_numpy(enough.scores), enough.labels)
+
+    logits = trials.scores * calibration.seen
+    answers = (logits + priors[trials.classes]).argmax(1)
+    chances = torch.from_numpy(logits).softmax(1).numpy()[np.arange(len(answers)), answers]
+    chances[: len(covered)] = answers[: len(covered)] == 0  # so `fsl test` on them would agree
+    basis = _describe_basis(len(covered), len(trials.rows), trials.mates)
+    return calibration, make_forecast(trials, answers == 0, chances, images, sizes, basis)
 
 
 def _describe_basis(validated: int, total: int, mates: Indices) -> str:

@@ -11,11 +11,13 @@ from fsl_core.data.split import Indices
 
 SELDOM = 50
 """The recall, in percent, below which a class is said to be seldom recognised."""
-LEARNING_RATE, LONE_LEARNING_RATE = 2.0, 1.0
+LEARNING_RATE, LONE_LEARNING_RATE = 2.0, 1.5
 """The log-odds of recall rise by so much for each fall of 1 in 1/√size: for a class that was tested
 with a fold missing, and from the other classes to one that couldn't be tested."""
 PRIOR_GROUPS = 2
 """When a class's recall is extrapolated, that of all classes counts as so many of its groups."""
+LUCKY_GROUPS = 6
+"""With so many groups, a class's answers and their probabilities count the same in the mean."""
 FOLD_WORTH = 0.5
 """What a held-out group counts for in the range: folds share their training photos, and so err
 together."""
@@ -99,13 +101,19 @@ def count_for_mean(counts: np.ndarray) -> float:
 
 
 def make_forecast(
-    trials: Trials, right: np.ndarray, images: dict[str, int], sizes: np.ndarray, basis: str
+    trials: Trials,
+    right: np.ndarray,
+    chances: np.ndarray,
+    images: dict[str, int],
+    sizes: np.ndarray,
+    basis: str,
 ) -> Forecast:
     """Forecast each class's recall, and their mean.
 
     Args:
         trials: The held-out photos.
         right: [R]: whether each was recognised.
+        chances: [R]: the probability of that, which steadies the mean where photos are few.
         images: Each class's number of training photos.
         sizes: [C]: the classes' sizes in the model. In a fold, a small class was much smaller.
         basis: What the trials are of.
@@ -133,6 +141,7 @@ def make_forecast(
             images.items(), tested.tolist(), expected.tolist(), groups.tolist(), strict=True
         )
     }
-    mean = float(expected.mean())
+    luck = total(right - chances) / tested.clip(1) * LUCKY_GROUPS / (groups + LUCKY_GROUPS)
+    mean = float(np.clip((expected - 100 * luck).mean(), 0, 100))
     count = FOLD_WORTH * min(count_for_mean(groups.clip(1)), groups.sum())
     return Forecast(classes=classes, mean_recall=mean, range=wilson(mean, count), basis=basis)

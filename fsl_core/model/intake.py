@@ -34,7 +34,7 @@ def read_validation(
 def embed_examples(train: Split, val: Split | None, encoder: Encoder) -> Gallery:
     """Embed training and validation photos, each with its group and its role."""
     splits = [train, val] if val else [train]
-    training, *others = map(attach_groups, embed_to_learn(splits, encoder)[0], splits)
+    training, *others = map(attach_groups, embed_to_learn(splits, encoder), splits)
     if not val:
         return training
     if (leaks := find_leaks(others[0], training)).all():

@@ -5,7 +5,7 @@ import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from torch import Tensor
@@ -32,16 +32,6 @@ class Model(ModelParts):
     `fit`, `build`, `Model.load` and a finished run each give one. A change of classes returns a
     new model, which shares this one's weights.
     """
-
-    def __init__(self, *fields: Any, shots: Any = None, probes: Any = None, **named: Any) -> None:
-        super().__init__(*fields, **named)
-        if shots:
-            others = self.examples.where(self.examples.roles != Role.SHOT)
-            self.examples = Gallery.of(shots).with_role(Role.SHOT).joined(others)
-        if probes:
-            labels = (self.seen_classes[label] for label in probes.labels.tolist())
-            held_out = Gallery.of_rows(probes.features, labels).with_role(Role.HELD_OUT)
-            self.examples = self.examples.in_role(Role.SHOT).joined(held_out)
 
     @cached_property
     def classifier(self) -> Classifier:

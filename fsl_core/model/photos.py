@@ -98,7 +98,7 @@ def list_photos(photos: Photos, wanted: Sequence[str] = TO_LEARN) -> Split:
     return choose_split(read_photos(photos), wanted)
 
 
-def embed_to_learn(splits: list[Split], encoder: Encoder) -> tuple[list[Gallery], Copies]:
+def embed_to_learn(splits: list[Split], encoder: Encoder) -> list[Gallery]:
     """Embed training photos and any others, and warn of cropped subjects and of copies."""
     preprocess = encoder.method.backbone.preprocess
     for text in crop_warnings(splits[0], preprocess, "`fsl fit` with --square "):
@@ -108,7 +108,7 @@ def embed_to_learn(splits: list[Split], encoder: Encoder) -> tuple[list[Gallery]
     copies = Copies.among(hashes, torch.cat([each.signatures for each in galleries]))
     for text in copies.warnings(splits):
         warn(text)
-    return galleries, copies
+    return galleries
 
 
 def embed_photos(photos: Split, encoder: Encoder) -> Gallery:

@@ -1,21 +1,25 @@
 """Gives a run's model what `fsl add` and `fsl predict` need, from the run's data."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
+from torch import Tensor
 
 from fsl_core.console import note, warn
 from fsl_core.data.images import Images
 from fsl_core.data.split import Indices, rank_in_class
 from fsl_core.evaluation.calibrate import fit_calibration
 from fsl_core.evaluation.fold import QUERIES, SHOTS, Fold, Labelled
-from fsl_core.model.held_out import HeldOut, choose_held_out
+from fsl_core.model.gallery import Gallery, Role
 from fsl_core.model.model import Model
 from fsl_core.runs.context import Run
 from fsl_core.training.freezing import make_encoder
 
 MAX_TASKS, MAX_UNCACHED_TASKS, MAX_CLASSES = 200, 10, 40
+MAX_NUMBERS, MAX_IN_CLASS = 2**21, 20
+"""Of the held-out features that a model keeps, to measure what old classes lose to new ones."""
 NO_VALIDATION_CLASSES = (
     "The run had no validation classes to spare, so the calibration of added classes is rough."
 )
@@ -49,21 +53,28 @@ def _calibrate(run: Run, model: Model, novel: Images | None) -> Model:
             return Labelled(encoder.features(images), images.labels).take(index)
         return Labelled(encoder.features(images.take(index)), images.labels[index])
 
+    def keep(features: Tensor, labels: Indices, classes: tuple[str, ...], role: Role) -> Gallery:
+        order = np.argsort(labels, kind="stable")
+        return (
+            Gallery.of_rows(features, (classes[each] for each in labels))
+            .take(order)
+            .with_role(role)
+        )
+
+    examples = Gallery()
     if novel:
-        features = model.encoder.features(novel)
-        places = (np.flatnonzero(novel.labels == label) for label in range(len(novel.classes)))
-        shots = [features[model.runtime.tensor(each)] for each in places]
-        model = replace(model, shots=dict(zip(model.novel_classes, shots, strict=True)))
+        examples = keep(model.encoder.features(novel), novel.labels, model.novel_classes, Role.SHOT)
 
     old, caveats = None, []
     seen = data.get("seen_val", data["train"])
     if method.tags.generalized:
         shape = method.backbone.output_shape(method.encode)
-        old = labelled(seen, choose_held_out(seen.labels, shape))
-        labels = model.runtime.tensor(old.labels)
-        handicap = torch.zeros(len(labels), device=labels.device)
-        model = replace(model, probes=HeldOut(old.features, labels, handicap))
+        old = labelled(seen, _choose_held_out(seen.labels, shape))
+        examples = examples.joined(
+            keep(old.features, old.labels, model.seen_classes, Role.HELD_OUT)
+        )
         caveats += [] if "seen_val" in data else [NO_VALIDATION_IMAGES]
+    model = replace(model, examples=examples)
 
     most = MAX_TASKS if method.tags.cacheable else MAX_UNCACHED_TASKS
     if not (tasks := min(settings.calibration_tasks, most)):
@@ -72,7 +83,13 @@ def _calibrate(run: Run, model: Model, novel: Images | None) -> Model:
     caveats += [NO_VALIDATION_CLASSES] if pretend and old else []
     source = data["val"] if not pretend else seen if seen.counts.min() > 1 else data["train"]
     fold = Fold(method, labelled(source, _some_classes(source)), old, pretend)
-    return replace(model, calibration=fit_calibration([fold], tasks, " ".join(caveats)))
+    return replace(model, calibration=fit_calibration(fold, tasks, " ".join(caveats)))
+
+
+def _choose_held_out(labels: Indices, feature_shape: Sequence[int]) -> Indices:
+    """Choose the images to keep: the first of each class, within 8 MB if one of each fits."""
+    affordable = MAX_NUMBERS // (math.prod(feature_shape) * len(np.unique(labels)))
+    return np.flatnonzero(rank_in_class(labels) < min(max(affordable, 1), MAX_IN_CLASS))
 
 
 def _some_classes(images: Images) -> Indices:

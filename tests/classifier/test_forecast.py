@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from fsl_core import Model, UserError, assess, fit, old_accuracy
+from fsl_core import Model, UserError, assess, fit, old_accuracy, run
 from fsl_core.classifier.additions import forecast_additions
 from fsl_core.classifier.fit_features import fit_features
 from fsl_core.model.bursts import find_scenes
@@ -220,3 +220,23 @@ def test_a_group_column_is_the_labels_only_if_there_is_no_other(header, classes)
 
 def test_wilsons_interval():
     assert wilson(80, 100) == pytest.approx((71.1, 86.7), abs=0.05)
+
+
+def test_a_run_holds_a_group_out_whole(tiny_recipe):
+    names = [f"class{label}" for label in range(16)]
+    write_classes(Path("in"), dict.fromkeys(names, 12))
+    write_manifest("all.csv", list_rows(range(12), lambda c, n: f"{c} {n % 6}", names))
+    settings = ["dataset.root=all.csv", "stages.meta.sampler.ways=3", "evaluate.ways=2"]
+    data = run(tiny_recipe, settings, out="run", smoke=True).data.splits.named()
+    train, val, test = (
+        {data[name].source.group(row) for row in data[name].rows}
+        for name in ("train", "seen_val", "seen_test")
+    )
+    assert val and test and not (train & val or train & test or val & test)
+
+
+def test_a_class_that_has_one_of_the_days_is_left_untested():
+    features = photos(1, 12)[:3]
+    model = fit_classes(features, [*"abc" * 8, *"a" * 12])
+    assert [each.tested for each in model.forecast.classes.values()] == [12, 12, 0]
+    assert model.forecast.mean_recall > 80 and model.calibration.seen < 1e4

@@ -1,8 +1,5 @@
 """Centred cosine: a baseline with no meta-training, after SimpleShot (Wang et al. 2019)."""
 
-import copy
-from typing import Self
-
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt
 from torch import Tensor
@@ -93,22 +90,6 @@ class CentredCosine(CentredFeatures):
 
     def score_seen(self, state: Tensor, query: Tensor) -> Tensor:
         return self.score(self.seen_means, query)
-
-    def restrict(self, features: Tensor) -> tuple[Self, Tensor]:
-        """Return a method and features [M,R] that score any task of `features` [M,D] the same.
-
-        They are quicker for many tasks: each row is transformed once and, where rows are few,
-        written in a basis of all the vectors that a score involves.
-        """
-        quick = copy.deepcopy(self, {id(self.backbone): self.backbone})
-        features = self.transform(features)
-        quick.transform = lambda features: features  # type: ignore[method-assign]
-        axes = self.axes if self.options.prior else features[:0].T
-        if len(vectors := torch.cat([features, self.seen_means, axes.T])) >= self.width:
-            return quick, features
-        basis = torch.linalg.qr(vectors.T.cpu()).Q.to(features.device)
-        quick.seen_means, quick.axes = self.seen_means @ basis, basis.T @ axes
-        return quick, features @ basis
 
     @torch.enable_grad()
     def _refined(self, features: Tensor, labels: Tensor) -> Tensor:

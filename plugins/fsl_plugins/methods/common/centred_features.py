@@ -1,6 +1,5 @@
 """Features that are normalised, centred and normalised again (SimpleShot, Wang et al. 2019)."""
 
-from functools import lru_cache
 from typing import Any, ClassVar
 
 import torch
@@ -112,7 +111,7 @@ def principal_axes(vectors: Tensor) -> tuple[Tensor, Tensor]:
         variances = F.pad(lengths.square(), (0, len(rows) - len(lengths)))
         axes = rows.T.contiguous()
     else:
-        variances, axes = _eigh((exact.T @ exact).numpy().tobytes(), exact.shape[1])
+        variances, axes = torch.linalg.eigh(exact.T @ exact)
     return variances.clamp(min=0) / variances.mean().clamp(min=1e-12), axes
 
 
@@ -123,10 +122,3 @@ def spanned_axes(vectors: Tensor) -> tuple[Tensor, Tensor]:
     spanned = variances > 1e-10 * variances.max().clamp(min=1e-12)
     variances, mixtures = variances[spanned], mixtures[:, spanned]
     return variances * exact.shape[1] / variances.sum(), exact.T @ (mixtures * variances.rsqrt())
-
-
-@lru_cache(5)
-def _eigh(matrix: bytes, side: int) -> tuple[Tensor, Tensor]:
-    """Remembered, since `fsl fit` tries several shrinkages on each of five folds."""
-    values = torch.frombuffer(bytearray(matrix), dtype=torch.float64)
-    return tuple(torch.linalg.eigh(values.view(side, side)))

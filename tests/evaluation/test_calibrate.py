@@ -30,9 +30,7 @@ def test_probabilities_are_calibrated_for_each_count_of_images(name, options, al
     method.prepare(lambda _: (train.features, torch.from_numpy(train.labels)))
     fold = Fold(method, labelled(features[SEEN:100]), labelled(features[:SEEN, 50:]))
     seen = tuple(map(str, range(SEEN)))
-    model = Model(
-        None, method, Runtime.choose("cpu"), seen, calibration=fit_calibration([fold], 200)
-    )
+    model = Model(None, method, Runtime.choose("cpu"), seen, calibration=fit_calibration(fold, 200))
 
     counts, claimed, right = [1, 1, 3, 3, 15], [], []
     for group in np.arange(100, 600).reshape(-1, 5):
