@@ -37,14 +37,14 @@ def tabulate_rows(
 def tabulate_overview(
     overview: Overview, summary: Summary, title: str = "", differences: bool = False
 ) -> Table:
-    """Lay out a line for each method. Without a `title`, the headings name the settings."""
+    """Lay out a line for each method. The headings name any setting that `title` isn't."""
     lines = list(overview.lines)
     facts = [overview.describe(line) for line in lines]
     columns = [["", *lines], *([name, *(each[name] for each in facts)] for name in facts[0])]
     for data, result in overview.columns:
         rows = (overview.find(line, (data, result)) for line in lines)
         cells = [_write_cells(summary[row.label, result.key] if row else None) for row in rows]
-        above = [each for each in (data, "" if title else result.group) if each]
+        above = [each for each in (data, result.group) if each not in ("", title)]
         for name in ("value", "diff", "p") if differences else ("value",):
             heading = "\n".join([*above, result.name if name == "value" else name])
             columns.append([heading, *(each.get(name, "") for each in cells)])

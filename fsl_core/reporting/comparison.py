@@ -139,7 +139,8 @@ class Comparison:
 
         Returns:
             A table for each setting, such as `test/5w1s`, or several if it has more metrics.
-            With several data sets, tables of them all come before each one's own.
+            With several data sets, one table of them all comes first, or with `across` one for
+            each setting.
         """
         settings, step = defaultdict(list), across or len(self.shown)
         for each in self._overview(self.shown).results:
@@ -150,8 +151,11 @@ class Comparison:
             for start in range(0, len(results), step)
         ]
         tables = []
-        for setting, results in parts if len(self._groups) > 1 else ():
-            tables.append(tabulate_overview(Overview(self._groups, results), self._lines, setting))
+        if len(self._groups) > 1:
+            whole = {"All data sets": self._overview(self.shown).results}
+            for title, results in (settings if across else whole).items():
+                overview = Overview(self._groups, results)
+                tables.append(tabulate_overview(overview, self._lines, title))
         for data, rows in self._groups.items():
             for setting, results in parts:
                 title = f"{data}, {setting}" if data else setting

@@ -141,7 +141,7 @@ def test_several_data_sets_make_one_table_with_mean_ranks(made_up, label):
     assert [each["diff"] for each in comparison.summary][3:] == pytest.approx([None, 20, 10])
     assert not any("differ in data" in note for note in comparison.notes)
     assert [table.title for table in comparison.tables()] == [
-        "test/3w1s",
+        "All data sets",
         "near, test/3w1s",
         "far, test/3w1s",
     ]
