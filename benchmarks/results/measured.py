@@ -57,7 +57,7 @@ def record(folder: Path) -> None:
                 "seeds": [each.about["seed"] for each in row.records],
                 "trials": row.trials,
                 "tasks": about["protocol"]["tasks"],
-                "draws": about["protocol"]["draws"],
+                "draws": max(map(len, row.first.results.values.values())),
                 "metrics": {
                     line["metric"]: _figures(line) for line in lines if line["name"] == row.label
                 },

@@ -35,7 +35,6 @@ def plan_searches(
     Returns:
         The searches, with no trial yet.
     """
-
     listings = Listings()
 
     def plan(label: str) -> Search:
@@ -91,6 +90,9 @@ def _move_to_validation(recipe: Recipe, listings: Listings) -> dict[str, Any]:
 def _choose_space(search: Search, recipe: Recipe, given: Space) -> Space:
     """Take the part of `given` that bears on a recipe, or else its method's, and try its ends."""
     space = {name: values for name, values in given.items() if _has_effect(name, recipe)}
+    axes = {name.strip() for axis in search.point.places for name in axis.split(",")}
+    if both := axes.intersection(given):
+        raise UserError(f"{min(both)} is both an axis of the grid and a --space. Drop one.")
     if not given:
         declared = _read_declared(recipe).items()
         space = {name: values for name, values in declared if name not in search.point.fixed}

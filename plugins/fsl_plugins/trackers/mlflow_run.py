@@ -195,7 +195,8 @@ def _abbreviate(name: str) -> str:
     """
     if len(name) <= PLOTTED_LENGTH:
         return name
-    words, room = re.findall(r"[^\W_]+", name), PLOTTED_LENGTH - 3
+    values = re.sub(r"[\w.]+=", "", name)  # of a label such as `castle, shots=1`
+    words, room = re.findall(r"[^\W_]+", values), PLOTTED_LENGTH - 3
     while sum(map(len, words)) > room:
         longest = max(range(len(words)), key=lambda at: (len(words[at]), at))
         words[longest] = words[longest][:-1]

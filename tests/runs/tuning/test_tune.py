@@ -281,6 +281,7 @@ def test_a_builtin_methods_space_is_valid_and_has_the_rate_if_it_trains(tiny_rec
         (["--space", "stages.meta.steps={low: 1.5, high: 4}"], "needs whole numbers"),
         (["--space", "evaluate.seed=[1,2]"], "evaluate.seed can't be tuned"),
         (["--space", f"{LR}=[1,2]", "method=mc_knn"], "has no effect"),
+        (["--space", f"{LR}=[1,2]", "--grid", f"{LR}=1,2"], "both an axis of the grid and"),
         (["method=mc_knn"], "nothing to tune"),
         (["--metric", "hmm"], "Did you mean hm?"),
         (["--metric", "val/3w9s/hm"], "Did you mean val/3w1s/hm?"),
