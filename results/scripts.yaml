@@ -185,3 +185,28 @@ dictionary:
     | CIFAR-FS | small | 0.11% | 100.0% | 127.9 | 68.0 |
     | | large | 67% | 100.0% | 1.0 | 62.9 |
     | | fast | 101% | 100.0% | 1.0 | 61.8 |
+
+seeds:
+  command: |
+    fsl sweep quickstart tracker=none evaluate.ways=5 --seeds 0,1,2,3,4,5,6,7,8,9,10,11 --out twelve
+    python benchmarks/seeds.py twelve
+  hardware: AMD EPYC, 1 thread, bfloat16
+  table: |
+    | Result | Seed sd | Of 9,240 intervals, those without 0 | Over tasks alone |
+    |---|---|---|---|
+    | `test/5w1s/u_to_u` | 0.51 | 3.9% | 72.0% |
+    | `test/5w1s/hm` | 0.78 | 1.4% | 85.9% |
+    | `test/5w1s/hm_calibrated` | 0.68 | 2.6% | 84.6% |
+    | `test/5w5s/u_to_u` | 0.27 | 3.2% | 72.5% |
+    | `test/5w5s/hm` | 0.56 | 5.0% | 86.6% |
+    | `test/5w5s/hm_calibrated` | 0.53 | 4.3% | 85.5% |
+
+tuning:
+  command: |
+    fsl tune castle_table1 backbone.weights=resnet12-mini.safetensors stages.pretrain.steps=0 evaluate.shots=1 stages.meta.sampler.shots=1 --only dfsl --trials 12
+  hardware: AMD EPYC, 1 thread, bfloat16, where it took 15 CPU minutes once the features were cached
+  table: |
+    | Trial | Learning rate | HM cal. | HM | U→U |
+    |---|---|---|---|---|
+    | the recipe's own | 0.0001 | 49.9 | 42.2 | 57.9 |
+    | the best | 0.249 | 54.1 | 53.3 | 59.7 |
