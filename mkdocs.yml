@@ -39,7 +39,7 @@ plugins:
 
 nav:
   - Start: [index.md, concepts.md, CHANGELOG.md]
-  - Your photos: [photos/classifier.md, photos/data.md, photos/export.md]
+  - Your photos: [photos/labelling.md, photos/classifier.md, photos/data.md, photos/export.md]
   - Research:
       - research/recipes.md
       - research/data.md
@@ -71,6 +71,7 @@ nav:
       - CIFAR-100 in sessions: results/sessions.md
       - Photos: results/photos.md
       - Comparisons: results/comparisons.md
+      - Labelling and shipping: results/labelling.md
       - Speed: results/speed.md
       - Reading data: results/data.md
   - Contribute: [CONTRIBUTING.md, architecture.md]

@@ -8,6 +8,7 @@ from .classifier.export.agreement import Agreement as Agreement
 from .classifier.export.mlflow_model import export_mlflow as export_mlflow
 from .classifier.export.onnx_file import export_onnx as export_onnx
 from .classifier.fit import Fit as Fit, fit as fit
+from .classifier.suggestions import Suggestion as Suggestion, suggest as suggest
 from .classifier.suspects import suspects as suspects
 from .components.choice import Choice as Choice, named as named
 from .components.component import Callback as Callback, Component as Component, Tracker as Tracker

@@ -210,3 +210,63 @@ tuning:
     |---|---|---|---|---|
     | the recipe's own | 0.0001 | 49.9 | 42.2 | 57.9 |
     | the best | 0.249 | 54.1 | 53.3 | 59.7 |
+
+suggest:
+  command: |
+    python benchmarks/labelling.py suggest
+  hardware: AMD EPYC, 1 thread, features in bfloat16
+  table: |
+    | Folder | 2 labels a class | 5 labels a class | Later rounds | Forecast at 5 |
+    |---|---|---|---|---|
+    | steel, as it is | 94.4 / 81.2 (+13.2 ± 2.9) | 98.7 / 94.8 (+3.9 ± 1.1) | +1.6 ± 0.3 | 85.8 |
+    | steel, uneven | 88.4 / 68.9 (+19.5 ± 3.9) | 97.3 / 89.5 (+7.8 ± 1.9) | +3.8 ± 1.4 | 85.2 |
+    | tiles, as it is | 18.9 / 24.2 (−5.3 ± 2.4) | 30.2 / 30.0 (+0.2 ± 2.2) | +3.3 ± 2.1 | 25.9 |
+    | tiles, uneven | 25.0 / 25.2 (−0.2 ± 2.2) | 34.2 / 31.3 (+2.9 ± 2.6) | +6.0 ± 2.2 | 25.6 |
+    | grocery, as it is | 58.4 / 53.3 (+5.1 ± 1.3) | 68.1 / 65.4 (+2.7 ± 1.3) | +3.2 ± 1.1 | 59.0 |
+    | grocery, uneven | 56.0 / 48.2 (+7.8 ± 1.5) | 65.0 / 63.2 (+1.8 ± 0.9) | +1.7 ± 0.9 | 62.1 |
+    | CIFAR-100, as it is | 71.2 / 59.1 (+12.2 ± 1.9) | 75.7 / 75.3 (+0.4 ± 1.4) | −1.2 ± 0.8 | 59.4 |
+    | CIFAR-100, uneven | 62.4 / 54.0 (+8.4 ± 3.2) | 73.7 / 71.9 (+1.8 ± 0.9) | +2.3 ± 1.4 | 69.4 |
+
+suggest_new_class:
+  command: |
+    python benchmarks/labelling.py suggest
+  hardware: AMD EPYC, 1 thread, features in bfloat16
+  table: |
+    | | Steel | Tiles | Grocery, 81 classes | CIFAR-100, 60 classes |
+    |---|---|---|---|---|
+    | Suggested | 92.5 | 45 | 20 | 37.5 |
+    | Random | 17.5 | 17.5 | 5 | 10 |
+
+label_refit:
+  command: |
+    python benchmarks/labelling.py refit
+  hardware: AMD EPYC, 1 thread of a busy machine, float32
+  table: |
+    | Labelled photos | Classes | Median | Longest |
+    |---|---|---|---|
+    | 50 | 36 | 0.21 | 0.25 |
+    | 500 | 137 | 0.56 | 0.75 |
+    | 2500 | 141 | 0.74 | 0.91 |
+    | 4950 | 141 | 0.74 | 0.85 |
+
+photo_cache:
+  command: |
+    python benchmarks/labelling.py cache
+  hardware: AMD EPYC, 1 thread of a busy machine, float32
+  table: |
+    | Command | Seconds | Share of the first |
+    |---|---|---|
+    | first `fit` | 233.0 | |
+    | then `fit` | 15.4 | 0.07 |
+    | then `test` | 10.7 | 0.05 |
+    | then `predict` | 11.2 | 0.05 |
+
+int8:
+  command: |
+    python benchmarks/labelling.py int8
+  hardware: AMD EPYC, onnxruntime 1.32
+  table: |
+    | Model | File, of the float32 weights, in MB | Answers changed | Largest change of a probability, in points |
+    |---|---|---|---|
+    | steel, 6 classes | 22.5 of 86.5 | 0 of 150 | 5.1 |
+    | grocery, 12 classes | 22.6 of 86.5 | 0 of 150 | 5.6 |

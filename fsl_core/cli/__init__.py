@@ -13,7 +13,16 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from fsl_core.allocator import keep_freed_memory
-from fsl_core.cli import cache, classifier, components, data, experiments, serving, sweeps
+from fsl_core.cli import (
+    cache,
+    classifier,
+    components,
+    data,
+    experiments,
+    labelling,
+    serving,
+    sweeps,
+)
 from fsl_core.console import error
 from fsl_core.errors import RunError, UserError
 from fsl_core.version import VERSION
@@ -28,7 +37,7 @@ app = Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _module in (classifier, serving, experiments, sweeps, components):
+for _module in (labelling, classifier, serving, experiments, sweeps, components):
     app.add_typer(_module.app)
 app.add_typer(data.app, name="data")
 app.add_typer(cache.app, name="cache")

@@ -26,6 +26,24 @@ SmokeOption = Annotated[
 StagesOption = Annotated[
     Path | None, Option(help="A folder that keeps trained stages, to share with other commands.")
 ]
+BackboneOption = Annotated[
+    str | None,
+    Option(metavar="NAME", help="A timm or Hugging Face model, such as resnet18.a1_in1k."),
+]
+SizeOption = Annotated[int | None, Option(help="The side of its input, in pixels.")]
+WeightsOption = Annotated[
+    Path | None, Option(metavar="FILE", help="Its checkpoint, in place of a download.")
+]
+SquareOption = Annotated[
+    Literal["crop", "stretch", "pad"] | None, Option(help="How an oblong image is made square.")
+]
+BackgroundOption = Annotated[
+    str | None, Option(metavar="COLOUR", help="Behind transparency, and in the padding.")
+]
+ValueRangeOption = Annotated[
+    tuple[float, float] | None,
+    Option(metavar="BLACK WHITE", help="For images of over 8 bits a value."),
+]
 TrustOption = Annotated[
     bool, Option("--trust-code", help="Run its plugin files, though you have never run them.")
 ]

@@ -10,7 +10,7 @@ nbformat, nbclient = pytest.importorskip("nbformat"), pytest.importorskip("nbcli
 FOLDER = Path(__file__).parents[2] / "notebooks"
 SMALL = {
     "new_method": ("STEPS, TASKS, TRIALS = 10, 20, 2", "paired task by task"),
-    "your_photos": ("BACKBONE = 'resnet18.a1_in1k'", "Old classes"),
+    "your_photos": ("BACKBONE, ROUND, TESTED = 'resnet18.a1_in1k', 8, 8", "int8 changed"),
 }
 
 

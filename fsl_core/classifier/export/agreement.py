@@ -38,9 +38,11 @@ class Reference:
     def of(cls, model: Model, photos: Pictures) -> Self:
         """Answer the photos. Unreadable ones are refused together."""
         given, errors = list(named_images(photos)), list[UserError]()
+        if not given:
+            raise UserError("there are no photos to compare answers on.")
         found = embed_all(given, len(given), model.encoder, errors.append)
-        if errors or not given:
-            raise UserError(*map(str, errors or ["there are no photos to compare answers on."]))
+        if errors:
+            raise UserError(*map(str, errors))
         images = [(name, raw) for name, raw in given if not isinstance(raw, UserError)]
         return cls(model, images, model.classifier.probabilities(found.features).cpu().numpy())
 
