@@ -1,4 +1,4 @@
-"""How `fsl fit` grows with its photos, and `fsl add` with its classes.
+"""How `fsl fit` grows with its photos, and `fsl add` with its model and its classes.
 
     OMP_NUM_THREADS=1 python benchmarks/fit_scale.py
 
@@ -32,12 +32,12 @@ def main(folder: Path) -> None:
         photos = write_folders(folder / f"photos{count}", 100, count // 100, SIDE)
         options = "--out", folder / f"model{count}", "--backbone", "conv4", "--size", SIDE
         measured(f"`fit`, {count:,} photos", "fit", photos, *options)
-    for count in (1250, 2500, 5000):
-        photos = write_folders(folder / f"classes{count}", count, 3, SIDE)
+    for count, had in ((1, 100_000), (5000, 10_000)):
+        photos = write_folders(folder / f"classes{count}", count, 3, SIDE, seed=1)
         for each in list(photos.iterdir()):
             each.rename(each.with_name(f"new{each.name}"))
-        out = "--out", folder / f"larger{count}"
-        measured(f"`add`, {count:,} classes of 3", "add", folder / "model10000", photos, *out)
+        title, out = f"`add`, {count:,} × 3 photos to {had:,}", folder / f"larger{count}"
+        measured(title, "add", folder / f"model{had}", photos, "--out", out)
 
 
 if __name__ == "__main__":

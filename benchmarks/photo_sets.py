@@ -2,7 +2,7 @@
 
 FSL_DATA has grocery/{train,val,test}/<class>/, cifar-100/{train,test}/<class>/,
 steel/<class>_<n>.jpg (NEU-DET's IMAGES) and tiles/MT_<class>/Imgs/*.jpg.
-Features are computed once, and kept in FSL_CACHE.
+Features are computed once, in bfloat16 where the hardware has it, and kept in FSL_CACHE.
 """
 
 import os
@@ -16,7 +16,9 @@ import torch
 from fsl_core.classifier.setup import Setup
 from fsl_core.features.encoder import Encoder
 from fsl_core.files import cache_folder
+from fsl_core.model.gallery import TENSORS, Gallery
 from fsl_core.model.photos import embed_photos, list_photos
+from fsl_core.model.training_copies import find_training_copies
 from fsl_core.weights import read_weights, save_weights
 
 ROOT = Path(os.environ.get("FSL_DATA", "data"))
@@ -97,17 +99,37 @@ class Part:
 
 
 @cache
-def load_part(name: str, part: str, backbone: str = DINO) -> Part:
+def embed_part(name: str, part: str, backbone: str) -> Gallery:
     photos = list_photos({label: own[PARTS.index(part)] for label, own in SETS[name]()})
     path = cache_folder("benchmarks") / f"{Path(backbone).name}-{name}-{part}.safetensors"
     if not path.exists():
         own = Setup.of(backbone)
-        features = embed_photos(photos, Encoder(own.encoder.method, own.runtime)).features
-        save_weights(path, {"features": features.cpu()})
-    paths = groups = [photos.source.name(row) for row in range(len(photos))]
+        found = embed_photos(photos, Encoder(own.encoder.method, own.runtime))
+        save_weights(path, {each: getattr(found, each).cpu() for each in TENSORS[:3]})
+    paths = tuple(map(photos.source.name, range(len(photos))))
+    labels = tuple(photos.classes[label] for label in photos.labels)
+    return Gallery(labels=labels, names=paths, **read_weights(path))
+
+
+@cache
+def load_part(name: str, part: str, backbone: str = DINO) -> Part:
+    photos = embed_part(name, part, backbone)
+    paths = groups = photos.names
     if name == "tiles":
         every = [tile for each in (ROOT / name).glob("MT_*") for tile in group_by_tile(each)]
         first = {str(path): str(tile[0]) for tile in every for path in tile}
         groups = [first[each] for each in paths]
-    labels = np.array(photos.classes)[photos.labels]
-    return Part(read_weights(path)["features"], labels, np.array(paths), np.array(groups))
+    return Part(photos.features, np.array(photos.labels), np.array(paths), np.array(groups))
+
+
+@cache
+def load_gallery(name: str, part: str, backbone: str = DINO) -> Gallery:
+    """Each tile is a group. One that was photographed twice counts for training alone."""
+    photos = embed_part(name, part, backbone)
+    if name != "tiles":
+        return photos
+    photos = photos.with_groups(load_part(name, part, backbone).groups)
+    if part == "train":
+        return photos
+    copies = find_training_copies(photos, embed_part(name, "train", backbone))
+    return photos.where(~torch.isin(photos.groups, photos.groups[copies]))

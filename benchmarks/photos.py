@@ -1,246 +1,263 @@
-"""What `fit`, `add`, `predict` and `suspects` achieve on shop photos and on CIFAR-100.
+"""What `fit`, `add`, `predict` and `suspects` achieve on four sets of real photos.
 
-    python benchmarks/photos.py backbones   on validation photos: chose the default backbone
-    python benchmarks/photos.py bursts      on validation photos: chose what counts as a burst
-    python benchmarks/photos.py familiarity on validation photos: chose the second score's part
+    python benchmarks/photos.py settings      on validation photos: chose the constants
+    python benchmarks/photos.py familiarity   on validation photos: chose the second score's part
+    python benchmarks/photos.py backbones     on validation photos
     python benchmarks/photos.py accuracy [--split val]
 
-They read FSL_DATA/grocery/{train,val,test}/<class>/ and FSL_DATA/cifar-100/{train,test}/<class>/.
-A class has 15 random training photos. CIFAR-100 gives 50 classes, and 12 more training images of
-each are its validation photos. Features are kept in FSL_CACHE.
+photo_sets.py has the sets and their parts. A draw takes up to 40 classes of a set, and random
+training photos of each. Figures are mean recalls over classes, in percent.
 """
 
 import argparse
-import os
-import time
+import warnings
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache, partial
 from itertools import product
-from pathlib import Path
-from statistics import harmonic_mean
+from unittest.mock import patch
 
 import numpy as np
 import torch
+from photo_sets import DINO, RESNET, SETS, load_gallery
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
-from fsl_core import ClassCounts, Model, suspects
-from fsl_core.classifier.bursts import find_bursts
-from fsl_core.classifier.cross_validation import CrossValidation, make_fitter
+from fsl_core import Model, old_accuracy, suspects
+from fsl_core.classifier.additions import forecast_additions
 from fsl_core.classifier.fit_features import fit_features
-from fsl_core.classifier.setup import Setup
-from fsl_core.evaluation.fold import Labelled, seen_scores
-from fsl_core.features.encoder import Encoder
-from fsl_core.files import cache_folder
 from fsl_core.model.calibration import evidence, low_runner_up
-from fsl_core.model.photos import embed_photos, list_photos
-from fsl_core.weights import read_weights, save_weights
+from fsl_core.model.changes import add_photos
+from fsl_core.model.fitting import fit_gallery
+from fsl_core.model.gallery import Gallery
 
-ROOT = Path(os.environ.get("FSL_DATA", "data"))
-DINO, RESNET = "facebook/dinov2-small", "resnet18.a1_in1k"
-PHOTOS, ADDED, SHOTS, FLIPPED = 15, 10, 3, 0.05
-OLD = {"grocery": 50, "cifar-100": 40}
-PARTS = {
-    "grocery": {"train": ("train", 0, PHOTOS), "val": ("val", 0, 99), "test": ("test", 0, 12)},
-    "cifar-100": {
-        "train": ("train", 0, PHOTOS),
-        "val": ("train", PHOTOS, 27),
-        "test": ("test", 0, 20),
-    },
+MAX_CLASSES, FLIPPED = 40, 0.05
+CASES = {
+    "even": lambda count: [10] * count,
+    "uneven": lambda count: np.geomspace(20, 2, count).round().astype(int),
+    "added": lambda count: [15] * (count - round(count / 6)) + [3] * round(count / 6),
 }
-POOLINGS = {"token": slice(384), "mean": slice(384, None), "both": slice(None)}
-Features = dict[str, torch.Tensor]
-setup = cache(Setup.of)
+"""Each class's photos. In `added`, the classes of 3 come through `add`."""
+HEAD_OPTIONS = {"power": (0.5, 1), "shrinkage": (0.4, 0.8), "allowance": (0, 0.1, 0.4)}
+CONSTANTS = {
+    "fsl_plugins.methods.whitened_means.HALF_WEIGHT": (0, 8),
+    "fsl_core.model.folds.BURST_CORRELATION": (0, 1),
+    "fsl_core.model.bursts.BURST_DISTANCE": (0, 0.55, 0.75),
+    "fsl_core.model.bursts.KNOWN_DISCOUNT": (0, 1),
+    "fsl_core.model.bursts.SAME_SCENE": (0.8,),
+    "fsl_core.model.forecast.LEARNING_RATE": (0, 3),
+    "fsl_core.model.forecast.LUCKY_GROUPS": (0.01, 30),
+    "fsl_core.model.forecast.FOLD_WORTH": (1,),
+}
 
 
-@cache
-def features(backbone: str, data: str, part: str, pooling: str = "token") -> Features:
-    folder, start, end = PARTS[data][part]
-    classes = sorted((ROOT / data / folder).iterdir())
-    if data == "cifar-100":
-        classes = [classes[i] for i in np.random.default_rng(0).permutation(100)[:50]]
-    photos = list_photos(
-        {each.name: shuffled(sorted(each.iterdir()))[start:end] for each in classes}
+def draw_photos(name, sizes, seed, backbone=DINO, grouped=False) -> list[Gallery]:
+    """Draw each class's training photos. `sizes` gives their numbers, from that of the classes."""
+    pool, random = load_gallery(name, "train", backbone), np.random.default_rng(seed)
+    pool = pool if grouped else pool.with_groups([""] * len(pool))
+    classes, labels = (
+        random.permutation(sorted(set(pool.labels)))[:MAX_CLASSES],
+        np.array(pool.labels),
     )
-    path = cache_folder("benchmarks") / f"{Path(backbone).name}-{data}-{part}.safetensors"
-    if not path.exists():
-        own = setup(backbone)
-        network = own.backbone
-        if backbone == DINO:
-            network = own.candidates[0].backbone.changed(pooling="both").build(network.preprocess)
-            network.load_state_dict(own.backbone.state_dict())
-        method = own.runtime.place(own.candidates[0].method.build(network, ClassCounts(1))).eval()
-        save_weights(
-            path, {"features": embed_photos(photos, Encoder(method, own.runtime)).features.cpu()}
-        )
-    found = read_weights(path)["features"][:, POOLINGS[pooling if backbone == DINO else "both"]]
-    return dict(zip(photos.classes, found.split(photos.counts.tolist()), strict=True))
+    drawn = zip(classes, sizes(len(classes)), strict=False)
+    return [pool.take(random.permutation(np.flatnonzero(labels == c))[:n]) for c, n in drawn]
 
 
-def shuffled(items: list, seed: int = 0) -> list:
-    return [items[index] for index in np.random.default_rng(seed).permutation(len(items))]
+def join(parts: list[Gallery]) -> Gallery:
+    return parts[0] if len(parts) == 1 else parts[0].joined(join(parts[1:]))
 
 
-def labelled(by_class: Features, classes: list[str]) -> Labelled:
-    have = [(label, by_class[name]) for label, name in enumerate(classes) if name in by_class]
-    labels = np.concatenate([np.full(len(each), label) for label, each in have])
-    return Labelled(torch.cat([each for _, each in have]), labels)
+def fit_photos(photos: Gallery, **options) -> Model:
+    blank = fit_features(photos.features[:1], photos.labels[:1])
+    architecture = blank.architecture.changed(method=blank.architecture.method.changed(**options))
+    return fit_gallery(replace(blank, architecture=architecture, examples=photos))
 
 
-def right(model: Model, data: Labelled, classes: list[str]) -> np.ndarray:
-    answers = model.classifier.probabilities(data.features).argmax(1).numpy()
-    return np.array(model.classes)[answers] == np.array(classes)[data.labels]
+def keep(photos: Gallery, classes) -> Gallery:
+    return photos.without(set(photos.labels) - set(classes))
 
 
-def first_method(backbone: str, data: Labelled):
-    own = setup(backbone)
-    own.backbone.dim = data.features.shape[1]
-    return make_fitter(own.candidates[0], own.backbone)(data)
+def find_right(model: Model, photos: Gallery) -> np.ndarray:
+    answers = model.classifier.probabilities(photos.features).argmax(1).numpy()
+    return answers == photos.places(model.classes)
 
 
-def percent(scores: torch.Tensor, labels: np.ndarray) -> float:
-    return 100 * float(np.mean(scores.argmax(1).numpy() == labels))
+def find_recalls(model: Model, photos: Gallery) -> dict[str, float]:
+    right, labels = find_right(model, photos), np.array(photos.labels)
+    return {name: 100 * right[labels == name].mean() for name in model.classes}
 
 
-def compare_backbones() -> None:
-    for backbone, pooling in [(RESNET, "both"), *((DINO, each) for each in POOLINGS)]:
-        for data in PARTS:
-            train, val = (features(backbone, data, part, pooling) for part in ("train", "val"))
-            method, tested = (
-                first_method(backbone, labelled(train, [*train])),
-                labelled(val, [*train]),
-            )
-            found = percent(seen_scores(method, tested.features), tested.labels)
-            print(f"{backbone}, {pooling}, {len(train)} classes of {data}: {found:.1f}")
+def measure(model: Model, tested: Gallery) -> dict[str, float]:
+    truth, forecast = np.mean([*find_recalls(model, tested).values()]), model.forecast
+    return {
+        "fsl": truth,
+        "forecast": forecast.mean_recall,
+        "error": abs(forecast.mean_recall - truth),
+        "width": np.ptp(forecast.range),
+        "in range": 100 * (forecast.range[0] <= truth <= forecast.range[1]),
+    }
 
 
-def compare_bursts() -> None:
-    for backbone, data in ((backbone, data) for backbone in (RESNET, DINO) for data in PARTS):
-        classes = shuffled([*features(backbone, data, "train")])[:50]
-        train, val = (labelled(features(backbone, data, p), classes) for p in ("train", "val"))
-        truth = percent(seen_scores(first_method(backbone, train), val.features), val.labels)
-        print(f"{backbone} on {data}: {truth:.1f} on validation photos")
-        for clear, likely in [(0, 0), (1e-4, 0.1), (1e-3, 0.1), (1e-3, 0.3), (3e-3, 0.1)]:
-            groups = np.arange(len(train.labels))
-            groups = (
-                find_bursts(train.features, train.labels, groups, clear, likely)
-                if clear
-                else groups
-            )
-            validation = CrossValidation(replace(train, groups=groups))
-            rows, scores = validation.held_out_scores(partial(first_method, backbone), 10)
-            share, found = 1 - len(set(groups)) / len(groups), percent(scores, train.labels[rows])
-            print(f"  clear {clear}, likely {likely}: {found:.1f}, with {share:.0%} in bursts")
+def measure_regression(photos: Gallery, tested: Gallery) -> float:
+    """Balanced, with its strength and its scaling chosen by three folds."""
+    regression = LogisticRegression(max_iter=300, class_weight="balanced")
+    steps = [("unit", Normalizer()), ("scale", StandardScaler()), ("fit", regression)]
+    grid = [{"fit__C": [1, 0.1, 0.01]}, {"scale": ["passthrough"], "fit__C": [1000, 100, 10, 1]}]
+    search = GridSearchCV(Pipeline(steps), grid, scoring="balanced_accuracy", cv=3)
+    with warnings.catch_warnings(action="ignore"):  # of classes with fewer photos than folds
+        search.fit(photos.features.numpy(), photos.labels)
+    return 100 * balanced_accuracy_score(tested.labels, search.predict(tested.features.numpy()))
 
 
-def compare_familiarity(draws: int = 12) -> None:
-    for data in PARTS:
-        train, val = (features(DINO, data, part) for part in ("train", "val"))
-        areas = defaultdict(list)
+def average(rows: list[dict[str, float]]) -> dict[str, float]:
+    return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
+
+
+def show(title: str, rows: list[dict[str, float]]) -> None:
+    print(f"{title}: {', '.join(f'{n} {v:.1f}' for n, v in average(rows).items())}", flush=True)
+
+
+def compare_with_regression(split: str, draws: int) -> None:
+    every = []
+    for (name, grouped), case in product(
+        [*((name, False) for name in SETS), ("tiles", True)], CASES
+    ):
+        rows = []
         for seed in range(draws):
-            names = shuffled([*train], seed)
-            old, tested = names[: OLD[data]], labelled(val, names)
-            scores = seen_scores(first_method(DINO, labelled(train, old)), tested.features)
-            known = tested.labels < len(old)
-            for weight, share in product((0, 0.2, 0.3, 0.4, 0.5, 0.7), (0, 0.25, 0.5)):
+            parts = draw_photos(name, CASES[case], seed, grouped=grouped)
+            first = len(parts) - round(len(parts) / 6) * (case == "added")
+            model = fit_photos(join(parts[:first]))
+            model = add_photos(model, join(parts[first:])) if parts[first:] else model
+            tested = keep(load_gallery(name, split), model.classes)
+            rows.append(
+                measure(model, tested) | {"regression": measure_regression(join(parts), tested)}
+            )
+        show(f"{name}{', with groups' * grouped}, {case}", rows)
+        every += [] if grouped else rows
+    show("all but those with groups", every)
+
+
+def grow_steel(split: str, draws: int, shots: int) -> None:
+    """Three classes of 10 photos, and then three of `shots`, one at a time."""
+    tested, ends, steps = load_gallery("steel", split), [], []
+    for seed in range(draws):
+        parts = draw_photos("steel", lambda _: [10] * 3 + [shots] * 3, seed)
+        model = fit_photos(join(parts[:3]))
+        shipped = add_photos(model.without_gallery(), join(parts[3:]))
+        for part in parts[3:]:
+            before, model = model, add_photos(model, part)
+            was, now = (find_recalls(each, tested) for each in (before, model))
+            losses, told = [was[name] - now[name] for name in was], old_accuracy(before, model)
+            steps.append(
+                {
+                    "loss": np.mean(losses),
+                    "forecast": told.before - told.after,
+                    "worst": max(losses),
+                }
+            )
+        without = np.mean([*find_recalls(shipped, tested).values()])
+        ends.append(measure(model, tested) | {"without the gallery": without})
+    show(f"steel, grown by classes of {shots}", ends)
+    show("the old classes, at each addition", steps)
+    print(f"the most that one class lost: {max(each['worst'] for each in steps):.1f}")
+
+
+def try_other_commands(name: str, split: str, seed: int) -> dict[str, float]:
+    parts, asked = draw_photos(name, lambda count: [15] * count, seed), load_gallery(name, split)
+    model = fit_photos(photos := join(parts[:32]))
+    known = asked.places(model.classes) >= 0
+    probabilities, familiarity = model.classifier.answers(asked.features)
+    tested, rejected = asked.where(known), (familiarity < 0.1).numpy()
+    right = find_right(model, tested)
+    found = {
+        "accuracy": 100 * right.mean(),
+        "confidence": 100 * float(probabilities[known].amax(1).mean()),
+        "AUROC of familiarity": 100 * roc_auc_score(known, familiarity),
+        "AUROC of probability": 100 * roc_auc_score(known, probabilities.amax(1)),
+        "known rejected": 100 * rejected[known].mean(),
+        "strangers rejected": 100 * rejected[~known].mean(),
+    }
+
+    larger = add_photos(model, join([each.take(np.arange(3)) for each in parts[32:38]]))
+    added = [
+        each for label, each in find_recalls(larger, asked).items() if label not in model.classes
+    ]
+    found |= {"added from 3": np.mean(added), "its forecast": forecast_additions(model)[1].new}
+
+    wrong = np.flatnonzero(~right)
+    fixes = wrong[np.unique(np.array(tested.labels)[wrong], return_index=True)[1]]
+    after = find_right(add_photos(model, tested.take(fixes)), tested)
+    found["corrections that stay"] = 100 * after[fixes].mean()
+    found["gain on the others"] = 100 * np.delete(after.astype(int) - right, fixes).mean()
+
+    random, labels = np.random.default_rng(seed), photos.places(model.classes)
+    flipped = random.permutation(len(labels))[: round(FLIPPED * len(labels))]
+    labels[flipped] = (labels[flipped] + random.integers(1, 32, len(flipped))) % 32
+    noisy = fit_photos(replace(photos, labels=tuple(model.classes[each] for each in labels)))
+    truly = {photos.names[row] for row in flipped}
+    top = [each.name in truly for each in suspects(noisy)[: len(flipped)]]
+    return found | {"flipped among the top suspects": 100 * sum(top) / len(flipped)}
+
+
+def accuracy(split: str, draws: int) -> None:
+    for shots in (10, 5):
+        grow_steel(split, draws, shots)
+    for name in ("grocery", "cifar-100"):
+        show(name, [try_other_commands(name, split, seed) for seed in range(draws)])
+    compare_with_regression(split, draws)
+
+
+def validate(draws: int, backbone=DINO, names=SETS, **options) -> list[dict[str, float]]:
+    return [
+        measure(
+            fit_photos(join(draw_photos(name, sizes, seed, backbone)), **options),
+            load_gallery(name, "val", backbone),
+        )
+        for name, sizes, seed in product(names, CASES.values(), range(draws))
+    ]
+
+
+def compare_settings(_: str, draws: int) -> None:
+    show("as they are", validate(draws))
+    for name, value in ((name, each) for name, values in HEAD_OPTIONS.items() for each in values):
+        show(f"{name}={value}", validate(draws, **{name: value}))
+    for name, value in ((name, each) for name, values in CONSTANTS.items() for each in values):
+        with patch(name, value):
+            show(f"{name.rpartition('.')[2]}={value}", validate(draws))
+
+
+def compare_backbones(_: str, draws: int) -> None:
+    for backbone, name in product((DINO, RESNET), ("steel", "tiles", "grocery")):
+        show(f"{backbone}, {name}", validate(draws, backbone, [name]))
+
+
+def compare_familiarity(_: str, draws: int) -> None:
+    for name in ("grocery", "cifar-100"):
+        areas, asked = defaultdict(list), load_gallery(name, "val")
+        for seed in range(draws):
+            model = fit_photos(join(draw_photos(name, lambda count: [15] * count, seed)))
+            with torch.no_grad():
+                scores = model.method.score_seen(None, asked.features)
+            known = asked.places(model.classes) >= 0
+            for weight, share in product((0, 0.3, 0.5, 0.7), (0, 0.25, 0.5)):
                 found = evidence(scores, low_runner_up(scores[known], share), weight)
                 areas[weight, share].append(100 * roc_auc_score(known, found))
         for (weight, share), each in areas.items():
-            print(f"{data}, weight {weight}, above quantile {share}: AUROC {np.mean(each):.1f}")
-
-
-def regression(data: Labelled):
-    """Tuned by five folds, and weighted so that a class of three photos has a chance."""
-    steps = (
-        Normalizer(),
-        StandardScaler(),
-        LogisticRegression(max_iter=1000, class_weight="balanced"),
-    )
-    grid = {"logisticregression__C": np.logspace(-4, 2, 7)}
-    return GridSearchCV(make_pipeline(*steps), grid).fit(data.features.numpy(), data.labels)
-
-
-def one_draw(backbone: str, data: str, split: str, seed: int) -> dict[str, float]:
-    train, test = features(backbone, data, "train"), features(backbone, data, split)
-    names = shuffled([*train], seed)
-    old, others = names[: OLD[data]], names[OLD[data] :]
-    learned, tested, started = labelled(train, old), labelled(test, old), time.process_time()
-    fit = fit_features(setup(backbone), learned, old)
-    found = {"fit's CPU seconds": time.process_time() - started}
-    model, (low, high) = fit.model, fit.accuracy_range
-    before = right(model, tested, old)
-    found |= {"forecast": fit.accuracy, "low": low, "high": high, "accuracy": 100 * before.mean()}
-    found["forecast's error"] = abs(found["forecast"] - found["accuracy"])
-    found["range holds"] = 100.0 * (low <= found["accuracy"] <= high)
-
-    strangers = labelled(test, others).features
-    probabilities, familiarity = model.classifier.answers(torch.cat([tested.features, strangers]))
-    known = np.arange(len(familiarity)) < len(tested.labels)
-    found["AUROC of familiarity"] = 100 * roc_auc_score(known, familiarity)
-    found["AUROC of probability"] = 100 * roc_auc_score(known, probabilities.amax(1))
-    for group, rows in {"known": known, "strangers": ~known}.items():
-        found[f"{group} rejected at 0.1"] = 100 * float((familiarity[rows] < 0.1).float().mean())
-
-    wrong = np.flatnonzero(~before)
-    fixes = wrong[np.unique(tested.labels[wrong], return_index=True)[1]]
-    corrected = model.add_features({old[tested.labels[i]]: tested.features[[i]] for i in fixes})
-    after, rest = right(corrected, tested, old), np.delete(np.arange(len(before)), fixes)
-    found["corrections that stay"] = 100 * after[fixes].mean()
-    found["gain on the others"] = 100 * (after[rest].mean() - before[rest].mean())
-
-    started, search = time.process_time(), regression(learned)
-    found["regression's CPU seconds"] = time.process_time() - started
-    found["regression's accuracy"] = 100 * search.score(tested.features.numpy(), tested.labels)
-    shots, every = {name: train[name][:SHOTS] for name in others[:ADDED]}, old + others[:ADDED]
-    more, asked = labelled(train | shots, every), labelled(test, every)
-    peer = search.best_estimator_.fit(more.features.numpy(), more.labels)
-    hits = {
-        "ours": right(model.add_features(shots), asked, every),
-        "ours with favour 1": right(model.add_features(shots, 1), asked, every),
-        "regression": peer.predict(asked.features.numpy()) == asked.labels,
-    }
-    for who, each in hits.items():
-        both = [100 * each[(asked.labels < len(old)) == is_old].mean() for is_old in (True, False)]
-        figures = zip(("old", "added", "harmonic mean"), (*both, harmonic_mean(both)), strict=True)
-        found |= {f"after adding, {who}, {name}": value for name, value in figures}
-
-    random, labels = np.random.default_rng(seed), learned.labels.copy()
-    flipped = random.permutation(len(labels))[: round(FLIPPED * len(labels))]
-    labels[flipped] = (labels[flipped] + random.integers(1, len(old), len(flipped))) % len(old)
-    noisy = fit_features(setup(backbone), replace(learned, labels=labels), old).model
-    truly = {noisy.gallery.names[row] for row in flipped}
-    top = [each.name in truly for each in suspects(noisy)[: len(flipped)]]
-    return found | {f"flipped among the top {len(flipped)} suspects": sum(top)}
-
-
-def accuracy(backbone: str, split: str, draws: int) -> None:
-    for data in PARTS:
-        figures = defaultdict(list)
-        for seed in range(draws):
-            for name, value in one_draw(backbone, data, split, seed).items():
-                figures[name].append(value)
-        print(f"{backbone} on {data}'s {split} photos: the mean, and each draw of the classes")
-        for name, values in figures.items():
-            print(f"  {name}: {np.mean(values):.1f} ({', '.join(f'{v:.1f}' for v in values)})")
+            print(f"{name}, weight {weight}, above quantile {share}: AUROC {np.mean(each):.1f}")
 
 
 if __name__ == "__main__":
-    comparisons = {
-        "backbones": compare_backbones,
-        "bursts": compare_bursts,
+    commands = {
+        "settings": compare_settings,
         "familiarity": compare_familiarity,
+        "backbones": compare_backbones,
+        "accuracy": accuracy,
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=(*comparisons, "accuracy"))
-    parser.add_argument("--backbone", default=DINO)
+    parser.add_argument("what", choices=commands)
     parser.add_argument("--split", choices=("val", "test"), default="test")
-    parser.add_argument("--draws", type=int, default=3)
+    parser.add_argument("--draws", type=int, default=10)
     given = parser.parse_args()
-    if given.what == "accuracy":
-        accuracy(given.backbone, given.split, given.draws)
-    else:
-        comparisons[given.what]()
+    commands[given.what](given.split, given.draws)

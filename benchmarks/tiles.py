@@ -7,23 +7,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from photo_sets import group_by_tile
 
 from fsl_core import fit
 
 MAX_TILES = 16
-MAX_GAP = 400
-"""Between the frame numbers of one tile's exposures."""
-
-
-def group_by_tile(folder):
-    numbered = sorted((int(path.stem.split("_")[-1]), path) for path in folder.glob("Imgs/*.jpg"))
-    tiles, last = [], None
-    for number, path in numbered:
-        if last is None or number - last > MAX_GAP:
-            tiles.append([])
-        tiles[-1].append(path)
-        last = number
-    return tiles
 
 
 def main(root):

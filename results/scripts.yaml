@@ -3,77 +3,67 @@
 photos:
   command: |
     python benchmarks/photos.py accuracy
-  hardware: &xeon Intel Xeon at 2.6 GHz, 1 thread, float32
-  other_settings: &cropped >-
-    centre squares (`--square crop`), where `fit` stretches whole photos, and another random draw of
-    the calibration's tasks than `fit` makes
+  hardware: &features AMD EPYC, 1 thread, with features computed in bfloat16
   table: |
-    | | Grocery, 50 classes | CIFAR-100, 40 classes |
-    |---|---|---|
-    | Forecast, and its range | 82.0, 71 to 92 | 84.1, 79 to 89 |
-    | Accuracy, which was in the range in every draw | 81.8 | 86.1 |
-    | The forecast's largest error | 3.4 | 2.5 |
-    | AUROC for the other classes' photos, by familiarity | 79.0 | 84.4 |
-    | The same by probability | 69.3 | 80.1 |
-    | `--reject 0.1` turns away: known photos / strangers | 10.9 / 46.8 | 9.3 / 46.8 |
-    | After correcting one mistake a class, those that stay right | 96.9 | 85.5 |
-    | Points that the other photos gain by it | 2.7 | −0.1 |
-    | With 5% of labels flipped, flipped ones among as many top suspects | 36.7 of 38 | 27.3 of 30 |
+    | Case | fsl | Regression | Forecast | Its mean error | Its range's width | Draws in range |
+    |---|---|---|---|---|---|---|
+    | Steel, even | 98.4 | 98.2 | 96.8 | 1.9 | 24.3 | 100% |
+    | Steel, uneven | 96.3 | 95.3 | 93.9 | 4.0 | 36.5 | 90% |
+    | Steel, added | 98.1 | 97.4 | 97.3 | 2.0 | 24.6 | 90% |
+    | Tiles, even | 35.6 | 32.5 | 33.3 | 8.3 | 45.1 | 100% |
+    | Tiles, uneven | 33.5 | 30.9 | 36.2 | 11.4 | 53.0 | 100% |
+    | Tiles, added | 37.8 | 35.8 | 33.5 | 5.2 | 47.0 | 100% |
+    | Grocery, even | 79.4 | 79.9 | 80.2 | 3.3 | 16.9 | 90% |
+    | Grocery, uneven | 76.9 | 75.2 | 75.5 | 4.7 | 21.4 | 100% |
+    | Grocery, added | 79.1 | 78.7 | 79.7 | 3.4 | 17.2 | 100% |
+    | CIFAR-100, even | 85.5 | 85.3 | 84.5 | 1.5 | 11.5 | 100% |
+    | CIFAR-100, uneven | 81.0 | 80.1 | 81.8 | 2.1 | 16.3 | 100% |
+    | CIFAR-100, added | 85.4 | 83.1 | 84.4 | 1.3 | 12.0 | 100% |
+    | Mean of those | 73.9 | 72.7 | 73.1 | 4.1 | 27.1 | 97.5% |
+    | Tiles, with a `group` column, even | 35.6 | 32.5 | 36.0 | 8.7 | 45.3 | 100% |
+    | Tiles, with a `group` column, uneven | 33.8 | 30.9 | 38.1 | 11.3 | 53.0 | 100% |
+    | Tiles, with a `group` column, added | 37.7 | 35.8 | 35.4 | 3.3 | 47.7 | 100% |
 
-photos_regression:
+photos_grown:
   command: |
     python benchmarks/photos.py accuracy
-  hardware: *xeon
-  other_settings: *cropped
+  hardware: *features
   table: |
-    | | Fitting, CPU seconds | Accuracy | After adding: old | Added | Harmonic mean |
+    | Photos of each added class | In the end | Without the gallery | The old classes' loss at an addition | `add`'s forecast of it | The most that one class lost |
     |---|---|---|---|---|---|
-    | fsl | 6.3 / 3.9 | 81.8 / 86.1 | 71.7 / 81.0 | 87.2 / 77.7 | 78.6 / 79.3 |
-    | fsl, `--favour 1` | | | 79.1 / 83.8 | 69.7 / 71.0 | 73.4 / 76.9 |
-    | Regression | 4.8 / 2.8 | 80.5 / 85.0 | 79.2 / 84.9 | 54.7 / 52.0 | 64.3 / 64.5 |
+    | 10 | 98.4 | 97.8 | 0.4 | 0.7 | 7.5 |
+    | 5 | 97.4 | 97.2 | 0.5 | 0.6 | 10.0 |
 
-add_classes:
+photos_commands:
   command: |
-    python benchmarks/add_classes.py accuracy
-  hardware: *xeon
-  other_settings: *cropped
+    python benchmarks/photos.py accuracy
+  hardware: *features
   table: |
-    | Added | Old | New | Harmonic mean | `fit`'s forecast | Old classes' loss | `add`'s estimate | Calibration error |
-    |---|---|---|---|---|---|---|---|
-    | nothing | 69.1 ± 0.9 | | | 67.8 (old) | | | 3.0 |
-    | 5 classes of 1 | 59.0 | 58.1 | 58.1 ± 1.2 | 58.4 | 10.1 | 10.0 | 5.4 |
-    | 5 classes of 3 | 60.8 | 72.6 | 65.9 ± 0.8 | 66.6 | 8.4 | 8.3 | 4.5 |
-    | 5 classes of 5 | 61.5 | 76.9 | 68.2 ± 1.3 | 69.3 | 7.7 | 7.5 | 4.3 |
-
-add_in_a_row:
-  command: |
-    python benchmarks/add_classes.py accuracy
-  hardware: *xeon
-  other_settings: *cropped
-  table: |
-    | Classes | 65 | 70 | 75 | 80 | 85 |
-    |---|---|---|---|---|---|
-    | Old | 60.8 | 60.3 | 60.2 | 60.4 | 60.5 |
-    | All added so far | 70.1 | 61.7 | 55.3 | 51.2 | 47.8 |
-    | Harmonic mean | 64.9 | 60.9 | 57.5 | 55.3 | 53.4 |
+    | | Grocery | CIFAR-100 |
+    |---|---|---|
+    | Accuracy / mean confidence | 82.7 / 80.1 | 88.8 / 88.7 |
+    | Recall of 6 classes that are added from 3 photos / `fit`'s forecast of it | 65.0 / 80.8 | 73.7 / 78.2 |
+    | AUROC for the other classes' photos: by familiarity / by probability | 78.9 / 68.0 | 85.7 / 82.6 |
+    | `--reject 0.1` turns away: known photos / strangers | 14.3 / 56.5 | 9.4 / 56.1 |
+    | After correcting one mistake a class, those that stay right | 92.5 | 96.5 |
+    | Points that the other photos gain by it | 2.8 | 0.0 |
+    | With 5% of labels flipped, the share of flipped ones among as many top suspects | 96.3 | 93.3 |
 
 backbones:
   command: |
-    python benchmarks/photos.py backbones
-  hardware: *xeon
-  other_settings: centre squares (`--square crop`), where `fit` stretches whole photos
+    python benchmarks/photos.py backbones --draws 3
+  hardware: *features
   table: |
-    | Backbone | Grocery, 81 classes | CIFAR-100, 50 classes |
-    |---|---|---|
-    | `facebook/dinov2-small`, its class token: the default | 77.0 | 86.5 |
-    | the mean of its patches | 72.6 | 84.2 |
-    | both, with twice the features | 77.0 | 87.7 |
-    | `resnet18.a1_in1k` | 63.9 | 64.2 |
+    | Mean recall / its forecast | Steel | Tiles | Grocery |
+    |---|---|---|---|
+    | `facebook/dinov2-small`: the default | 96.9 / 97.1 | 42.8 / 39.6 | 81.9 / 80.5 |
+    | `resnet18.a1_in1k` | 96.5 / 86.1 | 30.7 / 22.6 | 74.3 / 75.9 |
 
 tiles:
   command: |
     python benchmarks/tiles.py FOLDER
   hardware: &epyc AMD EPYC, 1 thread
+  other_settings: the method `centred_cosine` as the head
   table: |
     | `square` | Photos right | Mean over classes |
     |---|---|---|
@@ -121,13 +111,13 @@ precision:
 fit_scale:
   command: |
     python benchmarks/fit_scale.py
-  hardware: *xeon
-  other_settings: fsl 0.1.0, whose commands start sooner
+  hardware: AMD EPYC that had other work, 1 thread
   table: |
     | Command | CPU seconds | Peak memory |
     |---|---|---|
-    | `fit`, 10,000 / 100,000 photos | 27 / 99 | 1.3 / 1.8 GB |
-    | `add`, 1,250 / 2,500 / 5,000 classes of 3 | 13 / 18 / 23 | 1.2 GB |
+    | `fit`, 10,000 / 100,000 photos | 21 / 125 | 1.1 / 1.6 GB |
+    | `add`, a class of 3 to the model of 100,000 | 16 | 1.7 GB |
+    | `add`, 5,000 classes of 3 to the model of 10,000 | 39 | 1.3 GB |
 
 data_scale:
   command: |

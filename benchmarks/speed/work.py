@@ -23,9 +23,9 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def write_folders(root: Path, classes: int, images: int, side: int) -> Path:
+def write_folders(root: Path, classes: int, images: int, side: int, seed: int = 0) -> Path:
     """Class folders of smooth random JPEG files."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     for label in range(classes):
         (root / f"{label:04d}").mkdir(parents=True)
         for index in range(images):

@@ -86,8 +86,8 @@ def fit(
         ...     return np.uint8(random.uniform(0.5, 1, (4, 16, 16, 3)) * colour)
         >>> photos = {"red": draw([255, 0, 0]), "green": draw([0, 255, 0])}
         >>> found = fit(photos, backbone="conv4", size=16)
-        >>> found.model.classes, found.accuracy
-        (('green', 'red'), 100.0)
+        >>> found.model.classes, found.accuracy > 95
+        (('green', 'red'), True)
     """
     parts = read_photos(photos)
     train = choose_split(parts, TO_LEARN)

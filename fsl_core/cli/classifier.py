@@ -3,16 +3,22 @@
 import dataclasses
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 import fsl_core
 from fsl_core.cli.common import (
+    BackboneOption,
+    BackgroundOption,
     DeviceOption,
     JsonLinesOption,
     ModelArgument,
+    SizeOption,
+    SquareOption,
     TrustOption,
+    ValueRangeOption,
+    WeightsOption,
     print_columns,
     print_table,
     say,
@@ -46,24 +52,12 @@ def fit(
         Option(metavar="DATA", help="Photos to measure on. By default, DATA's own val split."),
     ] = None,
     as_json: JsonOption = False,
-    backbone: Annotated[
-        str | None,
-        Option(metavar="NAME", help="A timm or Hugging Face model, such as resnet18.a1_in1k."),
-    ] = None,
-    size: Annotated[int | None, Option(help="The side of its input, in pixels.")] = None,
-    weights: Annotated[
-        Path | None, Option(metavar="FILE", help="Its checkpoint, in place of a download.")
-    ] = None,
-    square: Annotated[
-        Literal["crop", "stretch", "pad"] | None, Option(help="How an oblong image is made square.")
-    ] = None,
-    background: Annotated[
-        str | None, Option(metavar="COLOUR", help="Behind transparency, and in the padding.")
-    ] = None,
-    value_range: Annotated[
-        tuple[float, float] | None,
-        Option(metavar="BLACK WHITE", help="For images of over 8 bits a value."),
-    ] = None,
+    backbone: BackboneOption = None,
+    size: SizeOption = None,
+    weights: WeightsOption = None,
+    square: SquareOption = None,
+    background: BackgroundOption = None,
+    value_range: ValueRangeOption = None,
     gallery: Annotated[
         int | None,
         Option(min=0, metavar="N", help="Keep features of at most so many photos, not of all."),

@@ -9,7 +9,7 @@ import torch
 
 from fsl_core.data.split import Indices
 from fsl_core.errors import counted
-from fsl_core.model.bursts import find_bursts
+from fsl_core.model.bursts import find_bursts, find_scenes
 from fsl_core.model.calibration import Calibration, calibrate_head, scale_all
 from fsl_core.model.folds import Fitter, Grouped, Head, sample_rows, ungroup
 from fsl_core.model.forecast import ClassForecast, Forecast, Trials, make_forecast
@@ -19,6 +19,7 @@ from fsl_core.model.training_copies import find_leaks
 
 FEWEST_TO_CALIBRATE = 50
 """Fewer validation photos than this calibrate less well than the folds do."""
+FEWEST_TO_LUMP = 4
 UNCALIBRATED = scale_all(20, "No photo could be held out, so the probabilities are a guess.")
 ONE_GROUP_EACH = (
     "No class has photos of two different groups or scenes, so the forecast means nothing. "
@@ -48,6 +49,7 @@ def fit_gallery(model: AnyModel) -> AnyModel:
     else:
         unknown = {name: ClassForecast(images=count) for name, count in images.items()}
         calibration, forecast = UNCALIBRATED, Forecast(classes=unknown)
+    forecast = _mark_rough(forecast, training, sample, validated)
     return replace(
         model,
         architecture=fitter.architecture,
@@ -107,6 +109,24 @@ def _judge(
     chances[: len(covered)] = answers[: len(covered)] == 0  # so `fsl test` on them would agree
     basis = _describe_basis(len(covered), len(trials.rows), trials.mates)
     return calibration, make_forecast(trials, answers == 0, chances, images, sizes, basis)
+
+
+def _mark_rough(
+    forecast: Forecast, training: Gallery, sample: Grouped, validated: list[Trials]
+) -> Forecast:
+    """Mark the seldom recognised classes that a guessed burst left with few photos in a fold."""
+    classes, counts = list(forecast.classes), np.bincount(sample.labels)[sample.labels]
+
+    def find_lumped(data: Grouped) -> set[str]:
+        is_lumped = (2 * data.count_mates() > counts) & (counts >= FEWEST_TO_LUMP)
+        return {classes[label] for label in np.unique(data.labels[is_lumped])}
+
+    covered = {classes[label] for each in validated for label in each.labels}
+    if rough := find_lumped(sample) & set(forecast.seldom) - covered:
+        photos = training.take(sample_rows(training.places(classes)))
+        rough -= find_lumped(replace(sample, groups=find_scenes(photos, sample.labels)))
+    marked = {name: forecast.classes[name].changed(is_rough=True, range=(0, 100)) for name in rough}
+    return forecast.changed(classes=forecast.classes | marked)
 
 
 def _describe_basis(validated: int, total: int, mates: Indices) -> str:

@@ -61,6 +61,9 @@ class ClassForecast(Options):
     """Its photos that were held out. With none, its recall goes by the other classes'."""
     recall: float | None = None
     range: tuple[float, float] = (0, 100)
+    is_rough: bool = False
+    """Most of its photos were guessed to be one burst. It may just be a class that varies little,
+    and then its recall is far too low."""
 
 
 class Forecast(Options):
@@ -78,7 +81,8 @@ class Forecast(Options):
     @property
     def seldom(self) -> list[str]:
         """The classes whose held-out photos were seldom or never recognised, the worst first."""
-        return list_seldom({n: each.recall for n, each in self.classes.items() if each.tested})
+        sure = {n: each for n, each in self.classes.items() if each.tested and not each.is_rough}
+        return list_seldom({name: each.recall for name, each in sure.items()})
 
 
 def list_seldom(recalls: Mapping[str, float | None]) -> list[str]:

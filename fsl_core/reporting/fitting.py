@@ -50,8 +50,8 @@ def describe_forecast(forecast: Forecast) -> Iterator[str]:
     )
     yield f"Expect {low:.0f}% to {high:.0f}% on new photos, going by {forecast.basis}"
     yield from describe_seldom({name: classes[name].recall for name in forecast.seldom})
-    if untested := [name for name, each in classes.items() if not each.tested]:
-        yield f"Not tested, for having one photo, scene or group: {_list_some(untested)}"
+    if untested := [name for name, each in classes.items() if not each.tested or each.is_rough]:
+        yield f"Too few photos that differ, for a forecast of their own: {_list_some(untested)}"
 
 
 def describe_seldom(recalls: Mapping[str, Any]) -> Iterator[str]:

@@ -35,6 +35,7 @@ def test_a_class_of_few_images_among_large_ones_is_not_drowned():
 
 
 @pytest.mark.slow
+@pytest.mark.warns("No photo could be held out")
 def test_a_thousand_classes(fsl, tmp_path):
     write_classes(tmp_path / "old", {f"old{label}": 2 for label in range(1000)})
     write_classes(tmp_path / "new", {f"new{label}": 1 for label in range(1000)})

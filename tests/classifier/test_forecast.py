@@ -87,6 +87,17 @@ def test_a_burst_counts_for_little_in_its_class_size():
     assert model.method.seen_sizes.tolist() == pytest.approx([8] * 5 + [8 / (1 + 0.7 * 7)])
 
 
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_class_that_varies_little_is_not_called_seldom_recognised_on_a_guess(is_named):
+    features = photos(1, 12)[:6]
+    features[5] = features[5, 0] + features[5].roll(1, 1) / 20
+    features[5, -1] = features[0].mean(0)
+    groups = [*map(str, range(60)), *["burst"] * 11, "odd"] if is_named else None
+    forecast = fit_classes(features, groups).forecast
+    assert forecast.classes["05"].recall < 50
+    assert forecast.seldom == ["05"] * is_named
+
+
 def test_exposures_are_told_by_their_edges_unless_all_photos_share_them():
     labels, scenes = np.arange(48) // 12, np.arange(48) // 3
     gallery = Gallery.of_rows(photos(1, 12)[:4].flatten(0, 1), map(str, labels))
