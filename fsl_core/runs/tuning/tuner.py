@@ -36,7 +36,7 @@ class Tuner:
             if jobs:
                 order_by_stage(list(jobs))
                 launcher.submit(list(jobs))
-            running |= jobs
+            running.update(jobs.items())
             if not (running or new):
                 return
             new = []
