@@ -151,6 +151,8 @@ evaluate:
   - name: acc
   - name: delta
   - name: hm
+  - name: s_to_su_map
+  - name: u_to_su_map
   - name: hm_map
   - name: ausuc
   calibration_tasks: 20
