@@ -45,6 +45,7 @@ CONSTANTS = {
     "fsl_plugins.methods.whitened_means.HALF_WEIGHT": (0, 8),
     "fsl_core.model.folds.BURST_CORRELATION": (0, 1),
     "fsl_core.model.bursts.BURST_DISTANCE": (0, 0.55, 0.75),
+    "fsl_core.model.bursts.TIGHT_CLASS": (0.65, 100),
     "fsl_core.model.bursts.KNOWN_DISCOUNT": (0, 1),
     "fsl_core.model.bursts.SAME_SCENE": (0.8,),
     "fsl_core.model.forecast.LEARNING_RATE": (0, 3),

@@ -15,6 +15,9 @@ MAX_EXPOSURES = 10
 """A larger class whose photos all look alike has a look of its own, and isn't one scene."""
 BURST_DISTANCE = 0.65
 """The mean distance between a burst's features, as a share of that within a class."""
+TIGHT_CLASS, SURE_BURST, MAX_LONE_BURST = 0.8, 0.3, 5
+"""Some classes are tight as a whole. So in one of over five photos, a burst's mean distance is also
+under the first share of the class's own, unless it is under the second share of the limit."""
 KNOWN_DISCOUNT = 0.3
 """By how much of itself that distance falls as the photos' groups and scenes are known."""
 MAX_COMPARED, OTHERS = 300, 0.9
@@ -53,7 +56,9 @@ def find_bursts(photos: Gallery, labels: Indices) -> Indices:
     usual = np.average([each.mean() for each in distances], weights=list(map(len, members)))
     limit = BURST_DISTANCE * usual * (1 - KNOWN_DISCOUNT * is_known.mean())
     for own, each in zip(members, distances, strict=True):
-        links.append(own[_link_near(each.filled(0), limit, "average")])
+        own_limit = np.clip(TIGHT_CLASS * each.mean(), SURE_BURST * limit, limit)
+        own_limit = own_limit if len(own) > MAX_LONE_BURST else limit
+        links.append(own[_link_near(each.filled(0), own_limit, "average")])
     return components(len(labels), np.concatenate([_link_equals(scenes), *links]))
 
 

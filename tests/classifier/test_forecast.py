@@ -87,6 +87,12 @@ def test_a_burst_counts_for_little_in_its_class_size():
     assert model.method.seen_sizes.tolist() == pytest.approx([8] * 5 + [8 / (1 + 0.7 * 7)])
 
 
+def test_a_class_that_is_tight_as_a_whole_is_no_burst():
+    model = fit_classes([*photos(1, 8)[:5], photos(1, 1, 8, jitter=1)[5]])
+    assert model.method.seen_sizes[5] > 6  # one burst would be worth 1.4
+    assert model.forecast.classes["05"].tested == 8
+
+
 @pytest.mark.parametrize("is_named", [False, True])
 def test_a_class_that_varies_little_is_not_called_seldom_recognised_on_a_guess(is_named):
     features = photos(1, 12)[:6]
