@@ -7,19 +7,19 @@ photos:
   table: |
     | Case | fsl | Regression | Forecast | Its mean error | Its range's width | Draws in range |
     |---|---|---|---|---|---|---|
-    | Steel, even | 98.4 | 98.2 | 96.8 | 1.9 | 24.3 | 100% |
-    | Steel, uneven | 96.3 | 95.3 | 93.9 | 4.0 | 36.5 | 90% |
-    | Steel, added | 98.1 | 97.4 | 97.3 | 2.0 | 24.6 | 90% |
+    | Steel, even | 98.5 | 98.2 | 96.9 | 1.9 | 21.8 | 100% |
+    | Steel, uneven | 96.5 | 95.3 | 93.8 | 4.1 | 36.1 | 90% |
+    | Steel, added | 98.1 | 97.4 | 97.3 | 2.1 | 23.9 | 90% |
     | Tiles, even | 35.6 | 32.5 | 33.3 | 8.3 | 45.1 | 100% |
     | Tiles, uneven | 33.5 | 30.9 | 36.2 | 11.4 | 53.0 | 100% |
     | Tiles, added | 37.8 | 35.8 | 33.5 | 5.2 | 47.0 | 100% |
-    | Grocery, even | 79.4 | 79.9 | 80.2 | 3.3 | 16.9 | 90% |
-    | Grocery, uneven | 76.9 | 75.2 | 75.5 | 4.7 | 21.4 | 100% |
-    | Grocery, added | 79.1 | 78.7 | 79.7 | 3.4 | 17.2 | 100% |
-    | CIFAR-100, even | 85.5 | 85.3 | 84.5 | 1.5 | 11.5 | 100% |
+    | Grocery, even | 79.9 | 79.9 | 82.3 | 3.8 | 14.9 | 90% |
+    | Grocery, uneven | 77.1 | 75.2 | 76.8 | 4.6 | 20.5 | 100% |
+    | Grocery, added | 79.8 | 78.7 | 81.5 | 3.0 | 15.8 | 100% |
+    | CIFAR-100, even | 85.5 | 85.3 | 84.5 | 1.5 | 11.4 | 100% |
     | CIFAR-100, uneven | 81.0 | 80.1 | 81.8 | 2.1 | 16.3 | 100% |
-    | CIFAR-100, added | 85.4 | 83.1 | 84.4 | 1.3 | 12.0 | 100% |
-    | Mean of those | 73.9 | 72.7 | 73.1 | 4.1 | 27.1 | 97.5% |
+    | CIFAR-100, added | 85.4 | 83.1 | 84.4 | 1.3 | 11.9 | 100% |
+    | Mean of those | 74.0 | 72.7 | 73.5 | 4.1 | 26.5 | 97.5% |
     | Tiles, with a `group` column, even | 35.6 | 32.5 | 36.0 | 8.7 | 45.3 | 100% |
     | Tiles, with a `group` column, uneven | 33.8 | 30.9 | 38.1 | 11.3 | 53.0 | 100% |
     | Tiles, with a `group` column, added | 37.7 | 35.8 | 35.4 | 3.3 | 47.7 | 100% |
@@ -31,8 +31,8 @@ photos_grown:
   table: |
     | Photos of each added class | In the end | Without the gallery | The old classes' loss at an addition | `add`'s forecast of it | The most that one class lost |
     |---|---|---|---|---|---|
-    | 10 | 98.4 | 97.8 | 0.4 | 0.7 | 7.5 |
-    | 5 | 97.4 | 97.2 | 0.5 | 0.6 | 10.0 |
+    | 10 | 98.5 | 97.8 | 0.4 | 0.8 | 7.5 |
+    | 5 | 97.5 | 97.3 | 0.5 | 0.7 | 10.0 |
 
 photos_commands:
   command: |
@@ -41,12 +41,12 @@ photos_commands:
   table: |
     | | Grocery | CIFAR-100 |
     |---|---|---|
-    | Accuracy / mean confidence | 82.7 / 80.1 | 88.8 / 88.7 |
-    | Recall of 6 classes that are added from 3 photos / `fit`'s forecast of it | 65.0 / 80.8 | 73.7 / 78.2 |
-    | AUROC for the other classes' photos: by familiarity / by probability | 78.9 / 68.0 | 85.7 / 82.6 |
-    | `--reject 0.1` turns away: known photos / strangers | 14.3 / 56.5 | 9.4 / 56.1 |
-    | After correcting one mistake a class, those that stay right | 92.5 | 96.5 |
-    | Points that the other photos gain by it | 2.8 | 0.0 |
+    | Accuracy / mean confidence | 83.5 / 81.9 | 88.8 / 88.7 |
+    | Recall of 6 classes that are added from 3 photos / `fit`'s forecast of it | 65.8 / 81.3 | 73.8 / 78.5 |
+    | AUROC for the other classes' photos: by familiarity / by probability | 79.0 / 67.6 | 85.7 / 82.6 |
+    | `--reject 0.1` turns away: known photos / strangers | 14.6 / 57.0 | 9.4 / 55.7 |
+    | After correcting one mistake a class, those that stay right | 91.9 | 96.5 |
+    | Points that the other photos gain by it | 2.6 | 0.0 |
     | With 5% of labels flipped, the share of flipped ones among as many top suspects | 96.3 | 93.3 |
 
 backbones:
@@ -56,8 +56,8 @@ backbones:
   table: |
     | Mean recall / its forecast | Steel | Tiles | Grocery |
     |---|---|---|---|
-    | `facebook/dinov2-small`: the default | 96.9 / 97.1 | 42.8 / 39.6 | 81.9 / 80.5 |
-    | `resnet18.a1_in1k` | 96.5 / 86.1 | 30.7 / 22.6 | 74.3 / 75.9 |
+    | `facebook/dinov2-small`: the default | 97.0 / 96.9 | 42.8 / 39.6 | 82.0 / 82.7 |
+    | `resnet18.a1_in1k` | 97.2 / 93.6 | 30.7 / 22.6 | 74.6 / 77.9 |
 
 tiles:
   command: |
@@ -209,13 +209,13 @@ suggest:
     | Folder | 2 labels a class | 5 labels a class | Later rounds | Forecast at 5 |
     |---|---|---|---|---|
     | steel, as it is | 94.4 / 81.2 (+13.2 ± 2.9) | 98.7 / 94.8 (+3.9 ± 1.1) | +1.6 ± 0.3 | 85.8 |
-    | steel, uneven | 88.4 / 68.9 (+19.5 ± 3.9) | 97.3 / 89.5 (+7.8 ± 1.9) | +3.8 ± 1.4 | 85.2 |
+    | steel, uneven | 88.4 / 68.9 (+19.5 ± 3.9) | 97.3 / 89.5 (+7.8 ± 1.9) | +3.8 ± 1.4 | 85.5 |
     | tiles, as it is | 18.9 / 24.2 (−5.3 ± 2.4) | 30.2 / 30.0 (+0.2 ± 2.2) | +3.3 ± 2.1 | 25.9 |
-    | tiles, uneven | 25.0 / 25.2 (−0.2 ± 2.2) | 34.2 / 31.3 (+2.9 ± 2.6) | +6.0 ± 2.2 | 25.6 |
-    | grocery, as it is | 58.4 / 53.3 (+5.1 ± 1.3) | 68.1 / 65.4 (+2.7 ± 1.3) | +3.2 ± 1.1 | 59.0 |
-    | grocery, uneven | 56.0 / 48.2 (+7.8 ± 1.5) | 65.0 / 63.2 (+1.8 ± 0.9) | +1.7 ± 0.9 | 62.1 |
-    | CIFAR-100, as it is | 71.2 / 59.1 (+12.2 ± 1.9) | 75.7 / 75.3 (+0.4 ± 1.4) | −1.2 ± 0.8 | 59.4 |
-    | CIFAR-100, uneven | 62.4 / 54.0 (+8.4 ± 3.2) | 73.7 / 71.9 (+1.8 ± 0.9) | +2.3 ± 1.4 | 69.4 |
+    | tiles, uneven | 25.0 / 25.2 (−0.2 ± 2.2) | 34.3 / 31.3 (+3.0 ± 2.6) | +6.2 ± 2.3 | 25.5 |
+    | grocery, as it is | 58.4 / 53.3 (+5.1 ± 1.3) | 68.1 / 65.6 (+2.6 ± 1.4) | +3.1 ± 1.1 | 59.3 |
+    | grocery, uneven | 56.0 / 48.2 (+7.8 ± 1.5) | 65.2 / 63.6 (+1.6 ± 1.0) | +1.4 ± 0.9 | 62.7 |
+    | CIFAR-100, as it is | 71.2 / 59.1 (+12.2 ± 1.9) | 75.7 / 75.2 (+0.5 ± 1.3) | −1.2 ± 0.8 | 59.4 |
+    | CIFAR-100, uneven | 62.4 / 54.0 (+8.4 ± 3.2) | 73.8 / 71.9 (+1.9 ± 0.9) | +2.4 ± 1.4 | 69.3 |
 
 suggest_new_class:
   command: |
