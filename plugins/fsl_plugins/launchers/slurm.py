@@ -110,7 +110,7 @@ class Slurm(Launcher):
                 queued = {number for number in self._ids.values() if number}
             time.sleep(seconds)  # after the question, so that an ended job's files have arrived
             seconds = min(1.2 * seconds, MAX_POLL_SECONDS)
-            self._ids = {job: id if id in queued else None for job, id in self._ids.items()}
+            self._ids = {job: n if n in queued else None for job, n in self._ids.items()}
         self._ids = {job: number for job, number in self._ids.items() if number}
         return [(job, None if job.is_finished else _explain_failure(job)) for job in ended]
 
