@@ -154,7 +154,7 @@ def test_slurm_gives_local_results_after_a_logout_a_preemption_and_a_cancellatio
     call("scontrol", "update", f"JobId={first}", "StartTime=now")
     second = wait_until(holds[1].read_text)
     call("scancel", second)
-    wait_until(lambda: "CG" in call("squeue", "-h", "-j", second, "-o", "%t"))
+    wait_until(lambda: "R" not in call("squeue", "-h", "-j", second, "-o", "%t"))
     holds[1].unlink()
 
     code, _, err = fsl(*command)
