@@ -76,7 +76,7 @@ def sweep(
         >>> len(sweep("quickstart", ["tracker=none"], grid=grid, smoke=True).finished)
         2
     """
-    check_start(out, resume or (dry_run and out is not None), "sweep")
+    check_start(out, resume, dry_run, "sweep")
     listed = (read_sweep(Path(out)) if out else None) or {"runs": []}
     stored = [(each["label"], Path(str(out), each["folder"])) for each in listed["runs"]]
     overrides, launcher_options = split_overrides(as_text(overrides))
@@ -118,7 +118,7 @@ def sweep(
     return result
 
 
-def check_start(out: Path | str | None, resume: bool, kind: str) -> None:
+def check_start(out: Path | str | None, resume: bool, dry_run: bool, kind: str) -> None:
     """Refuse to start a `sweep` or a `search` under torchrun, or in another's folder."""
     if distributed.is_launched():
         raise UserError(
@@ -127,7 +127,7 @@ def check_start(out: Path | str | None, resume: bool, kind: str) -> None:
     if out is not None:
         if kind == "sweep" and Path(out, "search.json").exists():
             raise UserError(f"{out} holds a search. Give --out a new folder.")
-        check_usable(Path(out), resume, kind)
+        check_usable(Path(out), resume or dry_run, kind)
     elif resume:
         raise UserError(f"--resume needs --out, with the folder of the {kind} to go on with.")
 

@@ -95,7 +95,7 @@ def tune(
         >>> found.best
         {'quickstart': {'method.centring': 0.5}}
     """
-    check_start(out, resume or (dry_run and out is not None), "search")
+    check_start(out, resume, dry_run, "search")
     if not 1 <= trials <= MAX_RUNS:
         raise UserError(f"--trials is {trials}, but it should be from 1 to {MAX_RUNS:,}.")
     given = read_space(space or {}, "--space")

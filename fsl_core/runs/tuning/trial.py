@@ -14,6 +14,7 @@ from fsl_core.runs.context import Run
 from fsl_core.runs.execute import execute
 from fsl_core.runs.launching import Job
 from fsl_core.runs.plan import Plan
+from fsl_core.runs.tuning.optimizer import is_hopeless
 from fsl_core.runs.tuning.search import State
 from fsl_core.training.loop import Curve
 
@@ -63,8 +64,6 @@ class _Pruner:
 
     @hookimpl
     def fsl_train_metrics(self, run: Run, stage: str, step: int, metrics: dict[str, float]) -> None:
-        from fsl_core.runs.tuning.optimizer import is_hopeless
-
         self.curves[stage].append({"step": step, **metrics})
         last = run.recipe.last_stage
         if not (
