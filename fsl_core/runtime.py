@@ -6,7 +6,7 @@ import re
 import shutil
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, get_args
@@ -19,6 +19,7 @@ from torch import Tensor, nn
 from fsl_core import distributed
 from fsl_core.console import warn
 from fsl_core.errors import UserError, counted, suggest
+from fsl_core.kernels import OneDnnLinear, cpu_has_bfloat16, has_onednn
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "float32", "bfloat16"]
@@ -96,7 +97,7 @@ class Runtime:
             warn("the device mps is untested. Check its results against the cpu's.")
             chosen, native = torch.device("mps"), False
         else:
-            chosen, native = torch.device("cpu"), _cpu_has_bfloat16()
+            chosen, native = torch.device("cpu"), cpu_has_bfloat16()
         return cls(chosen, precision == "bfloat16" or (precision == "auto" and native))
 
     @property
@@ -113,6 +114,13 @@ class Runtime:
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+    @contextmanager
+    def inference(self) -> Iterator[None]:
+        """Run a network with no gradients, in this precision, by the device's fastest kernels."""
+        kernels = OneDnnLinear() if not self.on_gpu and has_onednn() else nullcontext()
+        with torch.no_grad(), self.autocast(), kernels:
+            yield
 
     def place(self, module: M) -> M:
         """Move `module` to the device, with its convolutions channels-last if they take that."""
@@ -208,8 +216,3 @@ def _cpu_name() -> str:
     about = Path("/proc/cpuinfo")
     found = re.search(r"model name\s*: (.+)", about.read_text()) if about.exists() else None
     return found[1] if found else platform.machine()
-
-
-def _cpu_has_bfloat16() -> bool:
-    """Without these instructions bfloat16 is emulated, and slower than float32."""
-    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())

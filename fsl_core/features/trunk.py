@@ -120,9 +120,8 @@ class Trunk:
                 distorted.append(augment.apply(image[None], self.preprocess))
         return torch.cat(distorted)
 
-    @torch.no_grad()
     def _run(self, images: Tensor) -> Tensor:
-        with self.runtime.autocast():
+        with self.runtime.inference():
             return self.cut.before(images)
 
 

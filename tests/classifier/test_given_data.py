@@ -105,7 +105,7 @@ def test_other_data_is_refused(data, message, model):
 
 
 def test_fit_embeds_as_predict_does_on_any_hardware(monkeypatch, model):
-    monkeypatch.setattr("fsl_core.runtime._cpu_has_bfloat16", lambda: True)
+    monkeypatch.setattr("fsl_core.runtime.cpu_has_bfloat16", lambda: True)
     features = fit((IMAGES, LABELS), **TINY).model.gallery.features
     expected = torch.from_numpy(model.embed(IMAGES))
     torch.testing.assert_close(features.sort(0).values, expected.sort(0).values)

@@ -51,7 +51,7 @@ def test_an_episode_too_large_for_a_chunk_is_split(tiny_run, monkeypatch):
 
 def test_each_image_is_embedded_once_and_then_comes_from_the_cache(tiny_run, tmp_path, monkeypatch):
     monkeypatch.setenv("FSL_CACHE", str(tmp_path))
-    sizes, probes = [], 2 * 4
+    sizes, probes = [], 2 * 2
     hook = tiny_run.model.method.backbone.register_forward_hook(
         lambda *call: sizes.append(len(call[2]))
     )

@@ -222,16 +222,16 @@ def test_muon_trains_and_resumes(tiny_recipe):
 
 
 def test_a_frozen_backbone_encodes_no_image_again_to_validate(tiny_recipe, monkeypatch):
-    encoded, encode_all = [], Encoder._encode_all
+    encoded, encode_some = [], Encoder._encode_some
 
-    def spy(encoder, images):
-        encoded.append(images.fingerprint)
-        return encode_all(encoder, images)
+    def spy(encoder, images, index):
+        encoded.extend(images.hashes[index])
+        return encode_some(encoder, images, index)
 
-    monkeypatch.setattr(Encoder, "_encode_all", spy)
+    monkeypatch.setattr(Encoder, "_encode_some", spy)
     monkeypatch.setenv("FSL_CACHE", "cache")
     finished = run(tiny_recipe, ["stages.pretrain.steps=0", "stages.meta.freeze=backbone"])
-    assert encoded.count(finished.data["val"].fingerprint) == 1
+    assert {encoded.count(each) for each in finished.data["val"].hashes} == {1}
 
 
 def test_a_pretraining_that_a_recipe_puts_last_is_pointed_out(tiny_recipe):

@@ -1,4 +1,4 @@
-"""A file of float16 rows that fills in any order, from any number of processes."""
+"""A file of rows of numbers that fills in any order, from any number of processes."""
 
 import contextlib
 import errno
@@ -6,6 +6,7 @@ import shutil
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,18 +24,20 @@ class Records:
 
     path: Path
     width: int
+    dtype: type[np.floating] = np.float16
 
-    def read(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.float16], NDArray[np.bool_]]:
+    def read(self, rows: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Values [n,width], and which of the n were found."""
-        values, found = np.empty((len(rows), self.width), np.float16), np.zeros(len(rows), bool)
+        values, found = np.empty((len(rows), self.width), self.dtype), np.zeros(len(rows), bool)
         with contextlib.suppress(OSError), self.path.open("rb") as file:
             for place, row in enumerate(rows.tolist()):
                 file.seek(self._offset(row))
-                checksum, count = file.read(CHECKSUM_BYTES), file.readinto(values[place].data)
-                found[place] = count == 2 * self.width and checksum == _checksum(values[place])
+                value = values[place]
+                checksum, count = file.read(CHECKSUM_BYTES), file.readinto(value.data)
+                found[place] = count == value.nbytes and checksum == _checksum(value)
         return values, found
 
-    def write(self, rows: NDArray[np.int64], values: NDArray[np.float16]) -> None:
+    def write(self, rows: NDArray[np.int64], values: NDArray[Any]) -> None:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             if shutil.disk_usage(self.path.parent).free < SPARE_BYTES + values.nbytes:
@@ -50,8 +53,8 @@ class Records:
             go_without(error)
 
     def _offset(self, row: int) -> int:
-        return row * (CHECKSUM_BYTES + 2 * self.width)
+        return row * (CHECKSUM_BYTES + np.dtype(self.dtype).itemsize * self.width)
 
 
-def _checksum(value: NDArray[np.float16]) -> bytes:
+def _checksum(value: NDArray[Any]) -> bytes:
     return zlib.crc32(value.data).to_bytes(CHECKSUM_BYTES, "little")

@@ -201,5 +201,5 @@ def test_loaded_weights_get_a_warning_that_they_may_know_the_new_classes(photos)
 
 def test_a_sweep_of_classifiers_embeds_each_image_once(tiny_recipe, folder, monkeypatch):
     run(tiny_recipe, [*SESSIONS, folder[0]])
-    monkeypatch.setattr(Encoder, "_encode_all", lambda *_: pytest.fail("it embedded again"))
+    monkeypatch.setattr(Encoder, "_encode_some", lambda *_: pytest.fail("it embedded again"))
     assert run(tiny_recipe, [*SESSIONS, folder[0], "method.shift=0"]).model.calibration.caveat
