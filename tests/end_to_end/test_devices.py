@@ -80,13 +80,11 @@ def test_mps_is_offered_as_untested_and_never_chosen_unasked(monkeypatch, capsys
     assert "untested" in capsys.readouterr().err
 
 
-def test_cached_features_upload_no_images(tiny_run, gpu):
+def test_cached_features_upload_no_images(tiny_run, gpu, monkeypatch):
+    monkeypatch.setenv("FSL_CACHE", "cache")
     model = Model.load(tiny_run.folder)
-
-    def uploads():
-        images = Data(tiny_run.data.splits, tiny_run.recipe.preprocess, model.runtime)["train"]
-        images = images.take(images.rows[:7])
-        Encoder(model.method, model.runtime, cache=True).features(images)
-        return "_resident" in vars(images)
-
-    assert [uploads(), uploads()] == [True, False]
+    images = Data(tiny_run.data.splits, tiny_run.recipe.preprocess, model.runtime)["train"]
+    encoder = Encoder(model.method, model.runtime, cache=True)
+    expected = encoder.features(images)
+    monkeypatch.setattr(type(images), "gather", lambda *_: pytest.fail("it uploaded images"))
+    assert torch.equal(encoder.features(images), expected)
