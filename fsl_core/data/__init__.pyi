@@ -25,6 +25,8 @@ from .io.folders import (
     unwrapped as unwrapped,
 )
 from .io.formats import IMAGE_SUFFIXES as IMAGE_SUFFIXES, warn_of_pages as warn_of_pages
+from .io.hub_files import is_hub_data as is_hub_data, unpack_hub_data as unpack_hub_data
+from .io.hub_rows import SPLIT_NAMES as SPLIT_NAMES, keep_usable_splits as keep_usable_splits
 from .io.opening import MOST_PIXELS as MOST_PIXELS
 from .io.parallel import follow_parent as follow_parent
 from .io.pixels import Pixels as Pixels

@@ -14,6 +14,7 @@ from fsl_core.components.registry import installed
 from fsl_core.console import note, warn
 from fsl_core.data.class_names import ClassNames
 from fsl_core.data.io.examples import group_by_class, is_labelled
+from fsl_core.data.io.hub_rows import WHOLE as WHOLE, keep_usable_splits
 from fsl_core.data.io.pictures import PathLike as PathLike, Pictures, named_images
 from fsl_core.data.io.sources import ImageList
 from fsl_core.data.quality.copies import Copies
@@ -24,8 +25,6 @@ from fsl_core.features.encoder import Encoder
 from fsl_core.features.photos import embed_all
 from fsl_core.model.gallery import Gallery
 
-WHOLE = "all"
-"""The one part of data that has no splits."""
 TO_LEARN, TO_VALIDATE = ("train", WHOLE), ("val", WHOLE, "test", "train")
 TO_TEST = ("test", WHOLE, "val", "train")
 
@@ -54,7 +53,7 @@ set or `(images, labels)`; or a mapping of splits to one of those two."""
 
 def read_photos(photos: Photos) -> dict[str, Split]:
     """Read labelled photos, by split. A path goes to the reader that `fsl run` uses."""
-    if isinstance(photos, Mapping):
+    if isinstance(photos := keep_usable_splits(photos), Mapping):
         if photos and all(map(is_labelled, photos.values())):
             return {
                 "val" if name in ("validation", "valid") else name: _given(group_by_class(data))
@@ -65,9 +64,13 @@ def read_photos(photos: Photos) -> dict[str, Split]:
         return {WHOLE: _given(group_by_class(photos))}
     options = vars(photos if isinstance(photos, Manifest) else Manifest(Path(photos)))
     paths = {name: Path(options[name]) for name in ("root", "images") if options[name]}
-    if not os.path.exists(paths["root"]):  # noqa: PTH110, as it never raises
-        raise UserError(f"can't read the folder {paths['root']}: there is no such folder or file.")
-    reader = next(each for each in installed().components("dataset") if each.reads_any_path)
+    readers = installed().components("dataset")
+    if os.path.exists(root := paths["root"]):  # noqa: PTH110, as it never raises
+        reader = next(each for each in readers if each.reads_any_path)
+    elif named := next(filter(None, (each.variant(root.as_posix()) for each in readers)), None):
+        reader, paths = named, paths | {"root": None}  # type: ignore[dict-item]
+    else:
+        raise UserError(f"can't read the folder {root}: there is no such folder or file.")
     return dict(reader(reader.Options.model_construct(**options | paths)).unchecked())
 
 

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch.utils.data import Dataset, Subset
 
+from fsl_core.data.io.hub_rows import IMAGE_KEYS, LABEL_KEYS, holds_images, read_rows
 from fsl_core.errors import UserError
 
 FORMS = (
     "Give `(images, labels)`, or a data set whose items are `(image, label)` or "
     '`{"image": ..., "label": ...}`.'
 )
-IMAGE_KEYS = ("image", "img", "pixel_values")
-LABEL_KEYS = ("label", "labels", "fine_label", "target")
 
 
 class LabelledImages(NamedTuple):
@@ -40,6 +39,8 @@ def read_examples(data: Any) -> LabelledImages:
         >>> read_examples([{"image": "1.jpg", "label": "cat"}]).labels
         ['cat']
     """
+    if holds_images(data):
+        return _read_hub_rows(data, decode=True)
     items = [_split_item(item) for item in _list_items(data)]
     labels = [_plain_label(label, row) for row, (_, label) in enumerate(items)]
     while isinstance(data, Subset):
@@ -58,7 +59,7 @@ def group_by_class(data: Any) -> dict[str, list[Any]]:
         # Its paths, so that the decoded photos needn't all fit in memory.
         found = read_examples(data.samples)._replace(classes=data.classes)
     else:
-        found = read_examples(data)
+        found = _read_hub_rows(data, decode=False) if holds_images(data) else read_examples(data)
     groups: dict[str, list[Any]] = {}
     for image, name in zip(found.images, _name_labels(found.labels, found.classes), strict=True):
         groups.setdefault(str(name), []).append(image)
@@ -74,6 +75,11 @@ def is_labelled(data: object) -> bool:
     if isinstance(data, list):
         return bool(data) and isinstance(data[0], tuple | Mapping)
     return isinstance(data, Dataset) or hasattr(data, "column_names")
+
+
+def _read_hub_rows(data: Any, decode: bool) -> LabelledImages:
+    rows = list(read_rows(data, decode))
+    return LabelledImages([row.image for row in rows], [row.label for row in rows], None)
 
 
 def _list_items(data: Any) -> Iterable[Any]:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from fsl_core.data.io.folders import image_files
 from fsl_core.data.io.formats import warn_of_pages
+from fsl_core.data.io.hub_rows import holds_images, read_images
 from fsl_core.data.io.opening import RawImage
 from fsl_core.errors import UserError
 
@@ -24,6 +25,8 @@ CHANNELS = (1, 3, 4)
 
 def named_images(pictures: Pictures, stem: str = "image") -> Iterator[Named]:
     """Each image with its path as given, or else its place. A mistake stands in for its image."""
+    if holds_images(pictures):
+        pictures = read_images(pictures)
     is_one = isinstance(pictures, str | os.PathLike | bytes | np.ndarray | Tensor)
     if isinstance(pictures, np.ndarray) and pictures.dtype.kind in "OU":
         pictures, is_one = list(pictures), False

@@ -1,6 +1,7 @@
 from fsl_core import Component, hookimpl
 from fsl_plugins.datasets.cifar import FC100, CifarFS
 from fsl_plugins.datasets.demo import Demo
+from fsl_plugins.datasets.hub_data import HubData
 from fsl_plugins.datasets.image_folder import ImageFolder
 from fsl_plugins.datasets.in_memory import InMemory
 from fsl_plugins.datasets.incremental import FscilCifar100, FscilCub200, FscilMiniImageNet
@@ -18,6 +19,7 @@ def fsl_components() -> list[type[Component]]:
         FscilCifar100,
         FscilCub200,
         FscilMiniImageNet,
+        HubData,
         ImageFolder,
         InMemory,
         MiniImageNet,

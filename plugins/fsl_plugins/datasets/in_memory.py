@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from fsl_core import Dataset, Split, Splits, UserError, digest
-from fsl_core.data import ImageList, drop_copies, read_examples
+from fsl_core.data import ImageList, drop_copies, keep_usable_splits, read_examples
 from fsl_plugins.datasets import layouts
 from fsl_plugins.datasets.class_split import deal, split_classes
 from fsl_plugins.datasets.pictures import Picture, find_preprocess, find_range, to_bytes, to_picture
@@ -42,9 +42,15 @@ class InMemory(Dataset):
     def wrapping(cls, value: object) -> type[Self] | None:
         given: dict[str, Any] = {"all": value}
         if isinstance(value, Mapping):
-            given = {ALIASES.get(part) or part: data for part, data in value.items()}
-            if not given or not given.keys() <= PARTS:
+            usable = keep_usable_splits(value)
+            given = {ALIASES.get(part) or part: data for part, data in usable.items()}
+            if usable is value and not (given and given.keys() <= PARTS):
                 return None
+            if usable is not value and "test" not in given:  # the Hub's often has no labels
+                if given.keys() >= {"train", "val"}:
+                    given["test"] = given.pop("val")
+                else:
+                    given = {"all": given.get("train") or next(iter(given.values()))}
         if not all(map(_is_data, given.values())):
             return None
         read = {id(data): data for data in given.values()}  # one object may be several splits

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fsl_core import Split, Splits, UserError, counted, warn
-from fsl_core.data import class_folders, loose_images, subfolders
-from fsl_plugins.datasets.manifest import SPLIT_NAMES, ClassFiles
+from fsl_core.data import SPLIT_NAMES, class_folders, loose_images, subfolders
+from fsl_plugins.datasets.manifest import ClassFiles
 
 SPLITS = ("train", "val", "test")
 

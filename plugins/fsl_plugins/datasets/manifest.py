@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fsl_core import UserError, note
-from fsl_core.data import IMAGE_SUFFIXES, ClassNames
+from fsl_core.data import IMAGE_SUFFIXES, SPLIT_NAMES, ClassNames
 from fsl_plugins.datasets.finder import Finder
 from fsl_plugins.datasets.tables import TABLE_SUFFIXES, is_image_name, read_table
 from fsl_plugins.datasets.text import read_text
@@ -31,12 +31,6 @@ HEADERS = {
 
 `val` and `test` are flags, as fastai writes them: the other rows are for training.
 """
-SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-    **{name: name for name in ("seen_val", "seen_test")},
-}
 BITS = {"0": False, "0.0": False, "1": True, "1.0": True}
 FLAGS = BITS | {"false": False, "true": True, "no": False, "yes": True, "": False}
 _SWALLOWED = re.compile("|".join(map(re.escape, IMAGE_SUFFIXES)), re.I)

@@ -1,11 +1,13 @@
 """Images in memory, as 8-bit arrays and the preprocessing that gives their values back."""
 
+import io
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 from fsl_core import UserError
 
@@ -17,7 +19,13 @@ Picture = np.ndarray | Image.Image
 
 
 def to_picture(image: Any) -> Picture:
-    """Turn a PIL image, an array or a tensor into a `Picture`."""
+    """Turn a PIL image, an array or a tensor into a `Picture`. Also a file or its bytes."""
+    if isinstance(image, bytes | Path):
+        try:
+            with Image.open(io.BytesIO(image) if isinstance(image, bytes) else image) as opened:
+                image = ImageOps.exif_transpose(opened)
+        except OSError as error:
+            raise UserError(f"an image of the given data can't be read: {error}.") from error
     if isinstance(image, Image.Image):
         if _is_deep(image):
             return image.copy()

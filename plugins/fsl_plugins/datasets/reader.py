@@ -13,11 +13,12 @@ from fsl_core.data import (
     check_legible,
     class_folders,
     is_archive,
+    is_hub_data,
     loose_images,
     regional_names,
     subfolders,
+    unpack_hub_data,
     unpacked,
-    unreadable,
     warn_of_pages,
 )
 from fsl_plugins.datasets import beside, labels, layouts
@@ -33,7 +34,7 @@ from fsl_plugins.datasets.manifest import (
     choose_headers,
     read_manifest,
 )
-from fsl_plugins.datasets.tables import PARQUET_ADVICE, TABLE_SUFFIXES
+from fsl_plugins.datasets.tables import TABLE_SUFFIXES
 from fsl_plugins.datasets.text import NotUnicode, read_text
 
 LIST_SUFFIXES = (*MANIFEST_SUFFIXES, *TABLE_SUFFIXES, ".txt")
@@ -47,7 +48,7 @@ TEACHABLE_MARK = "-!-"
 
 @dataclass(frozen=True)
 class Reader:
-    """Lists the images of a folder, an archive or a manifest, by split and class.
+    """Lists the images of a folder, an archive, a manifest or Parquet files, by split and class.
 
     Args:
         columns: The names of a manifest's `path` and `label` columns, where the user gave them.
@@ -69,10 +70,24 @@ class Reader:
     def read(self, root: Path) -> Parts:
         """List all that `root` holds. Data with no split has the one part ""."""
         source = self.unpack(root) if is_archive(root) else root
+        if is_hub_data(source):
+            return self.read_hub_data(source)
         parts = self.read_manifest(source) if source.is_file() else self.read_folder(source)
         parts = self.screen(parts, root)
         warn_of_pages(path for paths in _pooled(parts).values() for path in paths)
         return parts if source.is_file() else self.respell(parts)
+
+    def read_hub_data(self, source: Path | str) -> Parts:
+        """Read a Hugging Face data set, from its files or by its name."""
+        parts: Parts = {}
+        listed = unpack_hub_data(source, self.columns.get("path"), self.columns.get("label"))
+        for split, rows in listed.items():
+            files: ClassFiles = {}
+            for path, label, group in rows:
+                files.setdefault(label, []).append(path)
+                self.groups.update({path: group} if group else {})
+            parts[split] = files, Path(source)
+        return self.respell(self.screen(parts, Path(source)))
 
     def read_manifest(self, path: Path, *folders: Path) -> Parts:
         """Read a manifest, whose images may be in `folders`."""
@@ -284,8 +299,6 @@ def _spelt_as_in_training(parts: Parts) -> Parts:
 def _explain_no_images(root: Path) -> None:
     """Raise if the images are there, but packed in a way that isn't read."""
     files = sorted([*root.glob("[!.]*"), *root.glob("*/[!.]*")])
-    if packed := [path for path in files if path.suffix.lower() == ".parquet"]:
-        raise unreadable(packed[0], PARQUET_ADVICE)
     if archives := list(filter(is_archive, files)):
         raise UserError(
             f"{root} has no images, but {counted(len(archives), 'archive')}, such as "

@@ -12,10 +12,7 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (*WORKBOOK_SUFFIXES, *JSON_SUFFIXES, ".parquet")
 AS_CSV = "Save the labels as a CSV file with the columns path and label"
-PARQUET_ADVICE = (
-    "images inside Parquet files aren't read. Save each into a folder of its class's name: in "
-    "Python, `datasets.load_dataset` gives rows with an image that has a `save` method"
-)
+PARQUET_ADVICE = "it has images inside it. Give it as the data, or a folder with no other images"
 
 
 def read_table(path: Path) -> list[list[str]]:

@@ -251,7 +251,7 @@ def test_a_teachable_machine_project():
 
 @pytest.mark.parametrize(
     ("name", "advice"),
-    [("data/train-0.parquet", "Parquet files aren't read"), ("cat.zip", "unpack each")],
+    [("data/train-0.parquet", "train-0.parquet"), ("cat.zip", "unpack each")],
 )
 def test_packed_images_get_advice_that_fits(name, advice):
     at(Path("in", name)).write_bytes(b"packed")
