@@ -44,6 +44,7 @@ nav:
       - research/recipes.md
       - research/data.md
       - research/imagenet.md
+      - research/adapters.md
       - research/sweeps.md
       - Tuning: research/tuning.md
       - Clusters: research/clusters.md

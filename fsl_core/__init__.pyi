@@ -5,6 +5,7 @@ from .classifier.assessment import Assessment as Assessment, assess as assess
 from .classifier.effects import old_accuracy as old_accuracy, resemblances as resemblances
 from .classifier.estimator import FewShotClassifier as FewShotClassifier
 from .classifier.export.agreement import Agreement as Agreement
+from .classifier.export.merged import merge_adapter as merge_adapter
 from .classifier.export.mlflow_model import export_mlflow as export_mlflow
 from .classifier.export.onnx_file import export_onnx as export_onnx
 from .classifier.fit import Fit as Fit, fit as fit

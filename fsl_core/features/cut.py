@@ -100,8 +100,9 @@ def before_last_blocks(method: Method, count: int) -> list[str]:
             raise UserError(f"last_blocks can't divide {backbone.name}. Name its layers in freeze.")
         # Some parameters, such as a transformer's class token, belong to no module that has ended.
         parameters = dict(backbone.named_parameters("backbone"))
-        used = torch.autograd.grad(outputs[0].sum(), list(parameters.values()), allow_unused=True)
-    parts += [name for name, grad in zip(parameters, used, strict=True) if grad is not None]
+        if outputs[0].requires_grad:  # it doesn't if all that learns is a later adapter
+            used = torch.autograd.grad(outputs[0].sum(), [*parameters.values()], allow_unused=True)
+            parts += [name for name, grad in zip(parameters, used, strict=True) if grad is not None]
     return [part for part in dict.fromkeys(parts) if not is_among(part.rpartition(".")[0], parts)]
 
 

@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import torch
-from pydantic import ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 from torch import Tensor, nn
 
 from fsl_core.components.component import Component
 from fsl_core.components.options import FilePath
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.errors import UserError
+from fsl_core.interfaces.lora import Lora
 
 
 class Backbone(Component, nn.Module, ABC):
@@ -41,6 +42,15 @@ class Backbone(Component, nn.Module, ABC):
         weights: FilePath | tuple[FilePath, FilePath] | None = None
         """A safetensors or PyTorch checkpoint to start from, with its linear head if it has one.
         Of two files, the second has the method's own parts, such as a relation module."""
+        lora: Lora | None = Field(None, exclude_if=lambda lora: lora is None)
+        """An adapter, such as `{rank: 8}`, which stages then train in place of the backbone."""
+
+        @field_validator("lora", mode="before")
+        @classmethod
+        def _ask_for_options(cls, value: Any) -> Any:
+            if not isinstance(value, dict | Lora | None):
+                raise ValueError("must be the adapter's options, such as {rank: 8}, or null.")
+            return value
 
         @field_validator("weights", mode="wrap")
         @classmethod

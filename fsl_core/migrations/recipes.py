@@ -27,7 +27,10 @@ PREPROCESS: Section = {
     "tiff_alpha": "always",
     "jpeg2000": "scaled",
 }
-BACKBONES = {"HuggingFace": {"raw_summary": True}, "TimmModel": {"patch_tokens": False}}
+BACKBONES: dict[str, Section] = {
+    "HuggingFace": {"raw_summary": True},
+    "TimmModel": {"patch_tokens": False, "pooling": "token"},
+}
 METHODS: dict[str, Section] = {
     "gcr": {"augment_base": True},
     "castle": {"balance": False},

@@ -8,6 +8,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from fsl_core.errors import UserError
+from fsl_core.model.adapter import count_base_weights
 from fsl_core.weights import Weights
 
 MAX_SIZE = 2**24
@@ -40,7 +41,8 @@ class AllocationLimit(TorchFunctionMode):
     """While it is entered, refuses to make a network far larger than the weights to be loaded."""
 
     def __init__(self, weights: Weights, path: Path) -> None:
-        self.values = TIMES_STORED * sum(each.numel() for each in weights.values()) + SPARE_VALUES
+        stored = sum(each.numel() for each in weights.values()) + count_base_weights(weights)
+        self.values = TIMES_STORED * stored + SPARE_VALUES
         self.tensors, self.path = TIMES_STORED * len(weights) + SPARE_TENSORS, path
 
     def __torch_function__(

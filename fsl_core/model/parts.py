@@ -16,10 +16,12 @@ from fsl_core.features.encoder import Encoder
 from fsl_core.interfaces.backbone import Backbone
 from fsl_core.interfaces.method import Method
 from fsl_core.interfaces.task import ClassCounts
+from fsl_core.model.adapter import add_adapter, check_base, stores_adapter_alone
 from fsl_core.model.calibration import Calibration
 from fsl_core.model.forecast import Forecast
 from fsl_core.model.gallery import Gallery, Role
 from fsl_core.model.handover import BACKBONE, load_fitting
+from fsl_core.model.published_weights import load_backbone_weights
 from fsl_core.runtime import Runtime
 from fsl_core.weights import Weights
 
@@ -45,6 +47,11 @@ class Architecture(Options):
             The method, on the CPU.
         """
         backbone, weights = self.backbone.build(self.preprocess), weights or {}
+        if is_left_out := stores_adapter_alone(self.backbone):
+            load_backbone_weights(backbone, quiet=True)
+        add_adapter(backbone)
+        if is_left_out:
+            check_base(backbone, weights)
         given = load_fitting(backbone, weights, BACKBONE)
         method = self.method.build(backbone, counts)
         load_fitting(method, {n: each for n, each in weights.items() if own or n not in given})

@@ -19,6 +19,7 @@ from fsl_core.interfaces.task import ClassCounts
 from fsl_core.migrations import current_format, read_stored, upgrade, write_stored
 from fsl_core.migrations.models import read_old_examples
 from fsl_core.migrations.plugins import upgrade_source
+from fsl_core.model.adapter import stores_adapter_alone
 from fsl_core.model.calibration import Calibration
 from fsl_core.model.forecast import Forecast
 from fsl_core.model.gallery import TENSORS, Gallery, Role
@@ -61,9 +62,11 @@ _SHARED_FIELDS = _ModelFile.model_fields.keys() & {each.name for each in fields(
 def write_model(model: ModelParts, folder: Path) -> None:
     """Write a model to a new folder, whole or not at all."""
     refuse_existing(folder)
-    backbone = model.architecture.backbone.changed(weights=None)
-    if Path(backbone.name).is_absolute():  # a private folder, whose options now say all of it
-        backbone = Choice(backbone.component.__mro__[1], backbone.options)
+    backbone = model.architecture.backbone
+    if not stores_adapter_alone(backbone):
+        backbone = backbone.changed(weights=None)
+        if Path(backbone.name).is_absolute():  # a private folder, whose options now say all of it
+            backbone = Choice(backbone.component.__mro__[1], backbone.options)
     content = {name: getattr(model, name) for name in _SHARED_FIELDS} | {
         "architecture": model.architecture.changed(backbone=backbone),
         "few_shot_classes": tuple(model.shots),

@@ -10,6 +10,7 @@ from fsl_core.data.decoded import Data
 from fsl_core.errors import UserError, counted
 from fsl_core.interfaces.method import PRETRAIN
 from fsl_core.migrations import read_stored
+from fsl_core.model.adapter import add_adapter
 from fsl_core.model.handover import BACKBONE, find_lost_tensors
 from fsl_core.model.model import Model
 from fsl_core.recipe.load import load_recipe
@@ -139,7 +140,7 @@ def _find_model_problems(plan: Plan, model: Model) -> list[str]:
                 f"method: {method.name} needs training for its {', '.join(parts)}, so it can't go "
                 "on a finished run. Use `fsl run`."
             )
-        backbone = architecture.backbone.build(architecture.preprocess)
+        backbone = add_adapter(architecture.backbone.build(architecture.preprocess))
         plain = backbone.state_dict(prefix=BACKBONE)
         other = method.build(backbone, model.method.counts)
         if lost := find_lost_tensors(model.method, other, plain):

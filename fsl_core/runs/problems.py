@@ -14,6 +14,7 @@ from fsl_core.evaluation.probes import check_features
 from fsl_core.features.cut import is_among, is_within
 from fsl_core.interfaces.method import PRETRAIN, Method
 from fsl_core.interfaces.task import ClassCounts
+from fsl_core.model.adapter import add_adapter
 from fsl_core.model.handover import BACKBONE, find_lost_tensors
 from fsl_core.model.published_weights import load_backbone_weights
 from fsl_core.recipe.schema import Recipe
@@ -41,6 +42,7 @@ def find_training_problems(recipe: Recipe, splits: Splits, tested: Splits) -> li
         if backbone.options.weights:
             load_backbone_weights(backbone, quiet=True)
             read_own_parts(recipe.architecture, backbone, counts, bool(stages), quiet=True)
+        add_adapter(backbone)
         distinct = {repr(choice): choice for choice in choices}
         methods = {k: each.build(copy.deepcopy(backbone), counts) for k, each in distinct.items()}
         for method in methods.values():

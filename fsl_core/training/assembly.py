@@ -12,6 +12,7 @@ from fsl_core.features.encoder import Encoder
 from fsl_core.interfaces.backbone import Backbone
 from fsl_core.interfaces.method import META
 from fsl_core.interfaces.task import ClassCounts
+from fsl_core.model.adapter import add_adapter
 from fsl_core.model.handover import BACKBONE
 from fsl_core.model.model import Architecture, Model
 from fsl_core.model.published_weights import list_files, load_backbone_weights, read_method_parts
@@ -50,7 +51,7 @@ def load_starting_weights(
     """
     backbone = architecture.backbone.build(architecture.preprocess)
     head = load_backbone_weights(backbone)
-    check_features(backbone)
+    check_features(add_adapter(backbone))
     weights = {BACKBONE + name: tensor for name, tensor in snapshot(backbone).items()}
     weights |= read_own_parts(architecture, backbone, ClassCounts(n_seen or 0), trains)
     if head is None or n_seen is None:

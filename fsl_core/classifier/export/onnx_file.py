@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from fsl_core.classifier.export.agreement import Agreement, Reference
 from fsl_core.classifier.export.int8 import quantize_weights
+from fsl_core.classifier.export.merged import merge_adapter
 from fsl_core.data.io.pictures import Pictures
 from fsl_core.errors import RunError, UserError
 from fsl_core.files import atomic, refuse_existing
@@ -61,7 +62,7 @@ def export_onnx(
 ) -> Agreement | None:
     """Write a model as one ONNX file, once onnxruntime has given its own probabilities from it.
 
-    Its outputs are `probabilities` and `label`. The gallery is never part of it.
+    Its outputs are `probabilities` and `label`. The gallery is left out, and a LoRA is merged.
 
     Args:
         model: The model to export.
@@ -94,12 +95,13 @@ def export_onnx(
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name a new file, such as {path / 'model.onnx'}.")
     refuse_existing(path)
+    adapted, model = model, merge_adapter(model)
     if (size := sum(each.nbytes for each in model.method.state_dict().values())) > MAX_BYTES:
         raise UserError(
             f"the model's tensors take {size / 1e9:.1f} GB, and one ONNX file holds 2.1 GB. "
             "Fit it with a smaller backbone, or use `fsl predict`."
         )
-    reference = None if photos is None else Reference.of(model, photos)
+    reference = None if photos is None else Reference.of(adapted, photos)
     outputs = ["probabilities", *["familiarity"] * familiarity, "embedding"]
     pipeline, preprocess = Pipeline(_on_cpu(model), outputs).eval(), model.architecture.preprocess
     shape = (3, preprocess.side, preprocess.side, preprocess.channels)

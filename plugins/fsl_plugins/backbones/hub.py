@@ -81,6 +81,22 @@ def require_file(name: str, *files: str) -> Path:
     raise UserError(f"the backbone {name} has no {' or '.join(files)}. Check the name.")
 
 
+def find_revision(name: str, options: Any) -> dict[str, Any]:
+    """Return the recipe's defaults that pin an adapter's base to the commit that `name` is now."""
+    lora, is_published = options.lora, options.pretrained and not options.weights
+    if not (lora and is_published) or lora.revision or Path(name).is_absolute():
+        return {}
+    snapshot = require_file(name, "config.json", *WEIGHTS, "open_clip_model.safetensors").parent
+    return {"backbone": {"lora": {"revision": snapshot.name}}}
+
+
+def pinned(name: str, options: Any) -> str:
+    """Return a model's name, at the revision that its adapter is for, if it has one."""
+    if not (options.lora and options.lora.revision) or Path(name).is_absolute():
+        return name
+    return f"{name.partition('@')[0]}@{options.lora.revision}"
+
+
 def find_weights(name: str) -> list[Path]:
     """Return a model's file of weights, or all its shards, which are in one folder."""
     path = require_file(name, *WEIGHTS)

@@ -51,6 +51,7 @@ class HuggingFace(Backbone):
                 "recipe set preprocess.mean and preprocess.std to what it was trained with."
             )
         self.config = options.config
+        self.source = hub.pinned(self.name, options)
         self.is_vit, self.is_timm = hub_vit.is_plain_vit(self.config), "architecture" in self.config
         if self.is_vit:
             self.net = hub_vit.build_vit(self.name, self.config, preprocess.size)
@@ -79,8 +80,11 @@ class HuggingFace(Backbone):
 
     @classmethod
     def recipe_defaults(cls, options: Options) -> dict[str, Any]:
-        if cls.name == HuggingFace.name or "config" in options.model_fields_set:
-            return {}  # a stored recipe has it all
+        if cls.name == HuggingFace.name:
+            return {}
+        revision = hub.find_revision(cls.name, options)
+        if "config" in options.model_fields_set:
+            return revision  # a stored recipe has the rest
         if "architecture" in (config := options.config):
             preprocess = hub_preprocess.timm_preprocess(config.get("pretrained_cfg", config))
         elif processor := hub_preprocess.read_processor(cls.name):
@@ -90,7 +94,7 @@ class HuggingFace(Backbone):
             preprocess = {"size": size if isinstance(size, int) else 224, "channels": 3}
             if options.pretrained:
                 preprocess |= {"mean": [UNSTATED], "std": [UNSTATED]}
-        return {"preprocess": preprocess}
+        return {"preprocess": preprocess} | revision
 
     def network(self) -> nn.Module:
         return self.net  # type: ignore[no-any-return]
@@ -124,7 +128,7 @@ class HuggingFace(Backbone):
             raise UserError(UNNAMED)
         with hub.explained(f"can't load the weights of {self.name}"):
             if self.is_vit:
-                files = hub.find_weights(self.name)
+                files = hub.find_weights(self.source)
                 shards = (load_state_dict(str(file), weights_only=True) for file in files)
                 weights = {name: tensor for shard in shards for name, tensor in shard.items()}
                 self.net.load_state_dict(self.adapted(weights))
@@ -180,13 +184,13 @@ class HuggingFace(Backbone):
         if self.config.get("pretrained_cfg", self.config).get("fixed_input_size"):
             arguments["img_size"] = self.preprocess.size
         if pretrained:
-            name = f"local-dir:{hub.require_file(self.name, 'config.json').parent}"
+            name = f"local-dir:{hub.require_file(self.source, 'config.json').parent}"
             if not Path(self.name).is_absolute():
-                hub.find_weights(self.name)  # into the same folder of the cache
+                hub.find_weights(self.source)  # into the same folder of the cache
         return timm.create_model(name, pretrained, **arguments)
 
     def _build_transformers(self, pretrained: bool) -> Any:
-        model = hub_transformers.build_model(self.name, self.config, pretrained)
+        model = hub_transformers.build_model(self.source, self.config, pretrained)
         # A classifier's checkpoint has no dense pooler, which would then be random.
         if hasattr(getattr(model, "pooler", None), "dense") and not self.options.raw_summary:
             model.pooler = None

@@ -1,9 +1,9 @@
 """Any timm model as a backbone."""
 
 import math
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import timm
 import torch
@@ -67,6 +67,8 @@ class TimmModel(TimmBackbone):
         """Load the published weights, with their preprocessing. True for a name with a tag."""
         patch_tokens: bool = True
         """Give a transformer's tokens as its feature map. False gives its features, as 1×1."""
+        pooling: Literal["token", "mean", "both"] = "token"
+        """The model's own summary, the mean of its feature map, or the two joined."""
 
     options: Options
 
@@ -85,19 +87,35 @@ class TimmModel(TimmBackbone):
     @classmethod
     def recipe_defaults(cls, options: Options) -> dict[str, Any]:
         if options.pretrained and (config := _config(cls.name)):
-            return {"preprocess": timm_preprocess(config.to_dict())}
+            revision = hub.find_revision(config.hf_hub_id, options) if config.hf_hub_id else {}
+            return {"preprocess": timm_preprocess(config.to_dict())} | revision
         return {}
 
+    def forward(self, images: Tensor) -> Tensor:
+        if self.options.pooling == "token":
+            return super().forward(images)
+        hidden = self.net.forward_features(images)
+        if (maps := self._arrange(hidden)) is None:
+            raise UserError(f"{self.name} has no feature map to average here. Remove `pooling`.")
+        mean = maps.mean((2, 3))
+        if self.options.pooling == "mean":
+            return mean
+        return torch.cat([self.net.forward_head(hidden), mean], 1)
+
     def feature_map(self, images: Tensor) -> Tensor:
-        maps = super().feature_map(images)
-        if torch.is_tensor(maps):  # and not several branches
-            if maps.ndim == 4 and getattr(self.net, "output_fmt", "NCHW") == "NCHW":
-                return maps
-            if maps.ndim == 4 and self.options.patch_tokens:
-                return maps.permute(0, 3, 1, 2)
-            if maps.ndim == 3 and self.options.patch_tokens:
-                return arrange_patches(maps, getattr(self.net, "num_prefix_tokens", 0))
-        return self.forward(images)[:, :, None, None]
+        maps = self._arrange(super().feature_map(images))
+        return self.forward(images)[:, :, None, None] if maps is None else maps
+
+    def _arrange(self, hidden: Any) -> Tensor | None:
+        """Lay what timm's `forward_features` gives out as a map [B,D,h,w], if it is one."""
+        if torch.is_tensor(hidden):  # and not several branches
+            if hidden.ndim == 4 and getattr(self.net, "output_fmt", "NCHW") == "NCHW":
+                return hidden
+            if hidden.ndim == 4 and self.options.patch_tokens:
+                return hidden.permute(0, 3, 1, 2)
+            if hidden.ndim == 3 and self.options.patch_tokens:
+                return arrange_patches(hidden, getattr(self.net, "num_prefix_tokens", 0))
+        return None
 
     def arguments(self) -> dict[str, Any]:
         if not (config := _config(self.name)):
@@ -128,7 +146,10 @@ class TimmModel(TimmBackbone):
             return
         problem = f"can't get pretrained weights for {self.name}"
         with hub.explained(problem, "Offline, give a file as backbone.weights."):
-            source = _cached_weights(self.name) if hub.is_offline() else None
+            is_pinned = self.options.lora and self.options.lora.revision
+            source = (
+                _find_weights(self.name, self.options) if is_pinned or hub.is_offline() else None
+            )
             self.net = self.create(pretrained=True, pretrained_cfg_overlay=source)
 
 
@@ -155,13 +176,13 @@ def check_patches(name: str, size: int, patch: int) -> None:
         )
 
 
-def _cached_weights(name: str) -> dict[str, Any]:
-    """Point timm at weights that it has downloaded, since it can't be told to stay offline."""
+def _find_weights(name: str, options: Any) -> dict[str, Any]:
+    """Point timm at a file of weights, since it can't be told to stay offline."""
     config = _config(name)
     if config.hf_hub_id:
         named = config.hf_hub_filename or "pytorch_model.bin"
-        with suppress(UserError):
-            path = hub.require_file(config.hf_hub_id, *SAFE_WEIGHTS, named)
+        with suppress(UserError) if hub.is_offline() else nullcontext():
+            path = hub.require_file(hub.pinned(config.hf_hub_id, options), *SAFE_WEIGHTS, named)
             return {"file": str(path), "custom_load": config.custom_load == "hf"}
     elif config.url:
         path = Path(torch.hub.get_dir(), "checkpoints", Path(config.url).name)

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import torch
 from pydantic import NonNegativeInt, PositiveFloat
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from fsl_core import Options
 
@@ -52,7 +54,9 @@ def take_steps(
             each if training and each.requires_grad else each.detach().requires_grad_()
             for each in tensors
         ]
-        gradients = torch.autograd.grad(loss(*tensors), tensors, create_graph=second_order)
+        # A transformer's fused attention has no second derivative.
+        with sdpa_kernel(SDPBackend.MATH) if second_order else nullcontext():
+            gradients = torch.autograd.grad(loss(*tensors), tensors, create_graph=second_order)
         tensors = [each - lr * slope for each, slope in zip(tensors, gradients, strict=True)]
     return tensors
 
