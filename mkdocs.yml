@@ -39,7 +39,7 @@ plugins:
 
 nav:
   - Start: [index.md, concepts.md, CHANGELOG.md]
-  - Your photos: [photos/labelling.md, photos/classifier.md, photos/data.md, photos/export.md]
+  - Your photos: [photos/labelling.md, photos/classifier.md, photos/names.md, photos/data.md, photos/export.md]
   - Research:
       - research/recipes.md
       - research/data.md

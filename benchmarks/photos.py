@@ -29,7 +29,7 @@ from fsl_core import Model, old_accuracy, suspects
 from fsl_core.classifier.additions import forecast_additions
 from fsl_core.classifier.fit_features import fit_features
 from fsl_core.model.calibration import evidence, low_runner_up
-from fsl_core.model.changes import add_photos
+from fsl_core.model.changes import change_classes
 from fsl_core.model.fitting import fit_gallery
 from fsl_core.model.gallery import Gallery
 
@@ -130,7 +130,7 @@ def compare_with_regression(split: str, draws: int) -> None:
             parts = draw_photos(name, CASES[case], seed, grouped=grouped)
             first = len(parts) - round(len(parts) / 6) * (case == "added")
             model = fit_photos(join(parts[:first]))
-            model = add_photos(model, join(parts[first:])) if parts[first:] else model
+            model = change_classes(model, join(parts[first:])) if parts[first:] else model
             tested = keep(load_gallery(name, split), model.classes)
             rows.append(
                 measure(model, tested) | {"regression": measure_regression(join(parts), tested)}
@@ -146,9 +146,9 @@ def grow_steel(split: str, draws: int, shots: int) -> None:
     for seed in range(draws):
         parts = draw_photos("steel", lambda _: [10] * 3 + [shots] * 3, seed)
         model = fit_photos(join(parts[:3]))
-        shipped = add_photos(model.without_gallery(), join(parts[3:]))
+        shipped = change_classes(model.without_gallery(), join(parts[3:]))
         for part in parts[3:]:
-            before, model = model, add_photos(model, part)
+            before, model = model, change_classes(model, part)
             was, now = (find_recalls(each, tested) for each in (before, model))
             losses, told = [was[name] - now[name] for name in was], old_accuracy(before, model)
             steps.append(
@@ -181,7 +181,7 @@ def try_other_commands(name: str, split: str, seed: int) -> dict[str, float]:
         "strangers rejected": 100 * rejected[~known].mean(),
     }
 
-    larger = add_photos(model, join([each.take(np.arange(3)) for each in parts[32:38]]))
+    larger = change_classes(model, join([each.take(np.arange(3)) for each in parts[32:38]]))
     added = [
         each for label, each in find_recalls(larger, asked).items() if label not in model.classes
     ]
@@ -189,7 +189,7 @@ def try_other_commands(name: str, split: str, seed: int) -> dict[str, float]:
 
     wrong = np.flatnonzero(~right)
     fixes = wrong[np.unique(np.array(tested.labels)[wrong], return_index=True)[1]]
-    after = find_right(add_photos(model, tested.take(fixes)), tested)
+    after = find_right(change_classes(model, tested.take(fixes)), tested)
     found["corrections that stay"] = 100 * after[fixes].mean()
     found["gain on the others"] = 100 * np.delete(after.astype(int) - right, fixes).mean()
 

@@ -47,6 +47,7 @@ from .interfaces.task import (
     Examples as Examples,
     Support as Support,
 )
+from .interfaces.text_method import TextMethod as TextMethod
 from .model.model import Model as Model
 from .model.photos import Manifest as Manifest
 from .model.predict import Prediction as Prediction

@@ -1,7 +1,9 @@
 """The contract that every method keeps, as tests for plugin authors to inherit."""
 
+import copy
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,7 +17,9 @@ from fsl_core.data.io.store import Store
 from fsl_core.features.encoder import Encoder
 from fsl_core.interfaces.method import PRETRAIN, Method
 from fsl_core.interfaces.task import ClassCounts, Support
+from fsl_core.interfaces.text_method import TextMethod
 from fsl_core.model.model import Model
+from fsl_core.ops import unit
 from fsl_core.recipe.load import load_recipe
 from fsl_core.recipe.schema import Recipe
 from fsl_core.runtime import Runtime
@@ -70,7 +74,7 @@ class MethodContract:
     def test_a_task_scores_the_same_alone_and_in_a_batch(self) -> None:
         """No task's scores depend on the other tasks of its batch."""
         method, support, query = self._make_case()
-        alone = all_scores(method, Support.of(support.features[1:2]), query[1:2])
+        alone = all_scores(method, support[1:2], query[1:2])
         assert_same(alone, all_scores(method, support, query)[1:2])
 
     def test_permuting_classes_permutes_scores(self) -> None:
@@ -78,7 +82,7 @@ class MethodContract:
         method, support, query = self._make_case()
         scores, order = all_scores(method, support, query), [2, 0, 3, 1]
         expected = torch.cat([scores[..., :-WAYS], scores[..., -WAYS:][..., order]], -1)
-        assert_same(all_scores(method, Support.of(support.features[:, order]), query), expected)
+        assert_same(all_scores(method, support[:, order], query), expected)
 
     def test_a_query_does_not_depend_on_the_others(self) -> None:
         """A transductive method may use the other queries, but not their order."""
@@ -94,19 +98,20 @@ class MethodContract:
         method, support, query = self._make_case()
         mask = support.mask.clone()
         mask[:, :, 1:] = False
-        padded = all_scores(method, Support(support.features, mask, support.classes), query)
-        assert_same(padded, all_scores(method, Support.of(support.features[:, :, :1]), query))
+        padded = all_scores(method, replace(support, mask=mask), query)
+        first = replace(support, features=support.features[:, :, :1], mask=mask[:, :, :1])
+        assert_same(padded, all_scores(method, first, query))
 
     def test_adapting_leaves_the_method_as_it_was(self) -> None:
         """A task's state is only the value that `adapt` returns."""
         method, support, query = self._make_case()
         before, state = snapshot(method), method.adapt(support)
         scores = method.score(state, query)
-        method.adapt(Support.of(support.features.roll(1, 1)))
+        method.adapt(replace(support, features=support.features.roll(1, 1)))
         assert_same(method.score(state, query), scores)
         torch.testing.assert_close(snapshot(method), before, rtol=0, atol=0)
         if method.tags.generalized and not method.seen_scores_depend_on_task:
-            other = method.adapt(Support.of(support.features.roll(1, 0)))
+            other = method.adapt(replace(support, features=support.features.roll(1, 0)))
             assert_same(method.score_seen(other, query), method.score_seen(state, query))
 
     def test_every_trained_parameter_gets_a_gradient(self) -> None:
@@ -130,6 +135,7 @@ class MethodContract:
         with tempfile.TemporaryDirectory() as folder:
             Model(recipe.architecture, method, CPU, names[0], names[1]).save(Path(folder, "model"))
             loaded = Model.load(Path(folder, "model"), CPU, recipe.registry()).method
+        _stand_in_for_text(loaded)
         assert_same(all_scores(loaded, *self.tasks(loaded)), all_scores(method, support, query))
 
     def test_learns_a_tiny_problem(self) -> None:
@@ -235,7 +241,10 @@ class MethodContract:
         images = tiny_images(range(SEEN + UNSEEN, SEEN + UNSEEN + WAYS))
         features = Encoder(method, CPU).features(images).unflatten(0, (WAYS, TASKS, -1))
         support, query = features.transpose(0, 1).split([SHOTS, QUERIES // WAYS], 2)
-        return Support.of(support), query.transpose(1, 2).flatten(1, 2)
+        shots = Support.of(support)
+        if method.tags.uses_names:
+            shots = method.with_names(shots, np.array([images.names] * TASKS))
+        return shots, query.transpose(1, 2).flatten(1, 2)
 
     def accuracy(self, method: Method) -> float:
         """Measure a method on the tasks that `tasks` makes.
@@ -262,7 +271,24 @@ def build_method(recipe: Recipe, stage: Stage | None, weights: Weights, seed: in
     novel = UNSEEN if any(each.novel for each in recipe.stages.values()) else 0
     choice = stage.method_to_train(recipe.method) if stage else recipe.method
     method = recipe.architecture.changed(method=choice).build(ClassCounts(SEEN, novel), weights)
-    return CPU.place(method).eval()
+    _stand_in_for_text(CPU.place(method).eval())
+    if isinstance(method, TextMethod):
+        method.seen_text = method.encode_names(tiny_images(range(SEEN)).names)
+    return method
+
+
+def _stand_in_for_text(method: Method) -> None:
+    """The tiny classes have no words, so a name's features are those of its class's mean image."""
+
+    @torch.no_grad()
+    def encode_names(names: Sequence[str]) -> Tensor:
+        pixels = [tiny_images(range(int(n), int(n) + 1)).read(np.arange(IMAGES)) for n in names]
+        means = torch.tensor(np.mean(pixels, 1).astype(np.uint8))
+        backbone = copy.deepcopy(method.backbone).eval()
+        return unit(backbone(backbone.preprocess.apply(means)))
+
+    if isinstance(method, TextMethod):
+        method.encode_names = encode_names  # type: ignore[method-assign]
 
 
 def all_scores(method: Method, support: Support, query: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from support import Result, write_classes
 USUAL_WARNINGS = (
     "This is a smoke run|--smoke lowered|This is the demo data set",
     "is skipped: ",
-    "isn't comparable with inductive methods",
+    "isn't comparable with inductive methods|The method reads the classes' names",
     "has no published weights",
 )
 """They follow from the tiny settings that most tests use."""
@@ -157,6 +157,16 @@ def tiny_run(tmp_path_factory, tiny_recipe, private_cache):
     from fsl_core import run
 
     return run(tiny_recipe, out=tmp_path_factory.mktemp("runs") / "tiny")
+
+
+@pytest.fixture
+def words(monkeypatch):
+    """Installs the backbone `words`, which has a text side, for one test."""
+    from fsl_core.components.registry import installed
+    from words import Words
+
+    monkeypatch.setattr(installed(), "_entries", list(installed()._entries))
+    installed().put(Words)
 
 
 @pytest.fixture

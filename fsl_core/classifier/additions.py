@@ -32,10 +32,10 @@ class Addition:
 
 def forecast_additions(model: Model) -> tuple[Addition, ...]:
     """Fit a model's head again, with each fifth of its classes cut to 1, 3 and 5 photos."""
-    if not (photos := model.gallery) or len(classes := model.classes) < 3:
+    if not (photos := model.gallery) or len(classes := tuple(sorted(set(photos.labels)))) < 3:
         return ()
     data = group_sample(photos.take(sample_rows(photos.places(classes), MAX_PHOTOS)), classes)
-    fitter = Fitter.of(model.architecture, model.method.backbone, len(classes))
+    fitter = Fitter.of(model, classes)
     return tuple(filter(None, (_try_adding(fitter, data, shots) for shots in SHOTS)))
 
 

@@ -138,7 +138,8 @@ def assess(model: Model, photos: Photos) -> Assessment:
         if not split.classes:
             raise UserError(f"there are no images in {split.origin}.")
         warn(f"the model has none of the classes in {split.origin}, so there is no accuracy.")
-    if caveat := _describe_unchecked(model.gallery):
+    is_of_names = model.is_refitted and not model.gallery  # and so has learned from no photo
+    if caveat := "" if is_of_names else _describe_unchecked(model.gallery):
         warn(caveat)
     return replace(_figures(found, set(model.added_classes)), copies=copies, caveat=caveat)
 

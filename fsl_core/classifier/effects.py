@@ -41,7 +41,7 @@ def old_accuracy(before: Model, after: Model) -> OldAccuracy | None:
         Their mean recall `before` and `after`, on how many held-out `images`, and the `losers`.
         None if `after` has no old classes left, or keeps no images of them.
     """
-    if before.gallery and after.gallery:
+    if before.is_refitted and after.is_refitted:
         was, now = _forecast_recalls(before), _forecast_recalls(after)
     else:
         probes = after.examples.in_role(Role.HELD_OUT)
@@ -99,7 +99,7 @@ def resemblances(before: Model, after: Model) -> dict[str, list[Guess]]:
         For each class that only `after` has, up to three classes that `before` takes its images
         for, each with its `label` and mean `probability`.
     """
-    learned = after.examples.where(after.examples.roles != Role.HELD_OUT)
+    learned = after.examples.where(after.examples.roles != Role.HELD_OUT).photos
     if not (before.classes and (new := learned.without(set(before.classes)).by_class())):
         return {}
     found, classifier, names = {}, before.classifier, list(new)

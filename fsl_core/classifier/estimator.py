@@ -129,7 +129,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if state.get("takes_images_") and "model_" in state:
             with tempfile.TemporaryDirectory() as folder:
                 self.model_.save(folder)
-                state["model_"] = {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+                files = filter(Path.is_file, Path(folder).iterdir())  # predicting needs no others
+                state["model_"] = {file.name: file.read_bytes() for file in files}
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -1,6 +1,6 @@
 """A classifier from features that a user already has, with no backbone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from torch import Tensor
 
@@ -9,9 +9,10 @@ from fsl_core.data.preprocess import Preprocess
 from fsl_core.interfaces.backbone import Backbone
 from fsl_core.interfaces.task import ClassCounts
 from fsl_core.model.fitting import fit_gallery
-from fsl_core.model.folds import HEAD
-from fsl_core.model.gallery import Gallery
+from fsl_core.model.folds import HEAD, NAMED_HEAD
+from fsl_core.model.gallery import Gallery, Role
 from fsl_core.model.model import Model
+from fsl_core.model.names import complete_names
 from fsl_core.model.parts import Architecture
 from fsl_core.runtime import Runtime
 
@@ -36,10 +37,17 @@ def fit_features(
     return fit_gallery(make_model(backbone, Runtime(features.device), photos))
 
 
-def make_model(backbone: Backbone, runtime: Runtime, examples: Gallery) -> Model:
-    """Make a model that is yet to be fitted, on a backbone that is already loaded."""
+def make_model(
+    backbone: Backbone, runtime: Runtime, examples: Gallery, names: Mapping[str, str] | None = None
+) -> Model:
+    """Make a model that is yet to be fitted, on a backbone that is already loaded.
+
+    Unless `names` is None, a backbone with a text side reads those, and the photos' labels too.
+    """
+    head = NAMED_HEAD if names is not None and backbone.has_text else HEAD
     choice = Choice(type(backbone), backbone.options)
-    parts = {"backbone": choice, "method": HEAD, "preprocess": backbone.preprocess}
+    parts = {"backbone": choice, "method": head, "preprocess": backbone.preprocess}
     architecture = Architecture.model_validate(parts)
     method = architecture.method.build(backbone, ClassCounts(1)).to(runtime.device).eval()
+    examples = complete_names(method, examples, names or {}, Role.TRAINING)
     return Model(architecture, method, runtime, (), examples=examples)

@@ -1,5 +1,6 @@
 """The backbone of `fsl fit`, from recipes/base/fit.yaml."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +12,7 @@ from fsl_core.data.preprocess import OWN_PHOTOS
 from fsl_core.errors import UserError
 from fsl_core.evaluation.probes import check_features
 from fsl_core.features.encoder import Encoder
-from fsl_core.interfaces.backbone import Backbone
+from fsl_core.interfaces.backbone import TEXT_BACKBONE, Backbone
 from fsl_core.model.gallery import Gallery
 from fsl_core.model.photos import PathLike
 from fsl_core.model.published_weights import load_backbone_weights
@@ -62,6 +63,31 @@ class Setup:
         runtime = Runtime.choose(device, alone=True)
         runtime.seed(0)
         return cls(runtime.place(_load_backbone(recipe)).eval(), runtime)
+
+
+def list_backbones(given: str | Sequence[str] | None, needs_text: bool) -> list[str]:
+    """List the backbones that a user asks for: one, several, `auto`, or the default."""
+    usual = read_settings_file(SETTINGS).values["backbone"]
+    if given is None:
+        return [TEXT_BACKBONE if needs_text else usual]
+    names: list[str] = []
+    for each in map(str, [given] if isinstance(given, str | Path) else given):
+        parts = [each] if Path(each).exists() else [part.strip() for part in each.split(",")]
+        names += [
+            n for part in parts for n in ([usual, TEXT_BACKBONE] if part == "auto" else [part])
+        ]
+    if not (names and all(names)):
+        raise UserError("a backbone's name is empty. Give one, several, or auto.")
+    return list(dict.fromkeys(names))
+
+
+def require_text(backbones: Sequence[Backbone]) -> None:
+    """Refuse names, unless one of the backbones has a text side."""
+    if not any(each.has_text for each in backbones):
+        raise UserError(
+            f"the backbone {backbones[0].name} has no text side, so it can't read class names. "
+            f"Use --backbone {TEXT_BACKBONE}, or leave --names out."
+        )
 
 
 def _load_backbone(recipe: Recipe) -> Backbone:

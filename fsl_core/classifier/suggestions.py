@@ -8,6 +8,7 @@ from fsl_core.classifier.unlabelled import Unlabelled
 from fsl_core.data.io.pictures import PathLike, Pictures, named_images
 from fsl_core.errors import UserError
 from fsl_core.model.model import Model
+from fsl_core.model.names import Names
 from fsl_core.runtime import Device, isolated
 
 
@@ -30,6 +31,7 @@ def suggest(
     photos: Pictures,
     model: Model | None = None,
     *,
+    names: Names | None = None,
     count: int = 20,
     backbone: str | None = None,
     size: int | None = None,
@@ -41,13 +43,14 @@ def suggest(
 ) -> list[Suggestion]:
     """Choose the photos whose labels would help a classifier most.
 
-    Without a model they are spread over all the photos. With one, those that it is least sure of
-    take turns with those unlike any that it knows, and its own training photos are left out.
+    Until a model has photos, they are spread over all the photos. Then those that it is least sure
+    of take turns with those unlike any that it knows, and its own training photos are left out.
 
     Args:
         photos: Unlabelled images, in any form that `Model.predict` takes. Unreadable files are
             left out, with a warning.
         model: The classifier so far. It brings its own backbone, preprocessing and device.
+        names: Classes by name, as `fit` takes them, which give each photo a guess from the start.
         count: The most photos to choose.
         backbone: As for `fit`: the name of a pretrained timm or Hugging Face model.
         size: The side of its input, in pixels.
@@ -75,7 +78,7 @@ def suggest(
     pixels = {"square": square, "background": background, "value_range": value_range}
     options = {"backbone": backbone, "size": size, "weights": weights, **pixels}
     images = list(dict(named_images(photos)).items())
-    return suggest_among(Unlabelled.of(images, model, device, **options), count)
+    return suggest_among(Unlabelled.of(images, model, device, names, **options), count)
 
 
 def suggest_among(unlabelled: Unlabelled, count: int) -> list[Suggestion]:
@@ -85,7 +88,8 @@ def suggest_among(unlabelled: Unlabelled, count: int) -> list[Suggestion]:
     features, model = unlabelled.photos.features[rows], unlabelled.model
     probabilities = model.classifier.probabilities(features) if model else None
     suggestions = []
-    for place, reason in select_photos(features, unlabelled.find_known(), probabilities, count):
+    doubts = probabilities if unlabelled.knows_photos else None
+    for place, reason in select_photos(features, unlabelled.find_known(), doubts, count):
         guess, probability = None, None
         if model and probabilities is not None:
             best = int(probabilities[place].argmax())

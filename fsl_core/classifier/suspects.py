@@ -39,9 +39,9 @@ def suspects(model: Model) -> list[Suspect]:
     """
     if not (gallery := model.gallery):
         raise UserError(NO_GALLERY)
-    labels = gallery.places(classes := sorted(set(gallery.labels)))
+    labels = gallery.places(classes := sorted({*gallery.labels, *model.examples.name_rows.labels}))
     data = Grouped(gallery.features, labels, find_scenes(gallery, labels))
-    fitter = Fitter.of(model.architecture, model.method.backbone, len(classes))
+    fitter = Fitter.of(model, classes)
     folds = fitter.cross_validate(data) or fitter.cross_validate(ungroup(data))
     if not folds or len(classes) < 2:
         raise UserError("the gallery needs two classes of at least 2 photos to hold some out.")

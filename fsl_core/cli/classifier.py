@@ -9,11 +9,11 @@ from typer import Argument, Option, Typer
 
 import fsl_core
 from fsl_core.cli.common import (
-    BackboneOption,
     BackgroundOption,
     DeviceOption,
     JsonLinesOption,
     ModelArgument,
+    NamesOption,
     SizeOption,
     SquareOption,
     TrustOption,
@@ -38,6 +38,7 @@ ImagesOption = Annotated[
     Path | None, Option(metavar="DIR", help="The folder that a CSV file's paths start from.")
 ]
 DataArgument = Annotated[Path, Argument(metavar="DATA", help=DATA_HELP)]
+OptionalDataArgument = Annotated[Path | None, Argument(metavar="[DATA]", help=DATA_HELP)]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 app = Typer()
@@ -45,14 +46,25 @@ app = Typer()
 
 @app.command()
 def fit(
-    folder: DataArgument,
     out: Annotated[Path, Option(metavar="MODEL", help="A new folder for the model.")],
+    folder: OptionalDataArgument = None,
+    names: NamesOption = None,
+    no_names: Annotated[
+        bool, Option("--no-names", help="Don't read the labels as names, though the backbone can.")
+    ] = False,
     val: Annotated[
         Path | None,
         Option(metavar="DATA", help="Photos to measure on. By default, DATA's own val split."),
     ] = None,
     as_json: JsonOption = False,
-    backbone: BackboneOption = None,
+    backbone: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="A timm or Hugging Face model, such as resnet18.a1_in1k. Repeat it to have the "
+            "best chosen by folds. auto chooses between DINOv2-small and SigLIP.",
+        ),
+    ] = None,
     size: SizeOption = None,
     weights: WeightsOption = None,
     square: SquareOption = None,
@@ -67,14 +79,17 @@ def fit(
     images: ImagesOption = None,
     device: DeviceOption = "auto",
 ) -> None:
-    """Make a classifier from labelled photos, with no recipe and no GPU."""
+    """Make a classifier from labelled photos, class names or both, with no recipe and no GPU."""
     from fsl_core.reporting.fitting import describe_fit, fit_to_plain, forecast_rows
 
+    if names and no_names:
+        raise UserError("--names and --no-names contradict each other. Give one.")
     refuse_existing(out)
     found = fsl_core.fit(
-        fsl_core.Manifest(folder, path_column, label_column, images),
+        folder and fsl_core.Manifest(folder, path_column, label_column, images),
+        names=False if no_names else names,
         val=val and fsl_core.Manifest(val, path_column, label_column, images),
-        backbone=backbone,
+        backbone=backbone or None,
         size=size,
         weights=weights,
         square=square,
@@ -99,7 +114,8 @@ def fit(
 def add(
     model: ModelArgument,
     out: Annotated[Path, Option(metavar="NEW", help="A new folder for the result.")],
-    folder: Annotated[Path | None, Argument(metavar="[DATA]", help=DATA_HELP)] = None,
+    folder: OptionalDataArgument = None,
+    names: NamesOption = None,
     replace: Annotated[bool, Option("--replace", help="Keep only the new classes.")] = False,
     remove: Annotated[
         list[str] | None,
@@ -121,22 +137,23 @@ def add(
     device: DeviceOption = "auto",
     trust_code: TrustOption = False,
 ) -> None:
-    """Add classes from a few images each, add images to a class, or remove classes."""
-    from fsl_core.reporting.fitting import describe_change, describe_forecast
+    """Add classes by name or from a few images each, add images to a class, or remove classes."""
+    from fsl_core.reporting.fitting import describe_change, describe_forecast, describe_names
 
-    if folder is None and (replace or not (remove or no_gallery or favour is not None)):
-        raise UserError("there is nothing to add. Give a folder of class folders.")
+    if not (folder or names) and (replace or not (remove or no_gallery or favour is not None)):
+        raise UserError("there is nothing to add. Give a folder of class folders, or --names.")
     refuse_existing(out)
     original = fsl_core.Model.load(model, device=device, trust_code=trust_code)
     before = original.remove_classes(remove) if remove else original
-    if folder is None:
+    if not (folder or names):
         after = before.add_features({}, favour)
     else:
-        photos = fsl_core.Manifest(folder, path_column, label_column, images)
-        after = before.add_classes(photos, replace=replace, favour=favour)
+        photos = folder and fsl_core.Manifest(folder, path_column, label_column, images)
+        after = before.add_classes(photos, names=names, replace=replace, favour=favour)
     lines = [] if replace else describe_change(before, after)
     if after.forecast:
         lines += describe_forecast(after.forecast)
+        lines += describe_names(after)
         if after.forecast.caveat:
             warn(after.forecast.caveat)
     (after.without_gallery() if no_gallery else after).save(out)

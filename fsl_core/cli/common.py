@@ -30,6 +30,13 @@ BackboneOption = Annotated[
     str | None,
     Option(metavar="NAME", help="A timm or Hugging Face model, such as resnet18.a1_in1k."),
 ]
+NamesOption = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE",
+        help="Classes by name, with or without photos: a line each, `name` or `name: description`.",
+    ),
+]
 SizeOption = Annotated[int | None, Option(help="The side of its input, in pixels.")]
 WeightsOption = Annotated[
     Path | None, Option(metavar="FILE", help="Its checkpoint, in place of a download.")

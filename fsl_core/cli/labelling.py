@@ -15,6 +15,7 @@ from fsl_core.cli.common import (
     BackgroundOption,
     DeviceOption,
     JsonLinesOption,
+    NamesOption,
     SizeOption,
     SquareOption,
     TrustOption,
@@ -39,6 +40,7 @@ app = Typer()
 def suggest(
     folder: FolderArgument,
     model: ModelOption = None,
+    names: NamesOption = None,
     count: Annotated[int, Option(min=1, metavar="N", help="How many photos to name.")] = 20,
     as_json: JsonLinesOption = False,
     backbone: BackboneOption = None,
@@ -55,6 +57,7 @@ def suggest(
     found = fsl_core.suggest(
         folder,
         fsl_core.Model.load(model, device=device, trust_code=trust_code) if model else None,
+        names=names,
         count=count,
         backbone=backbone,
         size=size,
@@ -82,6 +85,7 @@ def label(
         Path, Option(metavar="DIR", help="The folder for labels.csv. Give it again to go on.")
     ],
     model: ModelOption = None,
+    names: NamesOption = None,
     port: Annotated[
         int | None, Option(min=0, max=65535, help="By default 8642, or else any free one.")
     ] = None,
@@ -101,7 +105,7 @@ def label(
 
     _require_folder(folder)
     pixels = {"square": square, "background": background, "value_range": value_range}
-    options = {"backbone": backbone, "size": size, "weights": weights, **pixels}
+    options = {"names": names, "backbone": backbone, "size": size, "weights": weights, **pixels}
     loaded = fsl_core.Model.load(model, device=device, trust_code=trust_code) if model else None
     with server.listen(port) as listener, contextlib.closing(LabelFile(out)) as file:
         session = Session.open(folder, file, loaded, device, **options)
@@ -121,9 +125,9 @@ def _require_folder(folder: Path) -> None:
 
 def _write_next_command(manifest: Path, model: Path | None, options: dict[str, Any]) -> str:
     """Write the command that makes the page's model from its labels."""
-    if model:
-        return shlex.join(["fsl", "add", str(model), str(manifest), "--out", "larger"])
     words = ["fsl", "fit", manifest, "--out", "model"]
+    if model:
+        words = ["fsl", "add", model, manifest, "--out", "larger"]
     for name, value in options.items():
         if value is not None:
             words += [f"--{name.replace('_', '-')}", *(value if name == "value_range" else [value])]

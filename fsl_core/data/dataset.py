@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fsl_core.components.component import Component
 from fsl_core.components.options import FilePath, data_folder
+from fsl_core.data.class_names import ClassNames
 from fsl_core.data.images import Images
+from fsl_core.data.readable_names import read_names_file
 from fsl_core.data.split import Split, rank_in_class, small_classes
 from fsl_core.errors import UserError
 
@@ -27,7 +29,7 @@ class Splits:
     """
 
     train: Split
-    """The seen classes, which are trained on."""
+    """The seen classes, which are trained on. With `test_shots` there may be none."""
     val: Split | None
     """Unseen classes by which weights are selected and scores calibrated."""
     test: Split
@@ -48,6 +50,8 @@ class Splits:
     """Those of `seen_val` and `seen_test` that were taken out of `train`."""
     screen: Callable[["Splits", Mapping[str, Images]], "Splits"] | None = None
     """Revises the splits once they are decoded. For a user's own images it is `drop_copies`."""
+    readable_names: Mapping[str, str] = field(default_factory=dict)
+    """What classes with coded names are called in plain words. ImageNet's ids are known already."""
 
     def named(self) -> dict[str, Split]:
         """List the splits that exist.
@@ -55,7 +59,7 @@ class Splits:
         Returns:
             Each by the name of its field.
         """
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
         return {name: value for name, value in values.items() if isinstance(value, Split)}
 
     def with_caveat(self, caveat: str) -> "Splits":
@@ -118,6 +122,8 @@ class Dataset(Component, ABC):
         """Images of each seen class kept for validation and for testing. Null: a tenth each."""
         limit: PositiveInt | None = None
         """For quick trials, the most images to use of each class in each split."""
+        names_file: FilePath | None = Field(None, exclude_if=lambda path: path is None)
+        """Lines of `class: readable name`, for the methods that read names."""
 
     options: Options
 
@@ -135,7 +141,7 @@ class Dataset(Component, ABC):
         return self.options.root or data_folder() / self.folder
 
     def splits(self) -> Splits:
-        """Read and check the data, and apply the options `holdout` and `limit`.
+        """Read and check the data, and apply the options `holdout`, `limit` and `names_file`.
 
         Returns:
             What `read` gives, with seen-class images held out where it has no extra ones.
@@ -147,7 +153,7 @@ class Dataset(Component, ABC):
             for name, split in splits.named().items():
                 kept = split.take(rank_in_class(split.labels) < limit)
                 splits = replace(splits, **{name: kept})  # type: ignore[arg-type]
-        return splits
+        return _add_names(splits, self.options.names_file) if self.options.names_file else splits
 
     def unchecked(self) -> dict[str, Split]:
         """List the images as they are given, even if `splits` would refuse them.
@@ -158,9 +164,22 @@ class Dataset(Component, ABC):
         return self.read().named()
 
 
+def _add_names(splits: Splits, path: Path) -> Splits:
+    classes = {name for split in splits.named().values() for name in split.classes}
+    spellings = ClassNames(classes)
+    given = {spellings.spelling(name): text for name, text in read_names_file(path).items() if text}
+    if not classes & given.keys():
+        raise UserError(
+            f"dataset.names_file: {path} describes none of the data's classes. Give it lines such "
+            f"as `{min(classes)}: its name in words`."
+        )
+    return replace(splits, readable_names={**splits.readable_names, **given})
+
+
 def _refuse_empty(splits: Splits) -> None:
-    problems = []
-    for split in (splits.train, splits.val, splits.test):
+    """Only data that keeps its shots apart may have no seen class."""
+    problems, needs_seen = [], splits.train.classes or not splits.test_shots
+    for split in (splits.train if needs_seen else None, splits.val, splits.test):
         if split is not None:
             problems += small_classes(split, 1, "add some, or remove the class.")
             if not split.classes:
@@ -178,7 +197,7 @@ def _hold_out(splits: Splits, holdout: tuple[int, int] | None) -> Splits:
     sizes = train.counts[train.labels]
     least_val = 0 if splits.seen_val else (holdout or (1, 1))[0]
     least_test = 0 if splits.seen_test else (holdout or (1, 1))[1]
-    if not (least := least_val + least_test):
+    if not (train.classes and (least := least_val + least_test)):
         return splits
     advice = (
         f"a seen class needs {least + 1}, as {least} are held out of training. "

@@ -19,7 +19,8 @@ class Data(dict[str, Images]):
         decoded = decode_splits(splits.named(), preprocess, runtime)
         self.splits = splits.screen(splits, decoded) if splits.screen else splits
         for name, kept in self.splits.named().items():
-            self[name] = Images(decoded[name].stores, kept.rows, kept.labels, kept.classes, runtime)
+            parts = decoded[name].stores, kept.rows, kept.labels, kept.classes
+            self[name] = Images(*parts, runtime, readable=self.splits.readable_names)
 
     def without_held_out(self, per_class: int) -> "Data":
         """Without the first validation images of each seen class, which a stage has trained on."""

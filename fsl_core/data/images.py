@@ -1,7 +1,7 @@
 """Decoded, labelled images, ready to be gathered on the device."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from fsl_core.console import progress
 from fsl_core.data.io.pixels import Pixels
 from fsl_core.data.io.store import Store, open_store
 from fsl_core.data.preprocess import Preprocess
+from fsl_core.data.readable_names import make_readable
 from fsl_core.data.split import Indices, Split, rank_in_class
 from fsl_core.errors import UserError
 from fsl_core.files import digest
@@ -39,6 +40,8 @@ class Images:
     """The device that `gather` puts them on."""
     parts: tuple["Images", ...] = ()
     """What it was joined from, whose features are cached apart."""
+    readable: Mapping[str, str] = field(default_factory=dict)
+    """The readable names that the data set gave, by class."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -47,6 +50,11 @@ class Images:
     def counts(self) -> Indices:
         """How many images each class has."""
         return np.bincount(self.labels, minlength=len(self.classes))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The classes' names in plain words, for the methods that read them."""
+        return tuple(self.readable.get(name) or make_readable(name) for name in self.classes)
 
     def take(self, index: Indices) -> "Images":
         """Choose some of the images.
@@ -57,7 +65,7 @@ class Images:
         Returns:
             Those images, with the same classes.
         """
-        return Images(self.stores, self.rows[index], self.labels[index], self.classes, self.runtime)
+        return replace(self, rows=self.rows[index], labels=self.labels[index], parts=())
 
     def first(self, per_class: int | None) -> "Images":
         """Choose the first images of each class.
@@ -86,7 +94,8 @@ class Images:
         classes = self.classes if same_classes else self.classes + other.classes
         labels = np.concatenate([self.labels, other.labels + len(classes) - len(other.classes)])
         stores = [*self.stores, *other.stores]
-        return Images(stores, rows, labels, classes, self.runtime, (self, other))
+        readable = {**self.readable, **other.readable}
+        return Images(stores, rows, labels, classes, self.runtime, (self, other), readable)
 
     def read(self, index: Indices) -> Pixels:
         """Read some images' pixels into the host's memory.

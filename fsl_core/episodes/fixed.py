@@ -21,6 +21,8 @@ def fixed_shots(images: Images, shots: int, seed: int, draw: int) -> Indices:
     Returns:
         Their indices, [classes, shots].
     """
+    if not shots:
+        return np.empty((len(images.classes), 0), np.int64)
     order = np.random.default_rng([seed, STREAM, draw]).permutation(len(images))
     chosen = order[rank_in_class(images.labels[order]) < shots]
     return chosen[np.argsort(images.labels[chosen], kind="stable")].reshape(-1, shots)

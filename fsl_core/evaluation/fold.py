@@ -15,8 +15,7 @@ from fsl_core.episodes.sampler import PADDING, Draw
 from fsl_core.evaluation.scored import Scored
 from fsl_core.evaluation.scorer import Scorer
 from fsl_core.interfaces.method import Method
-from fsl_core.interfaces.task import Support
-from fsl_core.model.classifier import queries_at_once
+from fsl_core.model.classifier import make_blank_support, queries_at_once
 from fsl_core.runtime import Runtime
 
 WAYS, QUERIES = 5, 5
@@ -33,9 +32,11 @@ class Labelled:
     features: Tensor
     """[M,...]"""
     labels: Indices
+    names: tuple[str, ...] = ()
+    """The classes' readable names."""
 
     def take(self, index: Indices) -> "Labelled":
-        return Labelled(self.features[torch.from_numpy(index)], self.labels[index])
+        return Labelled(self.features[torch.from_numpy(index)], self.labels[index], self.names)
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,9 @@ class Fold:
         def look_up(index: Indices) -> Tensor:
             return features.index_select(0, runtime.tensor(index))
 
-        return Scorer(self.method, runtime, look_up, labels, n_new, needs_probe=False)
+        return Scorer(
+            self.method, runtime, look_up, labels, n_new, self.new.names, needs_probe=False
+        )
 
     def _draw(self, tasks: int, ways: int, random: np.random.Generator) -> Iterator[Task]:
         counts = np.bincount(self.new.labels)
@@ -158,7 +161,7 @@ def _pad(rows: Sequence[list[int]]) -> Indices:
 @torch.no_grad()
 def seen_scores(method: Method, features: Tensor) -> Tensor:
     """[M,...] → [M,S] on the CPU, as a model with no added classes scores them."""
-    blank = Support.of(features.new_zeros(1, 1, 1, *features.shape[1:]))
+    blank = make_blank_support(method, features.new_zeros(features.shape[1:]))
     state, n_seen = method.adapt(blank), method.counts.seen
     pieces = features.split(queries_at_once(features, n_seen))
     scores = (method.score_all(state, piece[None])[0, :, :n_seen] for piece in pieces)

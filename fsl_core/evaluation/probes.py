@@ -26,7 +26,7 @@ def check_independence(method: Method, support: Support, query: Tensor) -> None:
         scorers.append(method.score_seen)
 
     def score(tasks: Tensor, queries: Tensor) -> list[Tensor]:
-        state = method.adapt(Support(*(part[tasks] for part in vars(support).values())))
+        state = method.adapt(support[tasks.tolist()])
         return [scorer(state, query[tasks][:, queries]) for scorer in scorers]
 
     tasks, queries = (torch.arange(size, device=query.device) for size in query.shape[:2])

@@ -52,8 +52,8 @@ class TaskSettings(Options):
     """The unseen classes to test on. Use `val` while choosing settings."""
     ways: Several[PositiveInt] = Field([5], min_length=1)
     """Unseen classes in a task. Each is tested with each of `shots`. Only a session can have 1."""
-    shots: Several[PositiveInt] = Field([1, 5], min_length=1)
-    """Support images of each unseen class."""
+    shots: Several[NonNegativeInt] = Field([1, 5], min_length=1)
+    """Support images of each unseen class. 0 is for the methods that read names."""
     queries: PositiveInt = 15
     """Queries of each unseen class. As many again come from the seen classes."""
     tasks: PositiveInt = 10_000

@@ -1,6 +1,6 @@
 """The one scoring loop: tasks in batches, on features that are computed once."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -42,6 +42,8 @@ class Scorer:
     """[M]. They count the unseen classes, and then any seen ones."""
     n_unseen: int
     """How many unseen classes there are."""
+    names: Sequence[str]
+    """Their readable names, if the method uses names."""
     needs_probe: bool = True
     """Whether the method is yet to be checked for scores that mix tasks or queries."""
 
@@ -56,7 +58,8 @@ class Scorer:
         """Make a scorer whose indices count the `unseen` images, and then any `seen` ones."""
         images = unseen.joined(seen) if seen else unseen
         look_up = encoder.make_look_up(images)
-        return cls(encoder.method, encoder.runtime, look_up, images.labels, len(unseen.classes))
+        classes = len(unseen.classes), unseen.names
+        return cls(encoder.method, encoder.runtime, look_up, images.labels, *classes)
 
     def score(
         self,
@@ -69,7 +72,9 @@ class Scorer:
         self.method.eval()
         done = 0
         for block in blocks:
-            check_test_tasks(block, len(self.labels), self.n_unseen)
+            check_test_tasks(
+                block, len(self.labels), self.n_unseen, not self.method.tags.uses_names
+            )
             for even in evenly_long(block):
                 ways, images = even.classes.shape[1], even.query.shape[1] + even.support[0].size
                 step = max(self._images_in_chunk(ways + self.n_seen * jointly) // images, 1)
@@ -132,10 +137,14 @@ class Scorer:
 
     def _support(self, tasks: Draw, trained_as: Indices | None) -> Support:
         classes = None if trained_as is None else self.runtime.tensor(trained_as[tasks.classes])
-        if tasks.support.min() > PADDING:
-            return Support.of(self.features(tasks.support), classes)
-        mask = self.runtime.tensor(tasks.support != PADDING)
-        return Support.padded(self.features(tasks.support.clip(0)), mask, classes)
+        if tasks.support.min(initial=0) > PADDING:
+            support = Support.of(self.features(tasks.support), classes)
+        else:
+            mask = self.runtime.tensor(tasks.support != PADDING)
+            support = Support.padded(self.features(tasks.support.clip(0)), mask, classes)
+        if not self.method.tags.uses_names:
+            return support
+        return self.method.with_names(support, np.array(self.names)[tasks.classes])
 
     def _in_pieces(self, score: Callable[[Tensor], Tensor], query: Indices, width: int) -> Tensor:
         """`score` of queries [T,Q] → [T,Q,width], taking no more queries at once than fit."""

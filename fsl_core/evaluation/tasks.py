@@ -53,13 +53,14 @@ def draw_tasks(
         yield Draw(tasks.classes, support, query)[: protocol.tasks - start]
 
 
-def check_test_tasks(tasks: Draw, images: int, classes: int) -> None:
+def check_test_tasks(tasks: Draw, images: int, classes: int, needs_shots: bool) -> None:
     """Besides what holds for any draw: there is something to learn from, and it isn't asked."""
     check_draw(tasks, images, classes, "the evaluation")
-    if not (tasks.support.size and (tasks.query != PADDING).any(1).all()):
+    if not ((tasks.support.size or not needs_shots) and (tasks.query != PADDING).any(1).all()):
         raise UserError("a test task has no shots or no queries. Mend its sampler or evaluation.")
     # Shots get even numbers and queries odd ones, so an image that is both ends up in a pair.
-    marked = np.sort(np.hstack([2 * tasks.support.reshape(len(tasks), -1), 2 * tasks.query + 1]))
+    shots = tasks.support.reshape(len(tasks), tasks.support[:1].size)
+    marked = np.sort(np.hstack([2 * shots, 2 * tasks.query + 1]))
     both = (marked[:, :-1] ^ marked[:, 1:] == 1) & (marked[:, :-1] >= 0)
     if both.any():
         raise UserError(

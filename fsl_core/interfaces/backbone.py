@@ -1,7 +1,9 @@
 """The backbone interface."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
@@ -13,6 +15,9 @@ from fsl_core.components.options import FilePath
 from fsl_core.data.preprocess import Preprocess
 from fsl_core.errors import UserError
 from fsl_core.interfaces.lora import Lora
+
+TEXT_BACKBONE = "google/siglip-base-patch16-224"
+"""The backbone that is suggested where a text side is needed."""
 
 
 class Backbone(Component, nn.Module, ABC):
@@ -87,6 +92,43 @@ class Backbone(Component, nn.Module, ABC):
             Maps [B,D,h,w]. By default, the feature vector as a 1×1 map.
         """
         return self.forward(images)[:, :, None, None]
+
+    @property
+    def has_text(self) -> bool:
+        """Whether the backbone has a text side. By default, if it defines `encode_text`."""
+        return type(self).encode_text is not Backbone.encode_text
+
+    def encode_text(self, texts: Sequence[str]) -> Tensor:
+        """Embed sentences in the space of the image features. Defining this gives a text side.
+
+        Keep the text encoder out of the backbone's submodules, and load it when it is first
+        needed: it is then neither trained, saved nor exported.
+
+        Args:
+            texts: Prompts, such as "a photo of a dog."
+
+        Returns:
+            Features [n,D], whose product with an image's unit features is highest for its own
+            text. As for CLIP's cosines, 100 times that product should be about a logit.
+        """
+        raise UserError(
+            f"the backbone {self.name} has no text side, so it can't read class names. Choose one "
+            f"that has, such as {TEXT_BACKBONE}."
+        )
+
+    def save_text(self, folder: Path) -> None:
+        """Write the text side into a model's folder, if it couldn't be found again otherwise.
+
+        Args:
+            folder: A folder that doesn't exist yet. By default it isn't made.
+        """
+
+    def open_text(self, folder: Path) -> None:
+        """Note where `save_text` wrote the text side, without loading it.
+
+        Args:
+            folder: That folder, which may not exist.
+        """
 
     def network(self) -> nn.Module:
         """Find the part of the backbone that a checkpoint is loaded into.

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -111,6 +112,28 @@ class Method(Component, nn.Module, ABC):
         """
         features: Tensor = self.backbone(images) if self.tags.cacheable else images
         return features
+
+    def measure_features(self) -> torch.Size:
+        """Find the shape of one image's features, as `encode` makes them.
+
+        Returns:
+            Their shape, without the batch axis.
+        """
+        if type(self).encode is Method.encode and self.tags.cacheable:  # spares a pass
+            return torch.Size([self.backbone.dim])
+        return self.backbone.output_shape(self.encode)
+
+    def with_names(self, support: Support, names: np.ndarray) -> Support:
+        """Give a support set its classes' names. It is called if the method is tagged `uses_names`.
+
+        Args:
+            support: The shots of T tasks.
+            names: Each class's readable name [T,N].
+
+        Returns:
+            The support set that `adapt` is given.
+        """
+        return replace(support, names=names)
 
     @abstractmethod
     def adapt(self, support: Support) -> Any:

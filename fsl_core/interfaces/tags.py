@@ -24,3 +24,5 @@ class Tags:
     """False if the backbone adapts to each task. `encode` then passes the images on."""
     scores_unknowns: bool | None = None
     """The method detects queries of unknown classes. By default, if it defines `score_unknown`."""
+    uses_names: bool = False
+    """It reads its classes' names, in `support.names`, and so may be given tasks with no shots."""

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -30,6 +31,14 @@ class Support:
     """Which shots are real [T,N,K]: false for the padding of classes with fewer than K."""
     classes: Tensor
     """Each class's label in training [T,N], or -1 for a class that was never trained on."""
+    names: np.ndarray | None = None
+    """Each class's readable name [T,N], for a method that is tagged `uses_names`."""
+    text: Tensor | None = None
+    """The text features of those names [T,N,D], for a `TextMethod`."""
+
+    def __getitem__(self, tasks: Any) -> Self:
+        parts: Any = (None if part is None else part[tasks] for part in vars(self).values())
+        return type(self)(*parts)
 
     @classmethod
     def of(cls, features: Tensor, classes: Tensor | None = None) -> Self:
@@ -73,10 +82,10 @@ class Support:
             values: A value for each shot [T,N,K,...]. By default, its features.
 
         Returns:
-            The class means [T,N,...].
+            The class means [T,N,...], which are zero for a class that has only its name.
         """
         values = self.features if values is None else values
-        weights = self.mask / self.mask.sum(2, keepdim=True)
+        weights = self.mask / self.mask.sum(2, keepdim=True).clamp(min=1)
         return (values * weights.view(*weights.shape, *[1] * (values.ndim - 3))).sum(2)
 
     def flat(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -86,7 +95,7 @@ class Support:
             The features [T,NK,...], each shot's class from 0 to N − 1 [NK], and the mask [T,NK].
         """
         _, ways, shots = self.mask.shape
-        targets = torch.arange(ways * shots, device=self.mask.device) // shots
+        targets = torch.arange(ways * shots, device=self.mask.device) // max(shots, 1)
         return self.features.flatten(1, 2), targets, self.mask.flatten(1)
 
     def one_hot(self) -> Tensor:
@@ -184,6 +193,8 @@ class ClassCounts:
     """Seen (base) classes, which have many training images."""
     novel: int = 0
     """Unseen classes whose few shots join the training set, as in GCR."""
+    names: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    """Their readable names. A saved model is opened without them, so keep what you need."""
 
     @property
     def total(self) -> int:

@@ -66,7 +66,7 @@ class Session:
     def open(
         cls, folder: Path, file: LabelFile, model: Model | None, device: Device, **options: Any
     ) -> Self:
-        """Embed a folder's photos. `options` are `fit`'s, for its backbone."""
+        """Embed a folder's photos. `options` are `fit`'s, for its names and its backbone."""
         home = folder.resolve()
         paths = [home / path.relative_to(folder) for path in image_files(folder)]
         if unlisted := [path for path in paths if not can_be_listed(path)]:
@@ -99,7 +99,7 @@ class Session:
         """Give all of a class's labelled photos another class. Return its name."""
         with self._saving:
             if self.unlabelled.model and old in self.unlabelled.model.classes:
-                raise UserError(f'"{old}" is a class of the model that you started from.')
+                raise UserError(f'"{old}" is a class of the model or names that you started from.')
             if old not in self.list_classes():
                 raise UserError(f'there is no class "{old}". Reload the page.')
             name = self._spell({new}, replaced=old)[new]

@@ -6,12 +6,15 @@ from typing import Any, Literal
 import torch
 
 from fsl_core.classifier.selection import Reason, select_photos
+from fsl_core.errors import counted
 from fsl_core.labelling.label_file import SKIP
 from fsl_core.labelling.session import Fitted, Session
+from fsl_core.model.forecast import Forecast
 
 Shown = Literal["unlabelled", "labelled", "skipped"]
 GUESSES, EXAMPLES, RECENT = 3, 5, 16
 NO_FORECAST = "This model has no forecast. `fsl test` measures it on labelled photos."
+NAMES_ALONE = "The guesses go by the names alone. With no photos there is no forecast."
 MAX_CANDIDATES = 10_000
 """Of a larger folder, so many at a time compete to be shown, which keeps the page quick."""
 MIN_TYPICAL, TYPICAL_PER_CLASS = 12, 2
@@ -48,9 +51,17 @@ def describe_state(session: Session, show: Shown, label: str, count: int) -> dic
         "forecast": {"mean_recall": overall.mean_recall, "range": overall.range}
         if overall
         else None,
-        "problem": fitted.problem or (forecast.caveat if forecast else no_forecast),
+        "problem": fitted.problem or (_explain(forecast) if forecast else no_forecast),
         "can_undo": bool(session.history),
     }
+
+
+def _explain(forecast: Forecast) -> str:
+    if len(forecast.unphotographed) == len(forecast.classes):
+        return NAMES_ALONE
+    if forecast.caveat or forecast.mean_recall is None or not forecast.unphotographed:
+        return forecast.caveat
+    return f"It leaves out {counted(len(forecast.unphotographed), 'class')} with only a name."
 
 
 def describe_photos(session: Session, fitted: Fitted, rows: Sequence[int]) -> list[dict[str, Any]]:
@@ -104,7 +115,7 @@ def _suggest(session: Session, fitted: Fitted, count: int) -> dict[int, Reason]:
         return {}
     features, names = session.features[rows], [n for n in fitted.labels.values() if n != SKIP]
     probabilities = None
-    if session.unlabelled.model or len(names) >= max(
+    if session.unlabelled.knows_photos or len(names) >= max(
         MIN_TYPICAL, TYPICAL_PER_CLASS * len({*names})
     ):
         model = fitted.model  # none for a lone class, which is then certain

@@ -26,7 +26,7 @@ MAX_COMPARED, OTHERS = 300, 0.9
 def find_scenes(photos: Gallery, labels: Indices) -> Indices:
     """Number the photos [M] by what is known: their given groups, their copies, and their edges."""
     given = np.flatnonzero(photos.groups.numpy())
-    links = [_link_equals(photos.hashes.numpy()), given[_link_equals(photos.groups.numpy()[given])]]
+    links = [link_equals(photos.hashes.numpy()), given[link_equals(photos.groups.numpy()[given])]]
     members = [own for own in _list_members(labels) if len(own) > 1]
     if photos.signatures.numel() and members and not _has_fixed_camera(photos.signatures, labels):
         alike = [_compare(photos.signatures[own].float()) for own in members]
@@ -59,7 +59,7 @@ def find_bursts(photos: Gallery, labels: Indices) -> Indices:
         own_limit = np.clip(TIGHT_CLASS * each.mean(), SURE_BURST * limit, limit)
         own_limit = own_limit if len(own) > MAX_LONE_BURST else limit
         links.append(own[_link_near(each.filled(0), own_limit, "average")])
-    return components(len(labels), np.concatenate([_link_equals(scenes), *links]))
+    return components(len(labels), np.concatenate([link_equals(scenes), *links]))
 
 
 def _list_members(labels: Indices) -> list[Indices]:
@@ -96,10 +96,10 @@ def _link_near(distances: np.ndarray, limit: float, linkage: str) -> Indices:
     from scipy.cluster import hierarchy
 
     tree = hierarchy.linkage(distances.clip(0), linkage)
-    return _link_equals(hierarchy.fcluster(tree, limit, "distance"))
+    return link_equals(hierarchy.fcluster(tree, limit, "distance"))
 
 
-def _link_equals(values: np.ndarray) -> Indices:
+def link_equals(values: np.ndarray) -> Indices:
     """[n,2]: each item, and the first that has its value."""
     _, firsts, inverse = np.unique(values, return_index=True, return_inverse=True)
     return np.stack([np.arange(len(values)), firsts[inverse]], 1)

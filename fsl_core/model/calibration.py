@@ -18,15 +18,15 @@ QUANTILES, TAIL = 99, 6
 RUNNER_UP_WEIGHT, LOW_SHARE = 0.5, 0.25
 """Chosen by `benchmarks/photos.py familiarity`."""
 NO_FAMILIARITY = (
-    "this model has no familiarity, since it was saved without any or never calibrated. "
-    "`fsl fit` or `fsl run` makes one that has."
+    "this model has no familiarity, since it was saved without any or never calibrated on photos. "
+    "`fsl fit` on photos, or `fsl run`, makes one that has."
 )
 
 
 class ShotCalibration(Options):
     """logit = scale · score + bias, for a class made from 1, 2, ... images.
 
-    A class with more images than there are entries takes the last.
+    A class with more images than there are entries takes the last, and one with none the first.
     """
 
     scale: list[PositiveFloat] = Field(default=[1.0], min_length=1)
@@ -34,7 +34,7 @@ class ShotCalibration(Options):
 
     def at(self, shots: Tensor) -> tuple[Tensor, Tensor]:
         """Image counts [...] → their scales [...] and biases [...]."""
-        counts, entry = shots.float(), shots.clamp(max=len(self.scale)) - 1
+        counts, entry = shots.float(), shots.clamp(1, len(self.scale)) - 1
         return counts.new_tensor(self.scale)[entry], counts.new_tensor(self.bias)[entry]
 
 

@@ -2,7 +2,9 @@
 
 import itertools
 import math
+from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -12,7 +14,9 @@ from fsl_core.console import warn
 from fsl_core.errors import RunError, UserError
 from fsl_core.interfaces.method import Method
 from fsl_core.interfaces.task import Support
+from fsl_core.interfaces.text_method import TextMethod
 from fsl_core.model.calibration import evidence
+from fsl_core.model.names import find_names
 from fsl_core.model.parts import ModelParts
 
 CHUNK = 2**25
@@ -142,31 +146,45 @@ def queries_at_once(features: Tensor, classes: int) -> int:
     return max(CHUNK // (math.prod(features.shape[1:]) * classes), 1)
 
 
-def _make_blank_support(method: Method) -> Support:
-    """A task that favours no class, since even `score_seen` needs some task's state."""
+def make_blank_support(method: Method, blank: Tensor) -> Support:
+    """Make a task of one `blank` shot [...], since even `score_seen` needs some task's state."""
+    text = blank.new_zeros(1, 1, method.backbone.dim)
+    return _attach_names(Support.of(blank[None, None, None]), method, [""], text[0])
+
+
+def _attach_names(support: Support, method: Method, names: list[str], text: Tensor) -> Support:
+    """Name one task's classes from stored text features [N,D], so that no text side is needed."""
+    if isinstance(method, TextMethod):
+        return replace(support, names=np.array([names]), text=text[None])
+    return method.with_names(support, np.array([names])) if method.tags.uses_names else support
+
+
+def _make_blank_features(method: Method) -> Tensor:
     tensors = itertools.chain(method.parameters(), method.buffers())
     device = next((tensor.device for tensor in tensors), None)
-    is_plain = type(method).encode is Method.encode and method.tags.cacheable  # spares a pass
-    shape = [method.backbone.dim] if is_plain else method.backbone.output_shape(method.encode)
-    return Support.of(torch.zeros(1, 1, 1, *shape, device=device))
+    return torch.zeros(method.measure_features(), device=device)
 
 
 def _make_support(model: ModelParts) -> Support:
     """Make one task of the model's few-shot classes, each padded to the largest."""
     if not model.shots:
-        return _make_blank_support(model.method)
+        return make_blank_support(model.method, _make_blank_features(model.method))
     shots = list(model.shots.values())
-    most = max(MAX_SUPPORT // (len(shots) * shots[0][0].numel()), 1)
+    most = max(MAX_SUPPORT // (len(shots) * shots[0].shape[1:].numel()), 1)
     if any(len(each) > most for each in shots):
         warn(f"to fit in memory, at most {most} images of each added class are used.")
-        shots = [each[:: math.ceil(len(each) / most)] for each in shots]
+        shots = [each[:: math.ceil(len(each) / most) or 1] for each in shots]
     novel = enumerate(model.novel_classes, len(model.seen_classes))
     trained = {name: label for label, name in novel if name not in model.removed}
     features = pad_sequence(shots, batch_first=True)
     counts = torch.tensor([len(each) for each in shots], device=features.device)
     mask = torch.arange(features.shape[1], device=features.device) < counts[:, None]
     labels = counts.new_tensor([trained.get(name, -1) for name in model.shots])
-    return Support(features[None], mask[None], labels[None])
+    support = Support(features[None], mask[None], labels[None])
+    if not model.method.tags.uses_names:
+        return support
+    named = find_names(model.examples, model.shots, model.method.backbone.dim)
+    return _attach_names(support, model.method, *named)
 
 
 def _calibrate_beside_seen(

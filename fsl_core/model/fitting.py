@@ -1,7 +1,6 @@
 """A classifier as a function of its gallery. Every fit and every change of photos ends here."""
 
 import math
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -14,13 +13,14 @@ from fsl_core.model.calibration import Calibration, calibrate_head, scale_all
 from fsl_core.model.folds import Fitter, Grouped, Head, sample_rows, ungroup
 from fsl_core.model.forecast import ClassForecast, Forecast, Trials, make_forecast
 from fsl_core.model.gallery import Gallery, Role
+from fsl_core.model.name_weight import choose_name_weight, guess_scale
 from fsl_core.model.parts import AnyModel
 from fsl_core.model.training_copies import find_leaks
 
 FEWEST_TO_CALIBRATE = 50
 """Fewer validation photos than this calibrate less well than the folds do."""
 FEWEST_TO_LUMP = 4
-UNCALIBRATED = scale_all(20, "No photo could be held out, so the probabilities are a guess.")
+UNCALIBRATED = "No photo could be held out, so the probabilities are a guess."
 ONE_GROUP_EACH = (
     "No class has photos of two different groups or scenes, so the forecast means nothing. "
     "Add other photos. If a manifest's `group` column holds something else, rename it."
@@ -28,15 +28,20 @@ ONE_GROUP_EACH = (
 
 
 def fit_gallery(model: AnyModel) -> AnyModel:
-    """Fit a model's head, calibration and forecast on its photos, in whatever order they came."""
+    """Fit a model's head, calibration and forecast on its rows, in whatever order they came."""
     examples = _put_in_order(model.examples)
-    training = examples.in_role(Role.TRAINING)
-    images = dict(Counter(training.labels))
-    classes = tuple(images)
-    fitter = Fitter.of(model.architecture, model.method.backbone, len(classes))
+    learned = examples.in_role(Role.TRAINING)
+    training, classes = learned.photos, tuple(dict.fromkeys(learned.labels))
     labels, sample = training.places(classes), group_sample(training, classes)
-    worth = np.bincount(sample.labels, sample.weigh()) / np.bincount(sample.labels)
-    head = fitter.fit(Grouped(training.features, labels, labels), worth * np.bincount(labels))
+    counts, sampled, weights = (
+        np.bincount(*each, minlength=len(classes))
+        for each in ([labels], [sample.labels], [sample.labels, sample.weigh()])
+    )
+    images = dict(zip(classes, counts.tolist(), strict=True))
+    fitter = choose_name_weight(Fitter.of(model, classes), sample)
+    head = fitter.fit(
+        Grouped(training.features, labels, labels), weights / sampled.clip(1) * counts
+    )
 
     priors = np.isin(classes, model.added_classes) * math.log(model.favour or 1)
     folds, validated = fitter.cross_validate(sample), _validate(head, examples, training, classes)
@@ -48,7 +53,8 @@ def fit_gallery(model: AnyModel) -> AnyModel:
         forecast = forecast.changed(classes=unsure, range=(0, 100), caveat=ONE_GROUP_EACH)
     else:
         unknown = {name: ClassForecast(images=count) for name, count in images.items()}
-        calibration, forecast = UNCALIBRATED, Forecast(classes=unknown)
+        calibration = scale_all(guess_scale(fitter, bool(training)), UNCALIBRATED)
+        forecast = Forecast(classes=unknown)
     forecast = _mark_rough(forecast, training, sample, validated)
     return replace(
         model,
@@ -66,7 +72,7 @@ def group_sample(photos: Gallery, classes: tuple[str, ...]) -> Grouped:
     """Take as many photos as are worth making folds of, and find their bursts."""
     sample = photos.take(sample_rows(photos.places(classes)))
     labels = sample.places(classes)
-    return Grouped(sample.features, labels, find_bursts(sample, labels))
+    return Grouped(sample.features, labels, find_bursts(sample, labels) if sample else labels)
 
 
 def _put_in_order(photos: Gallery) -> Gallery:
@@ -87,7 +93,8 @@ def _validate(
     if not len(held := held.where(~find_leaks(held, training))):
         return []
     sample = group_sample(held, classes)
-    return [head.test(sample, np.ones(len(sample.labels), bool))]
+    found = head.test(sample, np.ones(len(sample.labels), bool))
+    return [found] if len(found.rows) else []
 
 
 def _judge(

@@ -1,6 +1,6 @@
 """Fitting a head on grouped features, and scoring photos that it wasn't fitted on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,10 +13,11 @@ from fsl_core.interfaces.backbone import Backbone
 from fsl_core.interfaces.method import Method
 from fsl_core.interfaces.task import ClassCounts
 from fsl_core.model.forecast import Trials
-from fsl_core.model.parts import Architecture
+from fsl_core.model.names import find_names
+from fsl_core.model.parts import Architecture, ModelParts
 
-HEAD = "whitened_means"
-"""The method of every model that is fitted on its gallery."""
+HEAD, NAMED_HEAD = "whitened_means", "blend"
+"""The method of every model that is fitted on its gallery, without and with its classes' names."""
 BURST_CORRELATION = 0.7
 """How much of a photo's difference from its class it is taken to share with its group."""
 MAX_SAMPLED, MAX_SAMPLED_IN_CLASS = 20_000, 1000
@@ -88,22 +89,30 @@ class Fitter:
     architecture: Architecture
     backbone: Backbone
     n_classes: int
+    text: Tensor | None = None
+    """The features of the classes' names [C,D], if the head reads them."""
 
     @classmethod
-    def of(cls, architecture: Architecture, backbone: Backbone, n_classes: int) -> Self:
-        """Make a fitter of `HEAD`, whatever method the architecture has."""
+    def of(cls, model: ModelParts, classes: Sequence[str]) -> Self:
+        """Make a fitter of a model's `classes`. A method that is no head gives way to `HEAD`."""
+        architecture, backbone = model.architecture, model.method.backbone
+        if architecture.method.name == NAMED_HEAD:
+            _, text = find_names(model.examples, classes, backbone.dim)
+            return cls(architecture, backbone, len(classes), text)
         if architecture.method.name != HEAD:
-            architecture = Architecture.model_validate(dict(architecture) | {"method": HEAD})
-        return cls(architecture, backbone, n_classes)
+            architecture = architecture.with_method(HEAD)
+        return cls(architecture, backbone, len(classes))
 
     @torch.no_grad()
     def fit(self, data: Grouped, sizes: np.ndarray | None = None) -> Head:
-        """Fit a head on the classes that `data` has. By default their sizes are by its groups."""
+        """Fit a head on the classes that have photos or names. By default, sizes go by groups."""
         if sizes is None:
             sizes = np.bincount(data.labels, data.weigh(), self.n_classes)
-        classes, labels = np.unique(data.labels, return_inverse=True)
-        device = data.features.device
+        classes = np.unique(data.labels) if self.text is None else np.arange(self.n_classes)
+        labels, device = np.searchsorted(classes, data.labels), data.features.device
         method: Any = self.architecture.method.build(self.backbone, ClassCounts(len(classes)))
+        if self.text is not None:
+            method.seen_text = self.text.clone()
         method.to(device).eval().fit(
             data.features,
             torch.from_numpy(labels).to(device),
@@ -113,9 +122,14 @@ class Fitter:
 
     def cross_validate(self, data: Grouped) -> list[Trials]:
         """Score each fold by a head of the other folds. A class of one group is never scored."""
-        masks = deal_folds(data, 5 if len(data.labels) > MANY_PHOTOS else 10)
-        found = (self.fit(data.where(~mask)).test(data, mask) for mask in masks if not mask.all())
+        found = (head.test(data, mask) for head, mask in self.fit_folds(data))
         return [each for each in found if len(each.rows)]
+
+    def fit_folds(self, data: Grouped) -> Iterator[tuple[Head, np.ndarray]]:
+        """Yield a head for each fold, with the mask [M] of the photos that it wasn't fitted on."""
+        for mask in deal_folds(data, 5 if len(data.labels) > MANY_PHOTOS else 10):
+            if not mask.all():
+                yield self.fit(data.where(~mask)), mask
 
 
 def deal_folds(data: Grouped, count: int) -> list[np.ndarray]:

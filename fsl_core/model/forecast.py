@@ -56,7 +56,7 @@ class ClassForecast(Options):
     """What to expect of one class, in percent."""
 
     images: int
-    """Its training photos."""
+    """Its training photos. A class that has only its name has no forecast."""
     tested: int = 0
     """Its photos that were held out. With none, its recall goes by the other classes'."""
     recall: float | None = None
@@ -71,12 +71,17 @@ class Forecast(Options):
 
     classes: dict[str, ClassForecast]
     mean_recall: float | None = None
-    """Over the classes, however many photos each has. None if no photo could be held out."""
+    """Over the classes that have photos, however many. None if no photo could be held out."""
     range: tuple[float, float] = (0, 100)
     basis: str = "no held-out photo"
     """What it was measured on."""
     caveat: str = ""
     """What its user must be told, if anything."""
+
+    @property
+    def unphotographed(self) -> list[str]:
+        """The classes that have only their names, and so no forecast."""
+        return [name for name, each in self.classes.items() if not each.images]
 
     @property
     def seldom(self) -> list[str]:
@@ -131,6 +136,7 @@ def make_forecast(
         return np.bincount(trials.labels, values, len(sizes))
 
     tested, groups = total(), total(1 / trials.mates)
+    has_photos, sizes = sizes > 0, np.where(sizes > 0, sizes, 1)
     is_tested = tested > 0
     recall, noise = (total(each) / tested.clip(1) for each in (right, trials.sizes**-0.5))
     overall = (recall[is_tested].mean() * groups.sum() + 0.5) / (groups.sum() + 1)
@@ -141,11 +147,13 @@ def make_forecast(
 
     classes = {
         name: ClassForecast(images=count, tested=held, recall=each, range=wilson(each, max(n, 1)))
+        if count
+        else ClassForecast(images=0)
         for (name, count), held, each, n in zip(
             images.items(), tested.tolist(), expected.tolist(), groups.tolist(), strict=True
         )
     }
     luck = total(right - chances) / tested.clip(1) * LUCKY_GROUPS / (groups + LUCKY_GROUPS)
-    mean = float(np.clip((expected - 100 * luck).mean(), 0, 100))
-    count = FOLD_WORTH * min(count_for_mean(groups.clip(1)), groups.sum())
+    mean = float(np.clip((expected - 100 * luck)[has_photos].mean(), 0, 100))
+    count = FOLD_WORTH * min(count_for_mean(groups[has_photos].clip(1)), groups.sum())
     return Forecast(classes=classes, mean_recall=mean, range=wilson(mean, count), basis=basis)

@@ -15,9 +15,9 @@ from torch.nn import functional as F
 from fsl_core import ops
 from fsl_core.data.split import Indices
 
-TENSORS = ("features", "hashes", "signatures", "groups", "roles", "handicaps")
+TENSORS = ("features", "hashes", "signatures", "groups", "roles", "handicaps", "kinds")
 NO_GALLERY = (
-    "this model has no gallery of its training photos. It is from a run, or "
+    "this model has no gallery of its training photos. It is from a run, or of names alone, or "
     "the gallery was left out. `fsl fit` on its photos makes a model that has one."
 )
 
@@ -31,6 +31,16 @@ class Role(IntEnum):
     """It is only measured on."""
     SHOT = 2
     """The method adapts to it, beside weights that aren't fitted again."""
+
+
+class Kind(IntEnum):
+    """What a row's features are of."""
+
+    PHOTO = 0
+    LABEL = 1
+    """The text of a class's label, which goes with the class's last photo."""
+    NAME = 2
+    """The text of a class that was given by name. The row's `names` has any description."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +59,10 @@ def _nothing() -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class Gallery:
-    """M photos. All but the features are on the CPU, and an optional tensor is zero if left out."""
+    """M photos, or classes' names.
+
+    All but the features are on the CPU, and an optional tensor is zero if left out.
+    """
 
     features: Tensor = field(default_factory=_nothing)
     """[M,...]"""
@@ -65,6 +78,8 @@ class Gallery:
     """[M] of `Role`."""
     handicaps: Tensor = field(default_factory=_nothing)
     """[M]: how much higher a held-out photo scores for its class, if it was fitted on after all."""
+    kinds: Tensor = field(default_factory=_nothing)
+    """[M] of `Kind`."""
     left_out: int = 0
     """Training photos that its user chose not to keep."""
 
@@ -108,6 +123,14 @@ class Gallery:
     def in_role(self, role: Role) -> Self:
         return self.where(self.roles == role)
 
+    @property
+    def photos(self) -> Self:
+        return self.where(self.kinds == Kind.PHOTO)
+
+    @property
+    def name_rows(self) -> Self:
+        return replace(self.where(self.kinds != Kind.PHOTO), left_out=0)
+
     def without(self, classes: Collection[str]) -> Self:
         return self.where([label not in classes for label in self.labels])
 
@@ -128,11 +151,13 @@ class Gallery:
         return list(zip(self.hashes.tolist(), self.labels, strict=True))
 
     def by_class(self) -> dict[str, Tensor]:
-        if not len(self):
+        """Gather each class's photos' features [k,...]. One with only a name has none."""
+        if not (classes := list(dict.fromkeys(self.labels))):
             return {}
-        places = self.places(classes := list(dict.fromkeys(self.labels)))
-        ordered = self.features[torch.from_numpy(np.argsort(places, kind="stable"))]
-        return dict(zip(classes, ordered.split(np.bincount(places).tolist()), strict=True))
+        places = (photos := self.photos).places(classes)
+        ordered = photos.features[torch.from_numpy(np.argsort(places, kind="stable"))]
+        counts = np.bincount(places, minlength=len(classes)).tolist()
+        return dict(zip(classes, ordered.split(counts), strict=True))
 
     def joined(self, other: "Gallery") -> "Gallery":
         """Append photos. Where only some have signatures, those of the others are zero."""

@@ -14,16 +14,22 @@ from fsl_core.components.registry import Registry
 from fsl_core.console import warn
 from fsl_core.data.io.pictures import Pictures
 from fsl_core.errors import UserError, counted, suggest
+from fsl_core.files import atomic, refuse_existing
+from fsl_core.interfaces.text_method import TextMethod
 from fsl_core.model.calibration import NO_FAMILIARITY, Calibration
-from fsl_core.model.changes import add_photos
+from fsl_core.model.changes import change_classes, check_reads_names
 from fsl_core.model.classifier import Classifier
 from fsl_core.model.gallery import NO_GALLERY, Gallery, Role
 from fsl_core.model.intake import embed_examples, note_repeats, read_validation
+from fsl_core.model.names import Names, read_names
 from fsl_core.model.parts import Architecture as Architecture, ModelParts
 from fsl_core.model.photos import TO_LEARN, PathLike, Photos, choose_split, read_photos
 from fsl_core.model.predict import OnError, Prediction, embed_in_batches, make_predictions
 from fsl_core.model.storage import read_model, write_model
 from fsl_core.runtime import Device, Runtime, isolated
+
+TEXT_SIDE = "text"
+"""In a model's folder, for a backbone from a private folder. Only adding classes reads it."""
 
 
 class Model(ModelParts):
@@ -99,15 +105,21 @@ class Model(ModelParts):
         return np.concatenate(batches)
 
     def add_classes(
-        self, photos: Photos, *, replace: bool = False, favour: float | None = None
+        self,
+        photos: Photos | None = None,
+        *,
+        names: Names | None = None,
+        replace: bool = False,
+        favour: float | None = None,
     ) -> Self:
-        """Add classes from a few images each. Images of a class that the model has join it.
+        """Add classes from a few images each, or by name. Images of a known class join it.
 
         A model from `fit` becomes the one that `fit` would make of all its photos. A run's keeps
         its weights, and its method adds the classes.
 
         Args:
             photos: Labelled images, in any form that `fit` takes.
+            names: Classes by name, as `fit` takes them. The backbone must have a text side.
             replace: Keep only these classes.
             favour: How many times as common as an old class an added one is taken to be. By
                 default what the model was last given, or else 1.
@@ -130,28 +142,42 @@ class Model(ModelParts):
                 f"{self.method.name} has no classifier for its seen classes, so new ones can't "
                 "join them. Use --replace for a model of the new classes alone."
             )
-        model, parts = self._with_favour(favour), read_photos(photos)
-        train = choose_split(parts, TO_LEARN)
-        classes = train.classes if replace else (*train.classes, *self.classes)
-        val = read_validation(parts, None, classes) if self.gallery else None
-        new = embed_examples(train, val, self.encoder)
+        model, given, new = self._with_favour(favour), read_names(names), Gallery()
+        if given:
+            check_reads_names(self)
+        elif photos is None:
+            raise UserError("there is nothing to add. Give photos, names or both.")
+        if photos is not None:
+            train = choose_split(parts := read_photos(photos), TO_LEARN, given)
+            classes = train.classes if replace else (*train.classes, *self.classes)
+            val = read_validation(parts, None, (*classes, *given)) if self.is_refitted else None
+            new = embed_examples(train, val, self.encoder)
         if replace:
-            return add_photos(model, new, self.classes)
+            return change_classes(model, new, self.classes, given)
         note_repeats(self.examples, new)
-        return model._change(new)
+        return model._change(new, names=given)
 
-    def add_features(self, features: Mapping[str, Tensor], favour: float | None = None) -> Self:
+    def add_features(
+        self,
+        features: Mapping[str, Tensor],
+        favour: float | None = None,
+        *,
+        names: Names | None = None,
+    ) -> Self:
         """Add classes as `add_classes` does, from images that are already embedded.
 
         Args:
             features: Each class's features [k,...], on the model's device. It may be empty.
             favour: How many times as common as an old class an added one is taken to be.
+            names: Classes by name, as `fit` takes them.
 
         Returns:
             A new model. This one stays as it was.
         """
-        model = self._with_favour(favour)
-        return model._change(Gallery.of(features)) if features or favour else model
+        model, given = self._with_favour(favour), read_names(names)
+        if not (features or favour or given):
+            return model
+        return model._change(Gallery.of(features), names=given)
 
     def remove_classes(self, names: str | Iterable[str]) -> Self:
         """Take classes out of the model.
@@ -186,7 +212,7 @@ class Model(ModelParts):
         """
         return (
             dataclasses.replace(self, examples=self.examples.in_role(Role.SHOT))
-            if self.gallery
+            if self.is_refitted
             else self
         )
 
@@ -196,7 +222,11 @@ class Model(ModelParts):
         Args:
             folder: A new or empty folder.
         """
-        write_model(self, Path(folder))
+        refuse_existing(Path(folder))
+        with atomic(Path(folder).resolve()) as partial:
+            write_model(self, partial)
+            if isinstance(self.method, TextMethod):
+                self.method.backbone.save_text(partial / TEXT_SIDE)
 
     @classmethod
     @isolated()
@@ -222,15 +252,20 @@ class Model(ModelParts):
             The model, ready to predict.
         """
         runtime = runtime or Runtime.choose(device, alone=True)
-        return read_model(cls, Path(folder), runtime, registry, trust_code)
+        model = read_model(cls, path := Path(folder), runtime, registry, trust_code)
+        home = path if (path / "model.json").is_file() else path / "model"
+        model.method.backbone.open_text(home.resolve() / TEXT_SIDE)
+        return model
 
-    def _change(self, new: Gallery, removed: Collection[str] = ()) -> Self:
+    def _change(
+        self, new: Gallery, removed: Collection[str] = (), names: Mapping[str, str] = {}
+    ) -> Self:
         if self.gallery and self.gallery.left_out:
             warn(
                 f"fitting again without {counted(self.gallery.left_out, 'photo')} that the gallery "
                 "lacks. `fsl fit` on all the photos makes a model that keeps them."
             )
-        return add_photos(self, new, removed)
+        return change_classes(self, new, removed, names)
 
     def _with_favour(self, favour: float | None) -> Self:
         if favour is not None and not 0 < favour < math.inf:

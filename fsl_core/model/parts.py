@@ -57,6 +57,10 @@ class Architecture(Options):
         load_fitting(method, {n: each for n, each in weights.items() if own or n not in given})
         return method
 
+    def with_method(self, name: str) -> "Architecture":
+        """Put an installed method, with its default options, on the same backbone."""
+        return Architecture.model_validate(dict(self) | {"method": name})
+
     def is_installed(self) -> bool:
         """Whether it can be built again with no plugin file."""
         try:
@@ -116,7 +120,12 @@ class ModelParts(TrainedModel):
     @cached_property
     def gallery(self) -> Gallery | None:
         """The photos that the model is fitted on, if it has them. A run's model doesn't."""
-        return self.examples.in_role(Role.TRAINING) or None
+        return self.examples.in_role(Role.TRAINING).photos or None
+
+    @property
+    def is_refitted(self) -> bool:
+        """Whether the model has the photos or names that it is fitted on, as `fit`'s does."""
+        return bool((self.examples.roles == Role.TRAINING).any())
 
     @cached_property
     def shots(self) -> dict[str, Tensor]:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -74,8 +74,13 @@ def read_photos(photos: Photos) -> dict[str, Split]:
     return dict(reader(reader.Options.model_construct(**options | paths)).unchecked())
 
 
-def choose_split(parts: Mapping[str, Split], wanted: Sequence[str]) -> Split:
-    """Take the first of the `wanted` parts that there is. Every class has at least one image."""
+def choose_split(
+    parts: Mapping[str, Split], wanted: Sequence[str], named: Collection[str] = ()
+) -> Split:
+    """Take the first of the `wanted` parts that there is. Every class has at least one image.
+
+    A class that has none is refused, unless it is `named`.
+    """
     if not (name := next((name for name in wanted if name in parts), None)):
         raise UserError(
             f"the data has no {wanted[0]} split, but only {', '.join(parts) or 'unlabelled ones'}. "
@@ -91,6 +96,9 @@ def choose_split(parts: Mapping[str, Split], wanted: Sequence[str]) -> Split:
         note(f"taking the {name} split, {split.origin}: {amounts}")
     if wanted is not TO_LEARN and len(split):
         return split.without_empty_classes()
+    if named and len(split):
+        counts = dict(zip(split.classes, split.counts, strict=True))
+        split = split.with_classes([name for name in counts if counts[name] or name not in named])
     if problems := small_classes(split, 1, "add some, or remove the class."):
         raise UserError(*problems)
     return split

@@ -15,6 +15,7 @@ CURVES_FORMAT = FIGURE_DATA_FORMAT = SWEEP_FORMAT = 1
 MARKS = {
     "trained_on_novel": ("†", "trained on the novel shots"),
     "transductive": ("§", "transductive"),
+    "uses_names": ("¶", "uses the classes' names"),
 }
 """The facts that make a run incomparable with inductive ones, each with its sign and meaning."""
 INCIDENTAL = ("seed", "name", "tracker", "callbacks", "device", "checkpoint_seconds")

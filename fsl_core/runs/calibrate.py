@@ -14,6 +14,7 @@ from fsl_core.evaluation.calibrate import fit_calibration
 from fsl_core.evaluation.fold import QUERIES, SHOTS, Fold, Labelled
 from fsl_core.model.gallery import Gallery, Role
 from fsl_core.model.model import Model
+from fsl_core.model.names import complete_names
 from fsl_core.runs.context import Run
 from fsl_core.training.freezing import make_encoder
 
@@ -34,6 +35,8 @@ def calibrate(run: Run, model: Model, draw: int) -> Model:
 
     A plugin may fail on tasks with uneven shots. That costs the calibration, and not the results.
     """
+    if not model.seen_classes:
+        return model
     note("calibrating the model for `fsl add`")  # with thousands of classes, this can take minutes
     try:
         return _calibrate(run, model, run.draw_training_data(draw).novel_shots)
@@ -50,8 +53,8 @@ def _calibrate(run: Run, model: Model, novel: Images | None) -> Model:
 
     def labelled(images: Images, index: Indices) -> Labelled:
         if is_reused and "val" in data and not novel and images is not data["train"]:
-            return Labelled(encoder.features(images), images.labels).take(index)
-        return Labelled(encoder.features(images.take(index)), images.labels[index])
+            return Labelled(encoder.features(images), images.labels, images.names).take(index)
+        return Labelled(encoder.features(images.take(index)), images.labels[index], images.names)
 
     def keep(features: Tensor, labels: Indices, classes: tuple[str, ...], role: Role) -> Gallery:
         order = np.argsort(labels, kind="stable")
@@ -64,6 +67,9 @@ def _calibrate(run: Run, model: Model, novel: Images | None) -> Model:
     examples = Gallery()
     if novel:
         examples = keep(model.encoder.features(novel), novel.labels, model.novel_classes, Role.SHOT)
+        examples = complete_names(
+            method, examples, dict(zip(novel.classes, novel.names, strict=True))
+        )
 
     old, caveats = None, []
     seen = data.get("seen_val", data["train"])

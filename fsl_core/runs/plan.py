@@ -166,7 +166,7 @@ def _complete_stage(name: str, stage: Stage, plan: Plan) -> Stage:
 
 def _complete_preprocess(plan: Plan) -> Recipe:
     """Fill in the stored size and the range of values, which depend on the training images."""
-    recipe, train = plan.recipe, plan.splits.train
+    recipe, train = plan.recipe, plan.splits.train or plan.splits.test_shots or plan.splits.test
     areas = [stage.augment.min_area for stage in recipe.active_stages.values() if stage.augment]
     preprocess = with_room_for_crops(recipe.preprocess, min(areas, default=1), train)
     if recipe.dataset.component.own_photos:

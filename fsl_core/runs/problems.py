@@ -8,12 +8,15 @@ from itertools import pairwise
 import torch
 
 from fsl_core.data.dataset import Splits
+from fsl_core.data.quality.cross_dataset import NUMBERED
+from fsl_core.data.readable_names import make_readable
 from fsl_core.data.split import rank_in_class, small_classes
 from fsl_core.errors import UserError, suggest
 from fsl_core.evaluation.probes import check_features
 from fsl_core.features.cut import is_among, is_within
 from fsl_core.interfaces.method import PRETRAIN, Method
 from fsl_core.interfaces.task import ClassCounts
+from fsl_core.interfaces.text_method import TextMethod
 from fsl_core.model.adapter import add_adapter
 from fsl_core.model.handover import BACKBONE, find_lost_tensors
 from fsl_core.model.published_weights import load_backbone_weights
@@ -27,8 +30,25 @@ def find_evaluation_problems(recipe: Recipe, tested: Splits) -> list[str]:
     """List why a recipe's evaluations can't be run on the tested splits."""
     if recipe.evaluate.split not in tested.named():
         return ["the data has no validation classes, which the evaluate section asks for."]
+    if problems := list(_find_name_problems(recipe, tested)):
+        return problems
     found = (each.problems(recipe.method.component, tested) or () for each in recipe.evaluations())
     return list(dict.fromkeys(problem for problems in found for problem in problems))
+
+
+def _find_name_problems(recipe: Recipe, tested: Splits) -> Iterator[str]:
+    method, split = recipe.method.component, tested.named()[recipe.evaluate.split]
+    if not method.tags.uses_names and 0 in recipe.evaluate.shots:
+        yield (
+            f"evaluate.shots: {method.name} doesn't read class names, so it needs 1 shot or more. "
+            "With 0, choose a method that does, such as zero_shot."
+        )
+    names = (tested.readable_names.get(name, name) for name in split.classes)
+    if method.tags.uses_names and all(map(NUMBERED.fullmatch, names)):
+        yield (
+            f"{method.name} reads class names, but {split.origin} only numbers its classes. Give "
+            f"dataset.names_file a file of lines such as `{split.classes[0]}: its name in words`."
+        )
 
 
 def find_training_problems(recipe: Recipe, splits: Splits, tested: Splits) -> list[str]:
@@ -36,6 +56,8 @@ def find_training_problems(recipe: Recipe, splits: Splits, tested: Splits) -> li
     novel = tested.named().get(recipe.evaluate.split) if recipe.trains_on_novel else None
     counts = ClassCounts(len(splits.train.classes), len(novel.classes) if novel else 0)
     stages, problems = recipe.active_stages, []
+    if stages and not counts.seen:
+        return [f"{recipe.dataset.name} has no seen classes to train on. Remove the stages."]
     choices = [*(stage.method_to_train(recipe.method) for stage in stages.values()), recipe.method]
     try:
         backbone = recipe.backbone.build(recipe.preprocess)
@@ -47,6 +69,8 @@ def find_training_problems(recipe: Recipe, splits: Splits, tested: Splits) -> li
         methods = {k: each.build(copy.deepcopy(backbone), counts) for k, each in distinct.items()}
         for method in methods.values():
             check_features(method)
+            if isinstance(method, TextMethod):
+                method.encode_names([make_readable(tested.test.classes[0])])
     except UserError as error:
         return list(error.problems)
     plain = backbone.state_dict(prefix=BACKBONE)

@@ -29,6 +29,8 @@ def model_caveats(model: Model, tested_shots: list[int]) -> Iterator[str]:
         yield f"The model was trained on the shots of the unseen classes, {unlike}"
     if model.method.tags.transductive:
         yield f"The method is transductive: it sees all of a task's queries at once, {unlike}"
+    if model.method.tags.uses_names:
+        yield "The method reads the classes' names, so it isn't comparable with those that don't."
     counts = [trained] if isinstance(trained, int) else trained
     if counts and (others := [str(shots) for shots in tested_shots if shots not in counts]):
         shown = ", ".join([*map(str, counts[:-1]), counted(counts[-1], "shot")])
@@ -59,6 +61,7 @@ def provenance(run: Run, model: Model, seconds: float) -> dict[str, Any]:
         "trained_shots": model.trained_shots,
         "trained_on_novel": bool(model.novel_classes),
         "transductive": model.method.tags.transductive,
+        "uses_names": model.method.tags.uses_names,
         "data": {"name": name, **_about(run.tested if recipe.evaluate.dataset else run.data)},
         "protocol": shareable(recipe.evaluate.plain()),
         "caveats": shareable(run.caveats),

@@ -17,8 +17,8 @@ class TrainingData:
 
     @property
     def counts(self) -> ClassCounts:
-        novel = self.novel_shots.classes if self.novel_shots else ()
-        return ClassCounts(len(self.data["train"].classes), len(novel))
+        seen, novel = self.data["train"].names, self.novel_shots.names if self.novel_shots else ()
+        return ClassCounts(len(seen), len(novel), seen + novel)
 
     def select(self, stage: Stage) -> Images:
         """Return the images that a stage's sampler draws from."""

@@ -12,7 +12,7 @@ from fsl_core import Model, UserError, assess, fit, old_accuracy, run
 from fsl_core.classifier.additions import forecast_additions
 from fsl_core.classifier.fit_features import fit_features
 from fsl_core.model.bursts import find_scenes
-from fsl_core.model.changes import add_photos
+from fsl_core.model.changes import change_classes
 from fsl_core.model.folds import Grouped, deal_folds
 from fsl_core.model.forecast import wilson
 from fsl_core.model.gallery import Gallery, Role
@@ -153,7 +153,7 @@ def test_the_forecast_of_additions_comes_true():
 def test_validation_photos_give_the_forecast_and_the_calibration_of_later_models_too():
     harder = photos(2, 20, jitter=2.5)
     val = Gallery.of(dict(zip(NAMES, harder, strict=True))).with_role(Role.HELD_OUT)
-    model = add_photos(fit_classes(photos(1, 20)), val).remove_classes(NAMES[-1])
+    model = change_classes(fit_classes(photos(1, 20)), val).remove_classes(NAMES[-1])
     confidence, answers = model.classifier.probabilities(harder[:-1].flatten(0, 1)).max(1)
     recall = 100 * np.mean(answers.numpy() == np.arange(CLASSES - 1).repeat(20))
     assert model.forecast.mean_recall == pytest.approx(recall)

@@ -43,6 +43,10 @@ CASES = {name: [f"{name}_omniglot"] for name in METHODS} | {
     "castle-last_block": ["castle_last_block_mini", "stages.meta={views: 2, augment: {pad: 1}}"],
     "teen-sessions": ["teen_fscil_cifar100", SESSIONS],
 }
+CASES |= {
+    name: ["centred_cosine_omniglot", f"method={name}", "backbone={name: words}"]
+    for name in ("blend", "linear_probe", "tip_adapter", "zero_shot")
+}
 EXPORTED = ["acastle", "maml", "tim"]
 """Seen scores that depend on the task, an adapted backbone, and a transductive method."""
 
@@ -68,7 +72,7 @@ def new(tmp_path_factory):
 
 @pytest.mark.warns("is transductive: an answer depends on the images given with it")
 @pytest.mark.parametrize("case", CASES)
-def test_a_method_runs_takes_classes_and_answers_alike_on_the_cpu(case, stand_in, new, fsl):
+def test_a_method_runs_takes_classes_and_answers_alike_on_the_cpu(case, stand_in, new, fsl, words):
     recipe, *overrides = CASES[case]
     settings = [*in_miniature(stand_in), "evaluate={ways: 3, calibration_tasks: 2}", *overrides]
     with pretend_cuda():

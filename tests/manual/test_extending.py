@@ -384,3 +384,9 @@ def test_a_plugin_named_as_a_library_still_imports_that_library(tiny_recipe, mon
     text = Path("soft_kmeans.py").read_text()
     Path("colorsys.py").write_text(f"from colorsys import rgb_to_hsv\n{text}")
     assert load_recipe(tiny_recipe, ["plugins=colorsys.py", "method=soft_kmeans"])
+
+
+def test_a_method_that_reads_names_needs_no_shots(tiny_recipe, words):
+    settings = ["plugins=shifted_names.py", "method=shifted_names", "backbone={name: words}"]
+    found = run(tiny_recipe, [*settings, *UNTRAINED, "evaluate.shots=[0,1]"]).results.metrics
+    assert found["test/3w0s/hm"]["mean"] > 90 and found["test/3w1s/hm"]["mean"] > 90

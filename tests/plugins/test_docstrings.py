@@ -13,7 +13,7 @@ BUILT_IN = [
     for entry in installed().entries(kind)
     if entry.component.__module__.startswith("fsl_plugins.")
 ]
-OUR_OWN = ("cosine_pretraining", "moment_pretraining", "whitened_means", "whitened_views")
+OUR_OWN = ("blend", "cosine_pretraining", "moment_pretraining", "whitened_means", "whitened_views")
 PAPER = re.compile(
     r'(?P<authors>.+ \d{4}), "(?P<title>[^"]+)"\. '
     r"https://(arxiv\.org/abs/\d{4}\.\d{5}|papers\.nips\.cc/\S+|openreview\.net/\S+)( |$)"

@@ -149,6 +149,11 @@ def _trace(pipeline: Pipeline, pixels: Tensor) -> "onnx.ModelProto":
             "Use `fsl predict`, or Model.predict, instead."
         ) from error
     assert program is not None
+    # Values are named after their operations, and SigLIP and CLIP have one called `embedding`.
+    traced = program.model.graph
+    for value in (*traced.initializers.values(), *(v for node in traced for v in node.outputs)):
+        if value.name in pipeline.outputs and not value.is_graph_output():
+            value.name = f"inner_{value.name}"
     graph: onnx.ModelProto = program.model_proto
     # The exporter notes the source file of every operation, with this machine's paths.
     for part in (graph.graph, *graph.graph.node, *graph.graph.value_info):

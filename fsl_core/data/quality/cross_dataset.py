@@ -31,6 +31,7 @@ def with_unseen_of(own: Splits, other: Splits, keep_shared: bool, same_origin: b
     """
     unseen = {name: getattr(other, name) for name in (*UNSEEN, "test_shots")}
     splits = replace(own, **unseen, caveats=own.caveats + other.caveats, screen=None)
+    splits = replace(splits, readable_names={**own.readable_names, **other.readable_names})
     if keep_shared:
         return splits
     numbered = [s for s in (own.train, other.test) if all(map(NUMBERED.fullmatch, s.classes))]

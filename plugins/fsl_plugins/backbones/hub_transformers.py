@@ -45,7 +45,9 @@ def build_model(name: str, config: dict[str, Any], pretrained: bool) -> Any:
             )
             missing = sorted(report["missing_keys"])
         else:
-            model = transformers.AutoModel.from_config(parsed, **settings)
+            has_tower = parsed.model_type in ("siglip", "clip")  # that builds without the text's
+            own = parsed.vision_config if has_tower else parsed
+            model = transformers.AutoModel.from_config(own, **settings)
     if hasattr(model, "vision_model"):
         model, missing = model.vision_model, [key for key in missing if "vision_model." in key]
     _check_inputs(name, model)

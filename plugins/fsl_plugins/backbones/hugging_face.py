@@ -1,6 +1,7 @@
 """A vision model of the Hugging Face Hub as a backbone."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal, Self
 
@@ -11,7 +12,7 @@ from timm.models import load_state_dict
 from torch import Tensor, nn
 
 from fsl_core import Backbone, Preprocess, UserError
-from fsl_plugins.backbones import hub, hub_preprocess, hub_transformers, hub_vit
+from fsl_plugins.backbones import hub, hub_preprocess, hub_text, hub_transformers, hub_vit
 from fsl_plugins.backbones.timm_model import arrange_patches, check_patches
 
 REPOSITORY = re.compile(r"[\w.-]+/[\w.-]+(@[\w./-]+)?")
@@ -51,7 +52,7 @@ class HuggingFace(Backbone):
                 "recipe set preprocess.mean and preprocess.std to what it was trained with."
             )
         self.config = options.config
-        self.source = hub.pinned(self.name, options)
+        self.source = self.text_source = hub.pinned(self.name, options)
         self.is_vit, self.is_timm = hub_vit.is_plain_vit(self.config), "architecture" in self.config
         if self.is_vit:
             self.net = hub_vit.build_vit(self.name, self.config, preprocess.size)
@@ -113,6 +114,24 @@ class HuggingFace(Backbone):
 
     def feature_map(self, images: Tensor) -> Tensor:
         return super().feature_map(images) if self.is_timm else self._outputs(images)[1]
+
+    @property
+    def has_text(self) -> bool:
+        is_named = self.text_source != HuggingFace.name and self.options.pooling == "token"
+        return is_named and hub_text.has_text(self.text_source, self.config)
+
+    def encode_text(self, texts: Sequence[str]) -> Tensor:
+        if not self.has_text:
+            return super().encode_text(texts)
+        return hub_text.encode(self.text_source, texts)
+
+    def save_text(self, folder: Path) -> None:
+        if self.has_text and Path(self.text_source).is_absolute():
+            hub_text.save(self.text_source, folder)
+
+    def open_text(self, folder: Path) -> None:
+        if folder.is_dir():
+            self.text_source = str(folder)
 
     def adapted(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
         if self.is_vit:

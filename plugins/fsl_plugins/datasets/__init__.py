@@ -7,6 +7,7 @@ from fsl_plugins.datasets.in_memory import InMemory
 from fsl_plugins.datasets.incremental import FscilCifar100, FscilCub200, FscilMiniImageNet
 from fsl_plugins.datasets.mini_imagenet import MiniImageNet
 from fsl_plugins.datasets.omniglot import Omniglot
+from fsl_plugins.datasets.same_classes import SameClasses
 from fsl_plugins.datasets.tiered_imagenet import TieredImageNet
 
 
@@ -24,5 +25,6 @@ def fsl_components() -> list[type[Component]]:
         InMemory,
         MiniImageNet,
         Omniglot,
+        SameClasses,
         TieredImageNet,
     ]

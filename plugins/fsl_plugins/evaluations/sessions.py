@@ -26,15 +26,18 @@ class Sessions(Evaluation):
         split, shots = self.settings.split, self.settings.shots[0]
         base, new = bench.data[f"seen_{split}"], bench.data[split]
         pool = bench.data.get(f"{split}_shots", new)
-        if bench.draw and pool.counts.max() <= shots:
+        if bench.draw and not 0 < shots < pool.counts.max():
             return  # there is only one way to draw them
         chosen = np.sort(fixed_shots(pool, shots, bench.seed, bench.draw)).ravel()
         if pool is new:  # a new class gives as many of its other images as a base one has
             spare = np.setdiff1d(np.arange(len(new)), chosen)
             new = new.take(spare[rank_in_class(new.labels[spare]) < base.counts.max()])
-        features = bench.features(pool.take(chosen)).split(shots)
-        added, images = dict(zip(new.classes, features, strict=True)), base.joined(new)
-        tested = bench.features(images), images.labels
+        images = base.joined(new)
+        every = bench.features(images)
+        features = bench.features(pool.take(chosen)) if shots else every[:0]
+        by_class = features.view(len(new.classes), shots, *every.shape[1:])
+        added = dict(zip(new.classes, by_class, strict=True))
+        tested = dict(zip(new.classes, new.names, strict=True)), every, images.labels
         yield from self._sessions(bench.model.uncalibrated(), added, *tested, calibrated=False)
         if self.settings.calibration_tasks and "seen_val" in bench.data:
             yield from self._sessions(bench.model, added, *tested, calibrated=True)
@@ -64,6 +67,7 @@ class Sessions(Evaluation):
         self,
         base: Model,
         shots: dict[str, Tensor],
+        readable: dict[str, str],
         features: Tensor,
         labels: Indices,
         calibrated: bool,
@@ -79,7 +83,9 @@ class Sessions(Evaluation):
         for session, end in enumerate(range(0, len(names) + ways, ways)):
             added = {name: shots[name] for name in names[:end]}
             odds = NEW_SHARE / (1 - NEW_SHARE) * n_base / max(len(added), 1)
-            model = base.add_features(added, min(max(odds, 1), MAX_FAVOUR) if calibrated else 1)
+            favour = min(max(odds, 1), MAX_FAVOUR) if calibrated else 1
+            named = {name: readable[name] for name in added if base.method.tags.uses_names}
+            model = base.add_features(added, favour, names=named or None)
             met = np.flatnonzero(labels < len(model.classes))
             answers = model.classifier.probabilities(features[model.runtime.tensor(met)]).argmax(1)
             right, is_base = 100.0 * (answers.cpu().numpy() == labels[met]), labels[met] < n_base

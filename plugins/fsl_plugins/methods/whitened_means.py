@@ -1,6 +1,6 @@
 """Whitened class means: the head of `fsl fit`, for classes of any sizes."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from pydantic import Field, NonNegativeFloat
@@ -12,6 +12,19 @@ CHUNK = 2**22
 """Numbers at once, so that fitting makes only one copy of its features."""
 HALF_WEIGHT = 2
 """A class of this size counts half in the centre, since its mean is mostly noise."""
+
+
+class Whitening(NamedTuple):
+    """Centres features, multiplies them by I − FᵀF, and gives them unit length."""
+
+    centre: Tensor
+    """[D], or one for each task [T,1,D]."""
+    damping: Tensor
+    """F [R,D] or [T,R,D]. Few images span few axes, however wide."""
+
+    def __call__(self, normalised: Tensor) -> Tensor:
+        centred = normalised - self.centre
+        return ops.unit(centred - centred @ self.damping.mT @ self.damping)
 
 
 class WhitenedMeans(Method):
@@ -37,7 +50,6 @@ class WhitenedMeans(Method):
 
     options: Options
     damping: Tensor
-    """F [R,D], such that the whitening is I − FᵀF. Few images span few axes, however wide."""
     centre: Tensor
     seen_means: Tensor
     """[S,D]: whitened, centred and of unit length."""
@@ -49,6 +61,11 @@ class WhitenedMeans(Method):
         self.register_buffer("centre", torch.zeros(backbone.dim))
         self.register_buffer("seen_means", torch.zeros(counts.seen, backbone.dim))
         self.register_buffer("seen_sizes", torch.ones(counts.seen))
+
+    @property
+    def whitening(self) -> Whitening:
+        """The whitening that was fitted to the seen classes."""
+        return Whitening(self.centre, self.damping)
 
     def prepare(self, examples: Examples) -> None:
         features, labels = examples(None)
@@ -64,14 +81,24 @@ class WhitenedMeans(Method):
             labels: Their classes [M].
             sizes: How many independent images each class's are worth [S]. A burst is worth few.
         """
+        whitening, means = self.fit_whitening(features, labels, sizes)
+        self.centre, self.damping = whitening
+        self.seen_means, self.seen_sizes = whitening(means), sizes.clamp(min=1) * (sizes > 0)
+
+    def fit_whitening(
+        self, features: Tensor, labels: Tensor, sizes: Tensor
+    ) -> tuple[Whitening, Tensor]:
+        """Return the whitening for `fit`'s arguments, and the normalised class means [S,D]."""
         step, residuals = max(CHUNK // features.shape[1], 1), torch.empty_like(features)
         for rows, chunk in zip(residuals.split(step), features.split(step), strict=True):
-            rows.copy_(self._normalise(chunk))
-        means = torch.zeros_like(self.seen_means).index_add_(0, labels, residuals)
+            rows.copy_(self.normalise(chunk))
+        means = features.new_zeros(len(sizes), features.shape[1]).index_add_(0, labels, residuals)
         means /= labels.bincount(minlength=len(means)).clamp(min=1)[:, None]
         for rows, own in zip(residuals.split(step), labels.split(step), strict=True):
             rows -= means[own]
 
+        if not len(features):
+            return Whitening(means[0], means[:1].clone()), means
         if len(features) < features.shape[1]:
             variances, mixtures = _principal_axes(residuals @ residuals.T)
             axes = mixtures @ residuals
@@ -82,31 +109,33 @@ class WhitenedMeans(Method):
         odds = self.options.shrinkage / (1 - self.options.shrinkage)
         ridge = (odds * variances.sum() / features.shape[1]).clamp(min=1e-12)
         kept = (ridge / (ridge + variances)).sqrt()
-        self.damping = (axes * ((ridge + variances) * (1 + kept)).rsqrt()[:, None]).contiguous()
+        damping = (axes * ((ridge + variances) * (1 + kept)).rsqrt()[:, None]).contiguous()
 
         weights = sizes / (sizes + HALF_WEIGHT)
-        self.centre = weights @ means / weights.sum() * (len(means) > 1)
-        self.seen_means, self.seen_sizes = self._whiten(means), sizes.clamp(min=1)
+        centre = weights @ means / weights.sum() * ((sizes > 0).sum() > 1)
+        return Whitening(centre, damping), means
 
     def adapt(self, support: Support) -> tuple[Tensor, Tensor]:
         """Return the classes' whitened means [T,N,D] and their sizes [T,N]."""
-        means = self._whiten(support.mean(self._normalise(support.features)))
+        means = self.whitening(support.mean(self.normalise(support.features)))
         return means, support.mask.sum(2).to(means.dtype)
 
     def score(self, state: tuple[Tensor, Tensor], query: Tensor) -> Tensor:
-        means, sizes = state
-        distances = 1 - self._whiten(self._normalise(query)) @ means.mT
+        return self.score_means(self.whitening, *state, query)
+
+    def score_means(
+        self, whitening: Whitening, means: Tensor, sizes: Tensor, query: Tensor
+    ) -> Tensor:
+        """Score queries [T,Q,D] against whitened means [T,N,D] of `sizes` [T,N] images."""
+        distances = 1 - whitening(self.normalise(query)) @ means.mT
         return -distances / (1 + self.options.allowance / sizes.unsqueeze(-2))
 
     def score_seen(self, state: Any, query: Tensor) -> Tensor:
         return self.score((self.seen_means, self.seen_sizes), query)
 
-    def _normalise(self, features: Tensor) -> Tensor:
+    def normalise(self, features: Tensor) -> Tensor:
+        """Give features [...,D] the power transform, and unit length."""
         return ops.unit(ops.signed_power(features, self.options.power))
-
-    def _whiten(self, normalised: Tensor) -> Tensor:
-        centred = normalised - self.centre
-        return ops.unit(centred - centred @ self.damping.T @ self.damping)
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
         """The number of axes R depends on the data, so it is taken from the stored tensor."""
