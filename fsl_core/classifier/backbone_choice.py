@@ -13,6 +13,12 @@ from fsl_core.model.fitting import fit_gallery
 from fsl_core.model.folds import sample_rows
 from fsl_core.model.gallery import Role
 from fsl_core.model.model import Model
+from fsl_core.model.training_copies import find_leaks
+
+TOO_FEW = (
+    "choosing among backbones needs two classes of at least 2 different photos, so that some can "
+    "be held out. Add photos, or name one backbone."
+)
 
 
 def compare_backbones(models: Sequence[Model]) -> list[float]:
@@ -28,17 +34,13 @@ def compare_backbones(models: Sequence[Model]) -> list[float]:
     links = [link_equals(find_bursts(each, labels[rows])) for each in samples]
     groups = torch.from_numpy(components(len(rows), np.concatenate(links)).astype(np.int64)) + 1
     recalls = []
-    for model, sample in zip(models, samples, strict=True):
-        others = model.examples.name_rows.joined(model.examples.in_role(Role.HELD_OUT))
+    for model, gallery, sample in zip(models, galleries, samples, strict=True):
+        held = model.examples.in_role(Role.HELD_OUT)
+        held = held.where(~find_leaks(held, gallery)) if held else held  # by their own groups
+        others = model.examples.name_rows.joined(held)
         shared = replace(sample, groups=groups, hashes=samples[0].hashes)
         forecast = fit_gallery(replace(model, examples=shared.joined(others))).forecast
         if not forecast or forecast.mean_recall is None:
             raise UserError(TOO_FEW)
         recalls.append(forecast.mean_recall)
     return recalls
-
-
-TOO_FEW = (
-    "choosing among backbones needs two classes of at least 2 different photos, so that some can "
-    "be held out. Add photos, or name one backbone."
-)

@@ -130,9 +130,8 @@ def fit(
 
     def embed(setup: Setup) -> Model:
         examples = embed_examples(train, validation, setup.encoder) if train else Gallery()
-        return make_model(
-            setup.backbone, setup.runtime, examples, None if names is False else given
-        )
+        named = None if names is False else given
+        return make_model(setup.backbone, setup.runtime, examples, named)
 
     models = list(map(embed, setups))
     recalls = compare_backbones(models) if len(models) > 1 else []

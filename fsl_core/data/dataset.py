@@ -122,7 +122,7 @@ class Dataset(Component, ABC):
         """Images of each seen class kept for validation and for testing. Null: a tenth each."""
         limit: PositiveInt | None = None
         """For quick trials, the most images to use of each class in each split."""
-        names_file: FilePath | None = Field(None, exclude_if=lambda path: path is None)
+        names_file: FilePath | None = Field(default=None, exclude_if=lambda path: path is None)
         """Lines of `class: readable name`, for the methods that read names."""
 
     options: Options

@@ -91,7 +91,8 @@ class TextMethod(Method):
         """
         texts = [prompt.replace("{}", name) for name in names for prompt in self.options.prompts]
         features = _encode_once(self.backbone, texts).unflatten(0, (len(names), -1))
-        return unit(features.mean(1)) * features.norm(dim=-1).mean(1, keepdim=True)
+        length: Tensor = features.norm(dim=-1).mean(1, keepdim=True)
+        return unit(features.mean(1)) * length
 
     def with_names(self, support: Support, names: np.ndarray) -> Support:
         """Give a support set its classes' names, and their text features.

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -33,15 +34,12 @@ def fit_gallery(model: AnyModel) -> AnyModel:
     learned = examples.in_role(Role.TRAINING)
     training, classes = learned.photos, tuple(dict.fromkeys(learned.labels))
     labels, sample = training.places(classes), group_sample(training, classes)
-    counts, sampled, weights = (
-        np.bincount(*each, minlength=len(classes))
-        for each in ([labels], [sample.labels], [sample.labels, sample.weigh()])
-    )
+    count = partial(np.bincount, minlength=len(classes))
+    counts = count(labels)
+    worth = count(sample.labels, sample.weigh()) / count(sample.labels).clip(1)
     images = dict(zip(classes, counts.tolist(), strict=True))
     fitter = choose_name_weight(Fitter.of(model, classes), sample)
-    head = fitter.fit(
-        Grouped(training.features, labels, labels), weights / sampled.clip(1) * counts
-    )
+    head = fitter.fit(Grouped(training.features, labels, labels), worth * counts)
 
     priors = np.isin(classes, model.added_classes) * math.log(model.favour or 1)
     folds, validated = fitter.cross_validate(sample), _validate(head, examples, training, classes)

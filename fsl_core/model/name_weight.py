@@ -41,7 +41,7 @@ def choose_name_weight(fitter: Fitter, sample: Grouped) -> Fitter:
     if fitter.text is None:
         return fitter
     choice = fitter.architecture.method
-    usual = choice.component.Options()  # so that nothing depends on an earlier fit
+    usual: Any = choice.component.Options()  # so that nothing depends on an earlier fit
     weight, level = usual.lone_weight, usual.level
     if len(rows := sample_rows(sample.labels, MAX_PHOTOS)):
         sample = sample.where(np.isin(np.arange(len(sample.labels)), rows))

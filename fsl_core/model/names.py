@@ -92,14 +92,12 @@ def _put_in_words(label: str, description: str) -> str:
 
 def _encode(method: Method, names: list[str]) -> Tensor:
     """Embed names, padded to the shape of the method's image features so that they share rows."""
-    blank = method.backbone.blank_image()
-    shape = method.measure_features()
-    text = (
-        method.encode_names(names) if isinstance(method, TextMethod) else torch.zeros(len(names), 0)
-    )
+    shape, text = method.measure_features(), torch.zeros(len(names), 0)
+    if isinstance(method, TextMethod):
+        text = method.encode_names(names)
     if (room := shape.numel() - text.shape[1]) < 0:
         raise UserError(f"{method.name}'s image features are too narrow to keep names beside them.")
-    return F.pad(text, (0, room)).view(-1, *shape).to(blank.device)
+    return F.pad(text, (0, room)).view(-1, *shape).to(method.backbone.blank_image().device)
 
 
 def _warn_of_twins(rows: Gallery, new: tuple[str, ...]) -> None:

@@ -123,9 +123,8 @@ def describe_change(before: Model, after: Model) -> list[str]:
 
 
 def _list_learned(model: Model) -> list[tuple[int, str]]:
-    return model.examples.in_role(
-        Role.TRAINING if model.is_refitted else Role.SHOT
-    ).photos.identify()
+    role = Role.TRAINING if model.is_refitted else Role.SHOT
+    return model.examples.in_role(role).photos.identify()
 
 
 def _describe_loss(before: Model, after: Model) -> Iterator[str]:

@@ -161,3 +161,11 @@ def test_suggest_and_label_start_from_names():
     expected = fit(file.path, names=ANIMALS, **TINY).accuracy
     assert forecast["mean_recall"] == pytest.approx(expected, abs=0.01)
     file.close()
+
+
+def test_validation_photos_may_be_of_a_class_that_has_only_a_name():
+    photos = {name: class_images(name, 4) for name in ("cat", "dog")}
+    val = {name: class_images(name, 9)[-3:] for name in ("cat", "fox")}
+    model = fit(photos, names=["fox"], val=val, gallery=2, **TINY).model
+    assert model.forecast.classes["cat"].tested == 3 and model.classes == ("cat", "dog", "fox")
+    assert len(model.gallery) == 2 and model.forecast.mean_recall > 90

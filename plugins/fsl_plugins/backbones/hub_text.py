@@ -16,7 +16,7 @@ from fsl_core import UserError, ops
 from fsl_core.data import file_stamp
 from fsl_plugins.backbones import hub
 from fsl_plugins.backbones.hub_preprocess import import_transformers
-from fsl_plugins.backbones.hub_transformers import _without_code
+from fsl_plugins.backbones.hub_transformers import without_code
 
 TOWERS = {"siglip": "SiglipTextModel", "clip": "CLIPTextModel"}
 """transformers' class of the text tower, by the `model_type` of the whole."""
@@ -55,7 +55,7 @@ class _TextSide:
         self.padding = "max_length" if config["model_type"] == "siglip" else "longest"
         advice = "It needs its tokenizer's files, and `pip install 'fsl-core[hf]'`."
         with hub.explained(f"can't load the text side of {source}", advice):
-            parsed = transformers.AutoConfig.for_model(**_without_code(config))
+            parsed = transformers.AutoConfig.for_model(**without_code(config))
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(
                 _find_tokenizer(source)[0].parent,
                 config=parsed,

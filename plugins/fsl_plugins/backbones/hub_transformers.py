@@ -31,7 +31,7 @@ def build_model(name: str, config: dict[str, Any], pretrained: bool) -> Any:
     settings = {"dtype": torch.float32, "trust_remote_code": False}
     missing: list[str] = []
     with hub.explained(f"transformers can't build {name}"):
-        parsed = transformers.AutoConfig.for_model(**_without_code(config))
+        parsed = transformers.AutoConfig.for_model(**without_code(config))
         if parsed.model_type == "vit_mae":
             parsed.mask_ratio = 0.0  # it would hide most patches, in evaluation too
         if pretrained:
@@ -84,17 +84,17 @@ def _check_inputs(name: str, model: Any) -> None:
         )
 
 
-def _without_code(config: Any) -> Any:
+def without_code(config: Any) -> Any:
     """Copy a config without the keys, at any depth, by which it could choose code to run.
 
     An `attn_implementation`, for one, may name a kernel on the Hub.
     """
     if isinstance(config, list):
-        return [_without_code(each) for each in config]
+        return [without_code(each) for each in config]
     if not isinstance(config, dict):
         return config
     return {
-        key: _without_code(value)
+        key: without_code(value)
         for key, value in config.items()
         if not (key in NAMES_CODE or str(key).startswith("_") or "_implementation" in str(key))
     }
