@@ -98,7 +98,7 @@ def tune(
     ] = None,
     metric: Annotated[
         str | None,
-        Option(metavar="KEY", help="Such as hm or val/5w1s/hm. By default, the headline result."),
+        Option(metavar="KEY", help="Such as hm, val/5w1s/hm or hm,acc. By default, the headline."),
     ] = None,
     trials: Annotated[int, Option(help="Trials for each row.")] = 20,
     grid: GridOption = None,

@@ -29,6 +29,8 @@ class Evaluation(Component, ABC):
     """Whether its tasks depend on `bench.draw`. If not, it is run once for each model."""
     uses_fixed_shots: ClassVar[bool] = False
     """Whether it gives a model that was trained on novel shots those same `fixed_shots`."""
+    uses_calibration: ClassVar[bool] = True
+    """Whether it needs `bench.model`'s own calibration. If none does, a trial fits none."""
 
     def __init__(self, options: Any, settings: TaskSettings) -> None:
         super().__init__(options)

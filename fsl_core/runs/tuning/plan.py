@@ -10,7 +10,7 @@ from fsl_core.recipe.schema import Recipe
 from fsl_core.runs.plan import Listings, Plan
 from fsl_core.runs.sweeps.grid import Point, as_text
 from fsl_core.runs.sweeps.plan import plan_each
-from fsl_core.runs.tuning.search import Search, match_keys
+from fsl_core.runs.tuning.search import Search, choose_watched_metric, match_keys
 from fsl_core.runs.tuning.space import Range, Space, read_space
 
 MAX_TASKS = 1000
@@ -46,7 +46,7 @@ def plan_searches(
         if search.space:
             _check_metric(metric, plan)
             search.own = _find_own_values(search.space, plan.recipe, is_declared=not given)
-            _watch_last_stage(search, plan)
+            _watch_last_stage(search, plan, metric)
         return search
 
     searches = list(plan_each(points, plan).values())
@@ -64,7 +64,10 @@ def plan_searches(
 def _move_to_validation(recipe: Recipe, listings: Listings) -> dict[str, Any]:
     """List the settings under which a recipe is tested on validation classes alone."""
     evaluate, changes = recipe.evaluate, dict[str, Any]()
-    splits = Plan(recipe).with_tested_classes(listings(recipe.dataset))
+    dataset = recipe.dataset
+    if vars(dataset.options).get("train_on_val"):
+        changes["dataset.train_on_val"], dataset = False, dataset.changed(train_on_val=False)
+    splits = Plan(recipe).with_tested_classes(listings(dataset))
     if splits.val is None and splits.test_shots and "val_classes" in vars(recipe.dataset.options):
         ways, base = evaluate.ways[0], len(splits.train.classes)
         count = max(int(NEW_SHARE * base) // ways * ways or int(NEW_SHARE * base), 1)
@@ -144,14 +147,18 @@ def _find_own_values(space: Space, recipe: Recipe, is_declared: bool) -> dict[st
     return own if is_declared or is_allowed else None
 
 
-def _check_metric(metric: str | None, plan: Plan) -> None:
+def _list_keys(plan: Plan) -> list[list[str] | None]:
+    """List each evaluation's keys, or None where it can't tell them before it runs."""
     method = plan.recipe.method.component
-    listed = [each.list_keys(method, plan.tested) for each in plan.recipe.evaluations()]
-    if metric and None not in listed:
+    return [each.list_keys(method, plan.tested) for each in plan.recipe.evaluations()]
+
+
+def _check_metric(metric: str | None, plan: Plan) -> None:
+    if metric and None not in (listed := _list_keys(plan)):
         match_keys(metric, [key for keys in listed for key in keys or ()])
 
 
-def _watch_last_stage(search: Search, plan: Plan) -> None:
+def _watch_last_stage(search: Search, plan: Plan, objective: str | None) -> None:
     """Validate a tuned stage as it trains, even if the recipe doesn't, to stop bad trials."""
     recipe = plan.recipe
     if not (stage := recipe.last_stage) or stage.select or stage.steps < WATCHES:
@@ -159,12 +166,23 @@ def _watch_last_stage(search: Search, plan: Plan) -> None:
     name = list(recipe.active_stages)[-1]
     trains_method = stage.method_to_train(recipe.method) == recipe.method
     tuned = (f"stages.{name}.", *(["method"] if trains_method else []))
-    if any(each.startswith(tuned) for each in search.space):
-        select = {"every": -(-stage.steps // WATCHES), "tasks": WATCHED_TASKS, "keep": "last"}
-        watched = [*search.for_trials, *as_text({f"stages.{name}.select": select})]
-        try:
-            replace(search, for_trials=watched).plan({})
-        except UserError:
-            note(f'"{search.label}" has too few validation images to stop its trials early.')
-        else:
-            search.for_trials = watched
+    # A validation takes its classes for unknown ones, which these are not.
+    if recipe.trains_on_novel or not any(each.startswith(tuned) for each in search.space):
+        return
+    metric = choose_watched_metric(objective.split(",") if objective else [_guess_headline(plan)])
+    if metric not in (each.name for each in recipe.registry().components("metric")):
+        return
+    select = {"every": -(-stage.steps // WATCHES), "tasks": WATCHED_TASKS, "keep": "last"}
+    watching = as_text({f"stages.{name}.select": select | {"metric": metric}})
+    try:
+        replace(search, for_trials=[*search.for_trials, *watching]).plan({})
+    except UserError:
+        note(f'"{search.label}" can\'t be validated as it trains, so no trial is stopped early.')
+    else:
+        search.for_trials += watching
+
+
+def _guess_headline(plan: Plan) -> str:
+    """Name the metric that a run will most likely lead with. A wrong guess stops no trial."""
+    keys = (key for keys in _list_keys(plan) for key in keys or ())
+    return "hm_calibrated" if any(key.endswith("/hm_calibrated") for key in keys) else "u_to_u"

@@ -81,7 +81,7 @@ class Search:
     def score(self, trial: Trial, folder: Path, metric: str | None) -> None:
         """Give a trial the value of `metric` in its results, or else of their headline."""
         results = Results.load(folder / trial.folder)
-        keys = match_keys(metric or results.headline or "u_to_u", list(results.metrics))
+        keys = list_objective_keys(metric, results)
         directions = {results.descriptions[key].higher_is_better for key in keys}
         if len(directions) > 1:
             raise UserError(f"--metric {metric} mixes losses and gains. Name one metric.")
@@ -104,8 +104,25 @@ class Search:
                     )
 
 
-def match_keys(metric: str, keys: list[str]) -> list[str]:
-    """Find the validation results that a metric's name, key or pattern for keys stands for."""
+def list_objective_keys(metric: str | None, results: Results) -> list[str]:
+    """List the keys of a trial's results whose mean is its value."""
+    return match_keys(metric or results.headline or "u_to_u", list(results.metrics))
+
+
+def choose_watched_metric(objective: list[str]) -> str | None:
+    """Name the metric by which a stage's validations foretell some keys, if they have one name."""
+    name, *others = {key.rpartition("/")[2] for key in objective}
+    # Validations aren't calibrated, and no bias changes the area under the seen-unseen curve.
+    return None if others else "ausuc" if name == "hm_calibrated" else name
+
+
+def match_keys(metrics: str, keys: list[str]) -> list[str]:
+    """Find the validation results that names, keys or patterns, joined by commas, stand for."""
+    found = (key for each in metrics.split(",") for key in _match_one(each.strip(), keys))
+    return list(dict.fromkeys(found))
+
+
+def _match_one(metric: str, keys: list[str]) -> list[str]:
     pattern = metric.removeprefix("test/").removeprefix("val/")
     pattern = f"val/{pattern}" if "/" in pattern else f"val/*/{pattern}"
     pattern = metric if metric.count("/") == 2 and metric.startswith("*") else pattern

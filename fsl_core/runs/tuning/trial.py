@@ -8,6 +8,7 @@ import torch
 
 from fsl_core.components.hooks import hookimpl
 from fsl_core.errors import Diverged
+from fsl_core.evaluation.results import Results
 from fsl_core.files import read_json, write_json
 from fsl_core.reporting.records import CURVES_FORMAT, read_curves
 from fsl_core.runs.context import Run
@@ -15,7 +16,7 @@ from fsl_core.runs.execute import execute
 from fsl_core.runs.launching import Job
 from fsl_core.runs.plan import Plan
 from fsl_core.runs.tuning.optimizer import is_hopeless
-from fsl_core.runs.tuning.search import State
+from fsl_core.runs.tuning.search import State, choose_watched_metric, list_objective_keys
 from fsl_core.training.loop import Curve
 
 DROPPED_FILE, DROPPED_FORMAT = "dropped.json", 1
@@ -31,6 +32,9 @@ class Hopeless(Exception):
 class TrialJob(Job):
     """A trial's outcome is in its folder, so that it is known even if the search was killed."""
 
+    metric: str | None = None
+    """What the search optimises, if not the headline."""
+
     @property
     def is_finished(self) -> bool:
         return super().is_finished or (self.folder / DROPPED_FILE).exists()
@@ -45,7 +49,7 @@ class TrialJob(Job):
     def _execute(self, plan: Plan) -> None:
         if self.is_finished:
             return
-        pruner = _Pruner()
+        pruner = _Pruner(self.metric)
         try:
             execute(plan, self.folder, True, self.stages, [pruner])
         except (Hopeless, Diverged, torch.linalg.LinAlgError) as error:  # type: ignore[attr-defined]
@@ -57,9 +61,13 @@ class TrialJob(Job):
 
 
 class _Pruner:
-    """Compares each validation of the last stage with those of its row's finished trials."""
+    """Compares each validation of the last stage with those of its row's finished trials.
 
-    def __init__(self) -> None:
+    It stops none by a validation that doesn't foretell what the search optimises.
+    """
+
+    def __init__(self, objective: str | None) -> None:
+        self.objective = objective
         self.curves: dict[str, Curve] = defaultdict(list)
 
     @hookimpl
@@ -78,7 +86,12 @@ class _Pruner:
             sign = 1 if metric.higher_is_better else -1
             return {round(100 * p["step"] / steps): sign * p[name] for p in curve if name in p}
 
-        curves = (read_curves(each).get(stage) for each in _list_finished_peers(run.folder))
+        if not (finished := _list_finished_peers(run.folder)):
+            return
+        keys = list_objective_keys(self.objective, Results.load(finished[0]))
+        if choose_watched_metric(keys) != metric.name:
+            return
+        curves = (read_curves(each).get(stage) for each in finished)
         peers = [follow(curve, curve[-1]["step"]) for curve in curves if curve]
         if is_hopeless(follow(self.curves[stage], last.steps), peers):
             raise Hopeless(

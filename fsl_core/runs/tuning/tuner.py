@@ -85,7 +85,8 @@ class Tuner:
         plan = replace(
             plan, recipe=plan.recipe.changed(name=name), tracks_live=False, is_trial=True
         )
-        self._jobs[trial.folder] = TrialJob(plan, self.ledger.folder / trial.folder, self.stages)
+        folder, metric = self.ledger.folder / trial.folder, self.ledger.metric
+        self._jobs[trial.folder] = TrialJob(plan, folder, self.stages, metric=metric)
         return self._jobs[trial.folder]
 
     def _collect(self, cause: str | None, search: Search, trial: Trial) -> None:

@@ -18,6 +18,7 @@ class AllClasses(Evaluation):
 
     name, label = "all_classes", "all"
     uses_draws = uses_fixed_shots = True
+    uses_calibration = False
 
     class Options(Evaluation.Options):
         bias: float | None = None

@@ -15,6 +15,7 @@ class Episodic(Evaluation):
     """Random N-way K-shot tasks, beside the seen classes where there are some, and calibrated."""
 
     name, uses_fixed_shots = "episodic", True
+    uses_calibration = False
 
     def run(self, bench: Bench) -> Iterator[Measurement]:
         split, trained = self.settings.split, bench.method.counts.novel > 0

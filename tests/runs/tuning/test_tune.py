@@ -145,24 +145,50 @@ def test_a_diverged_trial_is_bad_and_no_failure(fsl, tiny_recipe):
     assert not Path("none/tuned.yaml").exists()
 
 
-def test_a_hopeless_trial_stops_early_even_if_the_recipe_never_validates(tiny_recipe, logged):
-    settings = [*QUICK, "method=dial", "stages.pretrain={steps: 8, select: null}"]
-    space = {"stages.pretrain.weight_decay": [0, 1e-4, 2e-4]}
-    tune(tiny_recipe, settings, space=space, out="out")
-    for folder in Path("out").glob("*-trial*"):  # make the finished ones unbeatable
+def add_trial_behind_unbeatable_ones(recipe, settings, stage, watched):
+    """Return the state of a fourth trial, whose validations are all below the first three's."""
+    name = f"stages.{stage}.weight_decay"
+    tune(recipe, settings, space={name: [0, 1e-4, 2e-4]}, out="out")
+    for folder in Path("out").glob("*-trial*"):
         curves = json.loads((folder / "curves.json").read_text())
-        for point in curves["stages"]["pretrain"]:
-            point |= {"val_u_to_u": 101} if "val_u_to_u" in point else {}
+        points = [point for point in curves["stages"][stage] if watched in point]
+        assert points
+        for point in points:
+            point[watched] = 101
         (folder / "curves.json").write_text(json.dumps(curves))
     content = json.loads(Path("out/search.json").read_text())
-    late = {"folder": "tiny-trial04", "settings": {"stages.pretrain.weight_decay": 0.1}}
-    content["rows"]["tiny"]["trials"].append(late)
+    content["rows"]["tiny"]["trials"].append({"folder": "tiny-trial04", "settings": {name: 0.1}})
     Path("out/search.json").write_text(json.dumps(content))
-    tune(tiny_recipe, settings, space=space, out="out", resume=True)
-    assert [each["state"] for each in trials_in("out")] == [*["finished"] * 3, "stopped early"]
-    assert logged("steps")[-1] == "tiny-trial04 2"
+    tune(recipe, settings, space={name: [0, 1e-4, 2e-4]}, out="out", resume=True)
+    *first, last = (each["state"] for each in trials_in("out"))
+    assert first == ["finished"] * 3
+    return last
+
+
+def test_a_hopeless_trial_stops_early_even_if_the_recipe_never_validates(tiny_recipe, logged):
+    settings = [*QUICK, "method=dial", "stages.pretrain={steps: 8, select: null}"]
+    state = add_trial_behind_unbeatable_ones(tiny_recipe, settings, "pretrain", "val_u_to_u")
+    assert state == "stopped early" and logged("steps")[-1] == "tiny-trial04 2"
     assert load_recipe("out/tiny-trial01/recipe.yaml").stages["pretrain"].select.keep == "last"
     assert plan_sweep("out/tuned.yaml")[1][0].plan.recipe.stages["pretrain"].select is None
+
+
+@pytest.mark.parametrize(
+    ("select", "watched", "state"),
+    [("null", "val_ausuc", "stopped early"), ("{metric: hm}", "val_hm", "finished")],
+)
+def test_an_uncalibrated_harmonic_mean_stops_no_trial_for_a_calibrated_one(
+    tiny_recipe, select, watched, state
+):
+    settings = [f"stages.meta.select={select}"]
+    assert add_trial_behind_unbeatable_ones(tiny_recipe, settings, "meta", watched) == state
+
+
+def test_several_metrics_are_averaged(tiny_recipe):
+    found = tune(tiny_recipe, space={LR: [0.01]}, metric="hm,u_to_u", out="out")
+    metrics = Results.load("out/tiny-trial01").metrics
+    both = [metrics[f"val/3w1s/{name}"]["mean"] for name in ("hm", "u_to_u")]
+    assert found.values["tiny"] == pytest.approx(sum(both) / 2) and both[0] != both[1]
 
 
 def test_a_killed_search_goes_on_and_ends_as_an_unbroken_one(fsl, tiny_recipe, logged):
@@ -302,3 +328,29 @@ def test_data_without_validation_classes_is_refused(tiny_recipe, photos):
         shutil.copytree(photos / split, f"data/{split}")
     with pytest.raises(UserError, match="no validation classes"):
         tune(tiny_recipe, ["dataset.root=data"])
+
+
+def test_validation_classes_that_a_sweep_trains_on_are_new_ones_in_its_trials(tiny_recipe):
+    Path("folded.py").write_text("""
+from dataclasses import replace
+from fsl_core import hookimpl
+from fsl_plugins.datasets.image_folder import ImageFolder
+
+class Folded(ImageFolder):
+    name = "folded"
+
+    class Options(ImageFolder.Options):
+        train_on_val: bool = False
+
+    def read(self):
+        return replace(super().read(), val=None) if self.options.train_on_val else super().read()
+
+@hookimpl
+def fsl_components():
+    return [Folded]
+""")
+    root = load_recipe(tiny_recipe).dataset.options.root
+    dataset = f"dataset={{name: folded, root: {root}, holdout: [2, 2], train_on_val: true}}"
+    _, points = list_points(tiny_recipe, ["plugins=folded.py", dataset], None, (), ())
+    (search,) = plan_searches(points, {}, None, None, False)
+    assert search.plan({}).splits.val and search.load({}, False).dataset.options.train_on_val
