@@ -17,7 +17,7 @@ from fsl_core.data.decoded import Data
 from fsl_core.evaluation.scorer import Scorer
 from fsl_core.evaluation.tasks import draw_tasks
 from fsl_core.reporting.records import run_folders
-from fsl_core.runs.measure import encoder_for
+from fsl_core.training.freezing import make_encoder
 
 FAKE_NOVEL = Protocol("val", ways=5, shots=1, queries=10, tasks=2000, seed=0)
 """Tasks like those of meta-training, once they are drawn from its images."""
@@ -34,7 +34,7 @@ def row(folder: Path) -> str | None:
     if not (hasattr(dictionary, "bases") and hasattr(dictionary, "key")):
         return None
     data = Data(plan.splits, plan.recipe.preprocess, plan.runtime)
-    encoder = encoder_for(plan.recipe, model)
+    encoder = make_encoder(plan.recipe.last_stage, method, plan.runtime)
     shots = encoder.features(data["val"])
     residuals = method.adapt(Support.of(shots[:, None, None])).weights[:, 0] - shots
     attention = (shots @ dictionary.key(dictionary.bases).T).softmax(-1)

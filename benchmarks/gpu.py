@@ -91,7 +91,7 @@ class Session:
         where = {"out": folder, "stages": self.out / "stages", "resume": True}
         # `best` has no meta stage for a rehearsal to shorten.
         overrides = [o for o in self.overrides if variant != "best" or "stages.meta" not in o]
-        if failed := sweep("castle_table1", overrides, only=[variant], **where).failed:
+        if failed := sweep("castle_table1", overrides, seeds=[0], only=[variant], **where).failed:
             raise UserError(*failed.values())
         measured.record(folder)
         return f"| `{variant}` on miniImageNet | in castle_table1.json |"

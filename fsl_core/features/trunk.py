@@ -86,9 +86,11 @@ class Trunk:
                 stored[chosen] = self._outputs(store, rows[chosen], view, augment)
             rows = rows - len(store.pixels)
         shape = (len(index), *self._shape)
-        activations = self.runtime.tensor(stored).float().view([shape[a] for a in self._order])
+        activations = self.runtime.tensor(stored).view([shape[a] for a in self._order])
+        # Converted last, since torch takes 40 times as long over a contiguous tensor on a CPU.
+        activations = activations.permute(np.argsort(self._order).tolist()).float()
         with self.runtime.autocast():
-            features = self.cut.after(activations.permute(np.argsort(self._order).tolist()))
+            features = self.cut.after(activations)
         return features.float().contiguous()
 
     def _outputs(

@@ -16,6 +16,9 @@ STAGE: Section = {
     "views": 0,
     "per_class": None,
     "held_out": 0,
+    "skip_if_loaded": False,
+    "sizes": [],
+    "seed": None,
 }
 SELECT: Section = {"keep": "best"}
 PREPROCESS: Section = {
@@ -33,15 +36,16 @@ BACKBONES: dict[str, Section] = {
 }
 METHODS: dict[str, Section] = {
     "gcr": {"augment_base": True},
-    "castle": {"balance": False},
-    "acastle": {"balance": False},
+    "castle": {"balance": False, "novel_share": None},
+    "acastle": {"balance": False, "novel_share": None},
     "apl": {"mask_unrecalled": False},
     "maml": {"statistics": "running"},
     "meta_lstm": {"statistics": "running"},
-    "relationnet": {"padding": True},
-    "metagan": {"padding": True},
+    "relationnet": {"padding": True, "loss": "squared"},
+    "metagan": {"padding": True, "loss": "cross_entropy"},
     "whitened_views": {"covariance": 0.0, "boost": 1.0},
 }
+AUGMENTATIONS = {"cutout": {"fill": "mean"}}
 EVALUATIONS = {"all_classes": {"bias": None}, "later_classes": {"bias": None}}
 """These have the value of each option that fsl 0.1 left out of its files."""
 OPTIMIZERS = {"adam": "adamw", "adamw": "timm/adamw"}
@@ -123,6 +127,9 @@ def _complete_stage(stage: Section) -> Section:
     optimizer = _as_choice(stage["optimizer"])
     optimizer |= {"name": OPTIMIZERS.get(optimizer["name"], optimizer["name"])}
     changed = {"method": method, "optimizer": optimizer, "compile": bool(stage["compile"])}
+    changed["augmentations"] = [
+        AUGMENTATIONS.get(each["name"], {}) | each for each in stage.get("augmentations", ())
+    ]
     if select := stage["select"]:
         changed["select"] = SELECT | select
         if stage["sampler"]["name"] == "mixed_episodes":

@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from fsl_core.files import digest
-from fsl_core.migrations.recipes import OPTIMIZERS, SELECT, STAGE, Section, find_implied
+from fsl_core.migrations.recipes import (
+    AUGMENTATIONS,
+    OPTIMIZERS,
+    SELECT,
+    STAGE,
+    Section,
+    find_implied,
+)
 
 FIRST_REVISION = "revision 1"
 
@@ -49,6 +56,8 @@ def _compute_old_key(inputs: dict[str, Any]) -> str:
         "compile": stage["compile"] or None,
         "select": stage["select"] and _without(stage["select"], SELECT),
     }
+    if further := stage.get("augmentations"):
+        stage["augmentations"] = [_without(e, AUGMENTATIONS.get(e["name"], {})) for e in further]
     implied, (seen, novel) = find_implied(architecture), inputs["classes"]
     validation = inputs["validation"] and [
         f"Protocol({', '.join(f'{k}={v!r}' for k, v in inputs['validation']['tasks'].items())})",

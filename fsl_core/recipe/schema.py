@@ -23,7 +23,7 @@ from fsl_core.runtime import Device, Precision
 from fsl_core.training.stage import Stage
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
-STARTING_POINT = {"seed", "dataset", "preprocess", "backbone", "precision"}
+STARTING_POINT = {"dataset", "preprocess", "backbone", "precision"}
 FIXED_BY_NOVEL_SHOTS = {"split", "shots", "seed", "dataset", "keep_shared"}
 """The options of `evaluate` that decide which shots a model is trained on."""
 
@@ -117,6 +117,12 @@ class Recipe(Options):
         return next(reversed(self.active_stages.values()), None)
 
     @property
+    def starting_seed(self) -> int:
+        """The seed of the initial weights, which is the first stage's if that has its own."""
+        first = next(iter(self.active_stages.values()), None)
+        return self.seed if first is None or first.seed is None else first.seed
+
+    @property
     def held_out(self) -> int:
         """How many validation images of each seen class are trained on."""
         return max((stage.held_out for stage in self.active_stages.values()), default=0)
@@ -150,7 +156,8 @@ class Recipe(Options):
             used = {"queries", "sampler"} if stage.select else set()
             used |= FIXED_BY_NOVEL_SHOTS if stage.novel else set()
             tasks = self.evaluate.model_dump(mode="json", include=used)
-            key = digest(key, name, own.plain(), method.plain(), identify_code(own, method), tasks)
+            code, seed = identify_code(own, method), self.seed if stage.seed is None else None
+            key = digest(key, name, own.plain(), method.plain(), code, tasks, seed)
             hashes[name] = key
         return hashes
 

@@ -1,5 +1,6 @@
 """What a reader must know before trusting a comparison."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from fsl_core.reporting.overview import Groups
 from fsl_core.reporting.records import MARKS, Record
 from fsl_core.reporting.rows import Row
 
+STAGE_SEED = re.compile(r"stages\.[^.]+\.seed")
 ONE_SEED = (
     "With one seed, this compares these trained models and not their methods, so no winner is "
     "marked. For methods, give each row at least 3 seeds."
@@ -45,7 +47,10 @@ def notes_on(groups: Groups) -> list[str]:
 
 
 def _starts_pretrained(run: Record) -> bool:
-    return bool(run.about["pretrained"] or run.settings.get("backbone.weights"))
+    settings = run.settings
+    stages = (name.removesuffix("seed") for name in settings if STAGE_SEED.fullmatch(name))
+    has_own_seed = any(settings[f"{s}seed"] is not None and settings[f"{s}steps"] for s in stages)
+    return bool(run.about["pretrained"] or settings.get("backbone.weights") or has_own_seed)
 
 
 def _describe_differences(facts: dict[str, dict[str, Any]]) -> list[str]:

@@ -81,7 +81,7 @@ def execute(
 ) -> Run:
     """Carry a plan out: train, calibrate, evaluate, save and report. `run` has the arguments."""
     recipe = plan.recipe
-    plan.runtime.seed(recipe.seed)
+    plan.runtime.seed(recipe.starting_seed)
     n_seen, later = len(plan.splits.train.classes), plan.splits.test_shots
     n_later, trains = len(later.classes) if later else 0, bool(recipe.active_stages)
     start = load_starting_weights(recipe.architecture, n_seen, n_later, trains)
@@ -141,7 +141,11 @@ def _train(run: Run, trainer: Trainer, start: Weights, saves: bool) -> Iterator[
         model = trainer.train(start, run.draw_training_data(draw), draw)
         if distributed.is_leader():
             write_json(run.folder / "curves.json", {"stages": trainer.curves}, CURVES_FORMAT)
-        yield (calibrate_and_save if saves else calibrate)(run, model, draw)
+        if saves:
+            model = calibrate_and_save(run, model, draw)
+        elif any(each.uses_calibration for each in run.recipe.evaluations()):
+            model = calibrate(run, model, draw)
+        yield model
 
 
 def record(recipe: Recipe, folder: Path) -> None:

@@ -145,6 +145,8 @@ def _complete_stage(name: str, stage: Stage, plan: Plan) -> Stage:
     """Skip a stage that has no work, and choose the metric by which it selects its weights."""
     choice = stage.method_to_train(plan.recipe.method)
     method = choice.component
+    if stage.skip_if_loaded and plan.recipe.backbone.options.weights:
+        return stage.changed(steps=0)
     if stage.steps and not method.trains(stage.objective, choice.options):
         lacks = "no use for it" if stage.objective in method.stages else "no meta-training"
         plan.caveats.append(f"Stage {name} is skipped: {method.name} has {lacks}.")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import torch
+from torch.nn import functional as F
 
 from fsl_core.data.dataset import Splits
 from fsl_core.data.quality.cross_dataset import NUMBERED
@@ -80,6 +81,7 @@ def find_training_problems(recipe: Recipe, splits: Splits, tested: Splits) -> li
             problems.append(f"after stage {name}, {lost} Train the same method in both stages.")
         problems += _find_image_problems(f"stages.{name}", stage, splits)
         problems += (f"stages.{name}.{each}" for each in _find_part_problems(stage, method))
+        problems += (f"stages.{name}.{each}" for each in _find_size_problems(stage, method))
         if stage.select and stage.select.metric and splits.val:
             metric = stage.select.metric
             problems += recipe.evaluate.task_problems(splits.val, 2, stage.validation_shots)
@@ -125,6 +127,22 @@ def _find_image_problems(setting: str, stage: Stage, splits: Splits) -> list[str
         split = split.take(rank_in_class(split.labels) < limit)
         split = replace(split, origin=f"what {setting}.{option} keeps")
     return stage.sampler.component.problems(stage.sampler.options, split, f"{setting}.sampler")
+
+
+def _find_size_problems(stage: Stage, method: Method) -> Iterator[str]:
+    """Check that a method makes features of one shape from images of each of a stage's `sizes`."""
+    if stage.sizes and (stage.views or stage.cache):
+        yield "sizes can't go with views or cache, which keep the layers' output at one size."
+    backbone = method.backbone
+    for size in sorted({size for size in stage.sizes if size < backbone.preprocess.size}):
+        try:
+            with torch.no_grad():
+                features = method.eval().encode(F.interpolate(backbone.blank_image(), size))
+            fits = features.shape[1:] == backbone.output_shape(method.encode)
+        except (RuntimeError, AssertionError, ValueError):
+            fits = False
+        if not fits:
+            yield f"sizes: {method.name} on {backbone.name} can't take {size}×{size} images."
 
 
 def _find_part_problems(stage: Stage, method: Method) -> Iterator[str]:

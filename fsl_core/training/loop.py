@@ -112,6 +112,7 @@ class StageLoop:
         stage, step, losses = self.stage, self.progress.step, []
         for group in self.optimizer.param_groups:
             group["lr"] = stage.learning_rate(step) * group["lr_scale"]
+        self._step.image_size = stage.image_size(step, self.method.backbone.preprocess.size)
         self.optimizer.zero_grad()
         for part in range(step * stage.accumulate, (step + 1) * stage.accumulate):
             draw = part * distributed.size() + distributed.rank()

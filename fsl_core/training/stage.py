@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -77,6 +77,8 @@ class Stage(Options):
 
     steps: NonNegativeInt
     """Optimiser steps. 0 skips the stage."""
+    skip_if_loaded: bool = False
+    """Skip the stage if `backbone.weights` names a file, which then stands in for its work."""
     objective: str
     """`pretrain`, or one of the method's, such as `meta`. By default the stage's name."""
     method: Choice[Method] | None = None
@@ -87,6 +89,8 @@ class Stage(Options):
     """Random distortions of the training images."""
     augmentations: Several[Choice[Augmentation]] = []
     """Further ones, which follow those."""
+    sizes: Several[Annotated[int, Field(ge=8)]] = []
+    """Progressive resizing: smaller sides to start with. Each lasts as long as the full one."""
     freeze: Several[str] = []
     """Parts of the method to keep fixed, such as `backbone` or `head`."""
     last_blocks: PositiveInt | None = None
@@ -123,6 +127,8 @@ class Stage(Options):
     """Run the backbone through `torch.compile`, which takes a minute or so to start."""
     select: Select | None = None
     """Validation during the stage. Without it the last weights are kept."""
+    seed: NonNegativeInt | None = None
+    """In place of the recipe's, so that all seeds share a first stage and its initial weights."""
 
     @property
     def split(self) -> str:
@@ -166,6 +172,19 @@ class Stage(Options):
         """
         distorts = self.augment or self.augmentations
         return Distortion(self.augment, self.augmentations) if distorts else None
+
+    def image_size(self, step: int, full: int) -> int:
+        """Look a step up in `sizes`.
+
+        Args:
+            step: Counted from 0.
+            full: The side of the backbone's input, which ends the stage and is never passed.
+
+        Returns:
+            The side of that step's images.
+        """
+        sizes = [*self.sizes, full]
+        return min(sizes[min(step * len(sizes) // max(self.steps, 1), len(self.sizes))], full)
 
     def learning_rate(self, step: int) -> float:
         """Apply the warm-up and the schedule to `lr`.

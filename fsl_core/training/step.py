@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from fsl_core.console import note, warn
 from fsl_core.data.images import Images
@@ -32,6 +33,8 @@ class TrainingStep(nn.Module):
         self._frozen = list_frozen_parts(stage, self.method)
         self.named_losses: dict[str, Tensor] = {}
         """Those of the last call."""
+        self.image_size = self.method.backbone.preprocess.size
+        """The side to train at, which the stage's `sizes` lower at first."""
         for name, parameter in self.method.named_parameters():
             if is_among(name, self._frozen):
                 parameter.requires_grad_(False)
@@ -75,7 +78,7 @@ class TrainingStep(nn.Module):
     def _choose_source(self, encoder: Encoder) -> Callable[["_Views"], Tensor]:
         """Choose the cheapest way from a draw's images to their features, for the whole stage."""
         stage, images = self.stage, self.images
-        trunk = encoder.trunk if stage.views or not self.distortion else None
+        trunk = encoder.trunk if stage.views or not (self.distortion or stage.sizes) else None
         if not trunk and (stage.views or stage.cache):
             warn(
                 "nothing is cached, so every step runs the whole backbone. That takes frozen first "
@@ -97,12 +100,15 @@ class TrainingStep(nn.Module):
     def view(self, index: Indices) -> Tensor:
         """[B,C,H,W]: images as the backbone takes them, distorted anew."""
         preprocess, stored = self.method.backbone.preprocess, to_unit(self.images.gather(index))
-        if not self.distortion:
-            return preprocess.normalise(preprocess.centre(stored))
-        images = self.distortion.apply(stored, preprocess)
-        allowed = self.method.may_augment(self.runtime.tensor(self.images.labels[index]))
-        if allowed is not None:
-            images = torch.where(allowed.view(-1, 1, 1, 1), images, preprocess.centre(stored))
+        if self.distortion:
+            images = self.distortion.apply(stored, preprocess)
+            allowed = self.method.may_augment(self.runtime.tensor(self.images.labels[index]))
+            if allowed is not None:
+                images = torch.where(allowed.view(-1, 1, 1, 1), images, preprocess.centre(stored))
+        else:
+            images = preprocess.centre(stored)
+        if self.image_size != preprocess.size:
+            images = F.interpolate(images, self.image_size, mode="bilinear", antialias=True)
         return preprocess.normalise(images)
 
     def _draw_views(self, index: Indices) -> Indices | None:
@@ -118,7 +124,7 @@ class TrainingStep(nn.Module):
     def _features_are_fixed(self) -> bool:
         """Whether each image has one feature for the whole stage, which is then computed once."""
         is_frozen = self.method.tags.cacheable and is_among("backbone", self._frozen)
-        if self.distortion or not is_frozen:
+        if self.distortion or self.stage.sizes or not is_frozen:
             return False
         return not self.method.eval().encode(self.method.backbone.blank_image()).requires_grad
 

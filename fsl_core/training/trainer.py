@@ -95,14 +95,14 @@ class Trainer:
                     note(f"{name}: already trained")
                     self.curves[name] = found[1]
                 return Handover(found[0], architecture.method.name)
-            images.runtime.seed(self.seed)
+            images.runtime.seed(seed := inputs["seed"])
             encoder = load_method(architecture, start, data, stage, stage.objective != PRETRAIN)
             # Features of weights that are about to change are worth caching only if they are cheap.
             examples = replace(encoder, cache=bool(encoder.trunk)).examples(data.list_known(stage))
             with torch.no_grad():
                 encoder.method.begin(stage.objective, examples)
             self.emit("fsl_stage_start", stage=name)
-            loop = StageLoop(name, stage, encoder, images, self.seed, validator, self.emit)
+            loop = StageLoop(name, stage, encoder, images, seed, validator, self.emit)
             checkpoints = Checkpoints(self.store.checkpoints, stem)
             weights = start.weights | loop.run(checkpoints, self.checkpoint_seconds)
             self.curves[name] = loop.progress.curve
@@ -128,7 +128,7 @@ class Trainer:
             "stage": stage.plain(),
             "architecture": architecture.plain(),
             "code": identify_code(stage, architecture, validator and validator.sampler),
-            "seed": self.seed,
+            "seed": self.seed if stage.seed is None else stage.seed,
             "bfloat16": images.runtime.bfloat16,
             "weights": digest_tensors(start.weights),
             "data": data.data.fingerprint,

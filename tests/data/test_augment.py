@@ -4,6 +4,7 @@ from torch.nn import functional as F
 
 from fsl_core import Preprocess
 from fsl_core.data.augment import Augment
+from support import choose
 
 
 @pytest.fixture
@@ -47,3 +48,20 @@ def test_preprocess_crops_the_centre_and_normalises():
     images = Preprocess(size=8, crop=0.5, mean=0.5, std=[0.25, 0.5, 1]).apply(pixels)
     assert images.shape == (1, 3, 8, 8)
     assert [channel.unique().tolist() for channel in images[0]] == [[2], [-1], [-0.5]]
+
+
+def test_cutout_can_fill_with_black():
+    cutout = choose("augmentation", "cutout", side=0.5, fill="black").build()
+    images = cutout.apply(torch.ones(20, 3, 32, 32))
+    assert images.unique().tolist() == [0, 1] and (images == 0).sum((2, 3)).max() == 16 * 16
+
+
+def test_auto_augment_draws_for_each_group_and_repeats_with_the_seed():
+    images = torch.rand(1, 3, 16, 16).expand(40, -1, -1, -1)
+    augmentation, tries = choose("augmentation", "auto_augment", group=4).build(), []
+    for _ in range(2):
+        torch.manual_seed(0)
+        tries.append(augmentation.apply(images))
+    assert tries[0].equal(tries[1]) and 0 <= tries[0].min() <= tries[0].max() <= 1
+    groups = tries[0].view(10, 4, -1)
+    assert groups.equal(groups[:, :1].expand_as(groups)) and len(groups[:, 0].unique(dim=0)) > 5

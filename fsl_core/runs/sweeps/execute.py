@@ -81,7 +81,14 @@ def sweep(
     stored = [(each["label"], Path(str(out), each["folder"])) for each in listed["runs"]]
     overrides, launcher_options = split_overrides(as_text(overrides))
     given, runs = plan_sweep(
-        source, overrides, grid=grid, seeds=seeds, only=only, smoke=smoke, stored=stored
+        source,
+        overrides,
+        grid=grid,
+        seeds=seeds,
+        only=only,
+        smoke=smoke,
+        launcher=launcher,
+        stored=stored,
     )
     plans, name = [each.plan for each in runs], given.name
     chosen = choose_launcher([given.launcher, launcher], jobs, launcher_options, plans)

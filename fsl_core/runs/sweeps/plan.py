@@ -9,7 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fsl_core.console import progress
+import torch
+
+from fsl_core.console import note, progress
 from fsl_core.errors import UserError, suggest
 from fsl_core.files import digest
 from fsl_core.privacy import shareable
@@ -44,6 +46,7 @@ def plan_sweep(
     seeds: Sequence[int] = (),
     only: Sequence[str] = (),
     smoke: bool = False,
+    launcher: str | Mapping[str, Any] | None = None,
     stored: Sequence[tuple[str, Path]] = (),
 ) -> tuple[Sweep, list[PlannedRun]]:
     """Plan and check a sweep's runs.
@@ -55,13 +58,14 @@ def plan_sweep(
         seeds: In place of the file's seeds.
         only: The variants to run. By default, all.
         smoke: Whether each run is cut to a few steps and tasks.
+        launcher: In place of the file's.
         stored: For a sweep that is resumed, each stored run's label and folder.
 
     Returns:
         The sweep file, and its runs seed by seed, so that an early stop leaves a whole table.
     """
     folders = {label: folder.name.rpartition("-seed")[0] for label, folder in stored}
-    sweep, points = list_points(source, overrides, grid, seeds, only, folders)
+    sweep, points = list_points(source, overrides, grid, seeds, only, folders, launcher, smoke)
     listed = sweep.seeds
     recipes = _plan_rows(points, smoke, {label: f for label, f in stored if is_of_other_release(f)})
     problems = list(_find_equal_rows(points, recipes, ignore_seed=bool(listed)))
@@ -85,10 +89,14 @@ def list_points(
     seeds: Sequence[int],
     only: Sequence[str],
     stored: Collection[str] = (),
+    launcher: str | Mapping[str, Any] | None = None,
+    smoke: bool = False,
 ) -> tuple[Sweep, dict[str, Point]]:
     """Read a sweep with the seeds that apply, and its rows by label. `stored` has known labels."""
     path = find_sweep(source)
     sweep = _narrowed(read_sweep_file(path), only)
+    if not (only or smoke or _may_have_gpu(launcher or sweep.launcher)):
+        sweep = _without_gpu_variants(sweep)
     values = {"name": sweep.name, "grid": _list_axes(grid), "seeds": list_values(seeds)}
     given = validate_sweep(Settings(values, {(): "the arguments"}))
     settings = as_text(overrides)
@@ -165,6 +173,22 @@ def _narrowed(sweep: Sweep, only: Sequence[str]) -> Sweep:
     if unknown := [name for name in only if name not in names]:
         raise UserError(*(f'the sweep has no variant "{n}". {suggest(n, names)}' for n in unknown))
     kept = [each for each in sweep.variants if list_names(each).intersection(only or names)]
+    return sweep.changed(variants=kept)
+
+
+def _may_have_gpu(launcher: str | Mapping[str, Any] | None) -> bool:
+    name = launcher.get("name") if isinstance(launcher, Mapping) else launcher
+    return name not in (None, "local") or torch.cuda.is_available()
+
+
+def _without_gpu_variants(sweep: Sweep) -> Sweep:
+    """Leave out the variants that would take a CPU weeks, and say so."""
+    if not (names := dict.fromkeys(each.name for each in sweep.variants if each.needs_gpu)):
+        return sweep
+    left_out = f"{', '.join(names)}. Name one with --only to run it on the CPU."
+    if not (kept := [each for each in sweep.variants if not each.needs_gpu]):
+        raise UserError(f"every variant of {sweep.name} needs a GPU: {left_out}")
+    note(f"There is no GPU, so these variants are left out: {left_out}")
     return sweep.changed(variants=kept)
 
 

@@ -27,6 +27,8 @@ class Variant(Options):
     """Settings by dotted name, which go over the sweep's."""
     grid: Grid = {}
     """Further axes, for this variant alone."""
+    needs_gpu: bool = False
+    """Leave it out where the sweep would run on this machine's CPU, unless `--only` names it."""
 
 
 class Sweep(Options):

@@ -100,7 +100,7 @@ def tune(
         raise UserError(f"--trials is {trials}, but it should be from 1 to {MAX_RUNS:,}.")
     given = read_space(space or {}, "--space")
     overrides, launcher_options = split_overrides(as_text(overrides))
-    sweep, points = list_points(source, overrides, grid, (), only)
+    sweep, points = list_points(source, overrides, grid, (), only, (), launcher, smoke)
     rows = plan_searches(points, given, metric, next(iter(sweep.seeds), None), smoke)
     searches = [each for each in rows if each.space]
     plans = [Plan(each.load({})) for each in searches]

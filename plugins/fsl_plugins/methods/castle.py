@@ -1,7 +1,7 @@
 """CASTLE (Ye et al., Learning Classifier Synthesis for Generalized Few-Shot Learning)."""
 
 import torch
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from fsl_core import (
@@ -36,6 +36,7 @@ class Castle(SynthesizingMethod):
     }
     search_space = SynthesizingMethod.search_space | {
         "stages.meta.lr_scale.synthesizer": {"low": 0.01, "high": 10, "log": True},
+        "method.novel_share": {"low": 0.05, "high": 0.95},
     }
 
     class Options(SynthesizingMethod.Options):
@@ -47,6 +48,8 @@ class Castle(SynthesizingMethod):
         """How many of an episode's classes play the novel ones in each joint classifier."""
         unified: bool = True
         """False trains on each episode's few-shot loss alone, as in the paper's Figure A9."""
+        novel_share: float | None = Field(None, gt=0, lt=1)
+        """The fake-novel queries' share of the loss. Null, as in the paper, is that of a batch."""
         balance: bool = False
         """Learn a scale for all scores, and a bias for the few-shot ones, as the part `balance`."""
 
@@ -81,5 +84,5 @@ class Castle(SynthesizingMethod):
             classes = support.classes[task, subsets]
             fake_novel = Support.of(features.unflatten(0, subsets.shape), classes)
             query, labels = batch.query[task, None], batch.labels[task, None]
-            losses.append(self.unified_loss(fake_novel, query, labels))
+            losses.append(self.unified_loss(fake_novel, query, labels, self.options.novel_share))
         return torch.stack(losses).mean()

@@ -1,14 +1,14 @@
 """After MetaGAN (Zhang et al. 2018), on a relation network. See docs/reference/methods.md."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fsl_core import Backbone, Batch, ClassCounts, ops
+from fsl_core import Backbone, Batch, ClassCounts, Method, ops
 from fsl_plugins.methods.relationnet import RelationNet
 
 NOISE, TASK_WIDTH, FIRST_SIDE = 100, 128, 7
@@ -28,11 +28,13 @@ class MetaGan(RelationNet):
 
     name = "metagan"
     cite = "Zhang et al. 2018, MetaGAN: An Adversarial Approach to Few-Shot Learning"
-    search_space = RelationNet.search_space | {
+    search_space = Method.search_space | {
         "method.fake_weight": {"low": 0.1, "high": 10, "log": True},
     }
 
     class Options(RelationNet.Options):
+        loss: Literal["cross_entropy"] = "cross_entropy"
+        """The fakes are one more class of its softmax, so it has no other."""
         generator_width: PositiveInt = 32
         """Channels in the generator and in its encoder of the task."""
         fakes: PositiveInt = 16

@@ -1,12 +1,13 @@
 """Relation networks (Sung et al. 2018)."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from fsl_core import Backbone, Batch, ClassCounts, Support, UserError
+from fsl_core import Backbone, Batch, ClassCounts, Support, UserError, ops
 from fsl_plugins.methods.common.seen_means import SeenMeansMethod
 
 MAX_NUMBERS_AT_ONCE = 2**23
@@ -24,6 +25,7 @@ class RelationNet(SeenMeansMethod):
 
     name = "relationnet"
     cite = "Sung et al. 2018, Learning to Compare: Relation Network for Few-Shot Learning"
+    search_space = SeenMeansMethod.search_space | {"method.loss": ["squared", "cross_entropy"]}
 
     class Options(SeenMeansMethod.Options):
         width: PositiveInt = 64
@@ -32,6 +34,10 @@ class RelationNet(SeenMeansMethod):
         """Units in the relation module's hidden layer."""
         padding: bool = True
         """False leaves the relation module unpadded, as in the published miniImageNet weights."""
+        loss: Literal["squared", "cross_entropy"] = "squared"
+        """The paper's squared error of sigmoids, or a softmax's, which learns in fewer episodes."""
+
+    options: Options
 
     def __init__(self, options: Options, backbone: Backbone, counts: ClassCounts) -> None:
         super().__init__(options, backbone, counts)
@@ -94,7 +100,10 @@ class RelationNet(SeenMeansMethod):
         return self.score(self.seen_means[None], query)
 
     def loss(self, batch: Batch) -> Tensor | dict[str, Tensor]:
-        relations = self.score(self.adapt(batch.support), batch.query).sigmoid()
+        scores = self.score(self.adapt(batch.support), batch.query)
+        if self.options.loss == "cross_entropy":
+            return ops.cross_entropy(scores, batch.targets)
+        relations = scores.sigmoid()
         matches = batch.labels[:, :, None] == batch.support.classes[:, None]
         return (relations - matches.to(relations.dtype)).square().mean()
 

@@ -28,8 +28,8 @@ class AdamW(Optimizer):
     name = "adamw"
 
     def build(self, groups: Groups, stage: Stage) -> torch.optim.Optimizer:
-        betas = (stage.momentum, 0.999)
-        return torch.optim.AdamW(groups, stage.lr, betas, weight_decay=stage.weight_decay)
+        betas, decay = (stage.momentum, 0.999), stage.weight_decay
+        return torch.optim.AdamW(groups, stage.lr, betas, weight_decay=decay, fused=True)
 
 
 class Muon(Optimizer):

@@ -64,6 +64,17 @@ def test_multi_classifier_learning(name):
     assert_equal(method.loss(batch), mean(losses))
 
 
+def test_castles_fake_novel_queries_can_have_a_share_of_the_loss():
+    method = method_for("castle", classifiers=1, ways=2, novel_share=0.7)
+    batch = episode([(4, 1)], seen_queries=9)
+    ((classes, support, queries),) = tasks(batch)
+    of_seen, of_novel = (
+        mean(joint_losses(method, classes, support, group, lambda x, w: x @ unit(w)))
+        for group in ([q for q in queries if (q[1] in classes) == novel] for novel in (False, True))
+    )
+    assert_equal(method.loss(batch), 0.3 * of_seen + 0.7 * of_novel)
+
+
 def test_dfsl_in_both_stages():
     method, batch = method_for("dfsl"), episode(seen_queries=3)
 
@@ -137,6 +148,16 @@ def test_relationnet_equals_a_convolution_of_concatenated_maps():
                 pair = F.conv2d(torch.cat([mean(shots), x])[None], kernel, padding=1)
                 errors.append((method.relation(pair)[0, 0].sigmoid() - (label == y) * 1.0) ** 2)
     assert_equal(method.loss(batch), mean(errors))
+
+
+def test_relationnet_can_train_by_cross_entropy():
+    method = build_method("relationnet", SEEN, dim=DIM, width=5, loss="cross_entropy")
+    batch, losses = episode(shape=(DIM, 3, 3)), []
+    for classes, support, queries in tasks(batch):
+        for x, y in queries:
+            scores = method.score(support.mean(1)[None], x[None, None])[0, 0]
+            losses.append(nll(list(scores), classes.index(y)))
+    assert_equal(method.loss(batch), mean(losses))
 
 
 def test_feat():

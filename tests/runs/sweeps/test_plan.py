@@ -1,5 +1,6 @@
 """What a sweep plans, without running it."""
 
+import json
 import shlex
 import shutil
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 
 from fsl_core import UserError
 from fsl_core.runs.sweeps import grid
-from fsl_core.runs.sweeps.plan import command_line, plan_sweep
+from fsl_core.runs.sweeps.plan import command_line, list_points, plan_sweep
 
 
 @pytest.fixture
@@ -141,3 +142,20 @@ def test_a_grid_over_paths_has_distinct_labels_and_shows_no_folder_above_them(pl
     assert words[2:] == ["s.yaml", "a=photos", "--grid", 'dataset.root=["photos", "photos"]']
     named_in_full = [(f"root={roots[0]}", Path("first-seed0"))]
     assert plan(grid={"dataset.root": roots}, stored=named_in_full)[0].folder == "first-seed0"
+
+
+def test_a_variant_that_needs_a_gpu_is_left_out_on_a_cpu_unless_it_is_named(
+    tiny_recipe, monkeypatch
+):
+    variants = [{"name": "small"}, {"name": "large", "needs_gpu": True}]
+    Path("mine.yaml").write_text(json.dumps({"recipe": str(tiny_recipe), "variants": variants}))
+
+    def list_rows(only=(), **arguments):
+        return list(list_points("mine.yaml", [], None, [], only, **arguments)[1])
+
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    assert list_rows() == list_rows(launcher="local") == ["small"]
+    assert list_rows(["large"]) == ["large"]
+    assert list_rows(launcher={"name": "slurm"}) == list_rows(smoke=True) == ["small", "large"]
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    assert list_rows() == ["small", "large"]

@@ -1,5 +1,6 @@
 """What CASTLE and DFSL share: many-shot weights beside synthesized ones, under one softmax."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -23,6 +24,8 @@ class SynthesizingMethod(Method):
 
     def logits(self, query: Tensor, weights: Tensor) -> Tensor:
         """φ(x) · w/‖w‖: [...,Q,D], [...,C,D] → [...,Q,C]."""
+        if self.training:  # where tasks share their queries, `@` would copy those for each
+            return torch.einsum("...qd,...cd->...qc", query, ops.unit(weights))
         return query @ ops.unit(weights).mT
 
     def adapt(self, support: Support) -> Synthesis:
@@ -36,14 +39,22 @@ class SynthesizingMethod(Method):
     def score_seen(self, state: Synthesis, query: Tensor) -> Tensor:
         return self.logits(query, self.head.weight if state.seen is None else state.seen)
 
-    def unified_loss(self, support: Support, query: Tensor, labels: Tensor) -> Tensor:
+    def unified_loss(
+        self, support: Support, query: Tensor, labels: Tensor, novel_share: float | None = None
+    ) -> Tensor:
         """Cross-entropy over all seen classes, with each task's own scored by synthesized weights.
 
-        T tasks may share their queries: `query` is [T or 1,Q,D], and `labels` [T or 1,Q].
+        T tasks may share their queries: `query` is [T or 1,Q,D], and `labels` [T or 1,Q]. The
+        queries of a task's own classes have `novel_share` of the loss, or else their natural share.
         """
         state = self.adapt(support)
         seen, few_shot = self.score_seen(state, query), self.score(state, query)
-        return joint_cross_entropy(seen, few_shot, support.classes, labels) + state.loss
+        loss = partial(joint_cross_entropy, seen, few_shot, support.classes)
+        if novel_share is None:
+            return loss(labels) + state.loss
+        is_novel = (labels[..., None] == support.classes[:, None]).any(-1)
+        of_seen, of_novel = (loss(labels.where(group, -1)) for group in (~is_novel, is_novel))
+        return of_seen.lerp(of_novel, novel_share) + state.loss
 
 
 def visible_classes(support: Support, n_seen: int) -> Tensor:

@@ -44,6 +44,7 @@ method:
 stages:
   pretrain:
     steps: 6
+    skip_if_loaded: false
     objective: pretrain
     method: null
     sampler:
@@ -59,6 +60,7 @@ stages:
       shift: 0.0
       jitter: 0.0
     augmentations: []
+    sizes: []
     freeze: []
     last_blocks: null
     cache: null
@@ -86,8 +88,10 @@ stages:
       ways: 5
       shots: null
       keep: best
+    seed: null
   meta:
     steps: 6
+    skip_if_loaded: false
     objective: meta
     method: null
     sampler:
@@ -99,6 +103,7 @@ stages:
       tasks: 1
     augment: null
     augmentations: []
+    sizes: []
     freeze: []
     last_blocks: null
     cache: null
@@ -126,6 +131,7 @@ stages:
       ways: 5
       shots: null
       keep: best
+    seed: null
 evaluate:
   split: test
   ways: [3]

@@ -13,4 +13,5 @@ variants:
     - name: seen_from_shots
       tasks: 3
     evaluate.split: test
+    method.novel_share: null
     tuning_trials: 1

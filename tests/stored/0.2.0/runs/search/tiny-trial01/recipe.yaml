@@ -50,10 +50,12 @@ method:
   classifiers: 64
   ways: 5
   unified: true
+  novel_share: null
   balance: false
 stages:
   pretrain:
     steps: 6
+    skip_if_loaded: false
     objective: pretrain
     method: null
     sampler:
@@ -69,6 +71,7 @@ stages:
       shift: 0.0
       jitter: 0.0
     augmentations: []
+    sizes: []
     freeze: []
     last_blocks: null
     cache: null
@@ -96,8 +99,10 @@ stages:
       ways: 5
       shots: null
       keep: best
+    seed: null
   meta:
     steps: 6
+    skip_if_loaded: false
     objective: meta
     method: null
     sampler:
@@ -109,6 +114,7 @@ stages:
       tasks: 1
     augment: null
     augmentations: []
+    sizes: []
     freeze: []
     last_blocks: null
     cache: null
@@ -136,6 +142,7 @@ stages:
       ways: 5
       shots: null
       keep: best
+    seed: null
 evaluate:
   split: val
   ways: [3]

@@ -43,6 +43,7 @@ method:
 stages:
   pretrain:
     steps: 6
+    skip_if_loaded: false
     objective: pretrain
     method: null
     sampler:
@@ -58,6 +59,7 @@ stages:
       shift: 0.0
       jitter: 0.0
     augmentations: []
+    sizes: []
     freeze: []
     last_blocks: null
     cache: null
@@ -85,8 +87,10 @@ stages:
       ways: 5
       shots: null
       keep: best
+    seed: null
   meta:
     steps: 0
+    skip_if_loaded: false
     objective: meta
     method: null
     sampler:
@@ -98,6 +102,7 @@ stages:
       tasks: 1
     augment: null
     augmentations: []
+    sizes: []
     freeze: []
     last_blocks: null
     cache: null
@@ -124,6 +129,7 @@ stages:
       ways: 5
       shots: null
       keep: best
+    seed: null
 evaluate:
   split: test
   ways: [3]
