@@ -15,3 +15,15 @@ speed:
     | CPU: a CASTLE step of 24 images on ResNet-12's last block, its input cached | 0.58 s; 2.5× uncached, 5.4× the whole backbone |
     | CPU: 10,000 tasks of 351 + 160 classes, all metrics, on 640 features | 199 s, and 1.36 GB beyond the features |
     | `fsl --help`, median of 11 | 0.11 s |
+
+time_to_accuracy:
+  command: |
+    python benchmarks/time_to_accuracy.py 'stages.pretrain.sizes=[32,32,32,48,48,48,48,64,64]'
+  hardware: AMD EPYC that had other work, 1 thread, bfloat16. One seed. That command gave all rows but the second, and was stopped after two tries. The second is one try with the recipe's sizes, in a process of its own
+  table: |
+    | Sizes | Steps | CPU seconds | 5-shot U→U | S→S |
+    |---|---|---|---|---|
+    | 84 | 1,500 | 465 | 59.6 | 35.7 |
+    | the recipe's: 32, 48, 48, 64, 84 | 1,500 | 273 | 59.2 | 35.8 |
+    | 32 × 3, 48 × 4, 64 × 2, 84 | 1,500 | 260 | 58.3 | 33.9 |
+    | the same | 1,875 | 315 | 58.7 | 36.6 |

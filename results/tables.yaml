@@ -47,6 +47,41 @@ castle_table1_accuracy:
     mc_knn: [46.96, 27.19, 45.5, 38.45]
     mc_protonet: [45.21, 30.72, 45.52, 38.94]
     protonet: [53.93, 22.09, 72.64, 11.41]
+castle_table1_map:
+  sweep: castle_table1
+  columns:
+    AUSUC: test/5w1s/ausuc
+    S→S∪U MAP: test/5w1s/s_to_su_map
+    U→S∪U MAP: test/5w1s/u_to_su_map
+    HM of MAP: test/5w1s/hm_map
+    HM of MAP cal.: test/5w1s/hm_map_calibrated
+  rows:
+    castle: [null, 83.89, 73.3, 77.97, 77.94]
+    castle_last_block:
+    castle_frozen:
+    dfsl: [null, null, null, null, 75.93]
+    ifsl:
+    l2ml: [null, null, null, null, 75.82]
+    mc_knn: [null, null, null, null, 66.93]
+    centred_cosine:
+    whitened_views:
+castle_tables_a8_to_a15:
+  columns:
+    10-way HM: test/10w1s/hm
+    10-way HM cal.: test/10w1s/hm_calibrated
+    10-way HM of MAP: test/10w1s/hm_map
+    15-way HM: test/15w1s/hm
+    15-way HM cal.: test/15w1s/hm_calibrated
+    15-way HM of MAP: test/15w1s/hm_map
+  rows:
+    castle: [52.67, 52.84, 69.12, 45.65, 46.04, 63.1]
+    castle_last_block:
+    castle_frozen:
+    dfsl: [null, null, null, 42.42, 43.85, 58.52]
+    ifsl:
+    l2ml: [null, null, null, 0.41, 42.34, 22.04]
+    mc_knn: [0.0, null, null, 0.0, 38.94, 2.9]
+    centred_cosine:
 castle_table1_conv4:
   columns: *table1
   rows:
@@ -120,7 +155,7 @@ castle_table5:
     relationnet: [54.48, 71.32]
     metaoptnet: [65.99, 81.56]
     leo: [66.33, 81.44]
-castle_figure_a8:
+castle_figure_a8: &castle_figure_a8
   columns: &one_shot
     U→U: test/5w1s/u_to_u
     HM: test/5w1s/hm
@@ -142,13 +177,13 @@ castle_table_a7:
     classifiers=128: [null, 64.29, null]
     classifiers=256: [null, 64.88, null]
     classifiers=512: [null, 63.99, null]
-castle_figure_a9:
+castle_figure_a9: &castle_figure_a9
   columns:
     From 1 shot: test/seen1s/from_shots
     From 5 shots: test/seen5s/from_shots
     Many-shot: test/5w1s/s_to_s
   rows: {castle: , castle_few_shot_loss: , protonet: , mc_knn: }
-castle_dictionary:
+castle_dictionary: &castle_dictionary
   columns: &validation {U→U: val/5w1s/u_to_u, HM: val/5w1s/hm, HM cal.: val/5w1s/hm_calibrated}
   rows: &bases {no_bases: , small_bases: , large_bases: , fast_bases: }
 castle_dictionary_held_out:
@@ -194,20 +229,31 @@ gcr_table2:
     protonet_last_block:
     matchingnet_last_block:
 gcr_table3:
-  columns: {acc_a: test/all5s/acc_a, acc_b: test/all5s/acc_b, acc_n: test/all5s/acc_n}
+  columns: &all_classes {acc_a: test/all5s/acc_a, acc_b: test/all5s/acc_b, acc_n: test/all5s/acc_n}
   rows:
     gcr: [39.14, 46.32, 12.98]
     protonet: [31.17, 39.53, 0.52]
     matchingnet: [26.98, 33.54, 0.75]
     relationnet: [32.48, 40.24, 1.42]
 gcr_table4:
-  columns: {acc_a: test/later5s/acc_a, acc_b: test/later5s/acc_b, acc_n: test/later5s/acc_n}
+  columns: &later_classes {acc_a: test/later5s/acc_a, acc_b: test/later5s/acc_b, acc_n: test/later5s/acc_n}
   rows:
     gcr: [30.36, 40.2, 12.6]
     protonet: [26.8, 31.62, 1.07]
-gcr_figure3:
+gcr_figure3: &gcr_figure3
   columns: {5-shot U→U: test/5w5s/u_to_u, acc_a: test/all5s/acc_a, acc_n: test/all5s/acc_n}
   rows: {B: , B+S1: , B+S1+S2: , B+R: , B+S1+R: , B+S1+S2+R: }
+gcr_table2_full: {columns: *few_shot, rows: {gcr: , gcr_1_shot: }}
+gcr_table3_full: {columns: *all_classes, rows: {gcr: , protonet: , matchingnet: , relationnet: }}
+gcr_table4_full: {columns: *later_classes, rows: {gcr: , protonet: }}
+gcr_figure3_full: *gcr_figure3
+castle_figure_a8_full: *castle_figure_a8
+castle_figure_a9_full: *castle_figure_a9
+castle_dictionary_full: *castle_dictionary
+castle_table_a6_full: {columns: {U→U: test/5w5s/u_to_u, HM: test/5w5s/hm}, rows: {average=pre: , average=post: }}
+castle_table_a7_full:
+  columns: *one_shot
+  rows: {classifiers=1: , classifiers=64: , classifiers=128: , classifiers=256: , classifiers=512: }
 mini_best:
   columns: &headline
     1-shot HM cal.: test/5w1s/hm_calibrated
@@ -318,6 +364,9 @@ fscil_cifar100:
 fscil_cifar100_sgd:
   columns: *sessions
   rows: {teen: [52.64, 63.1, null, null, null], nearest_mean: , fecam: , ranpac: }
+  quoted:
+    CEC's cosine baseline: [47.7, null, null, null, null]  # read off its authors' plot
+fscil_cifar100_full: {columns: *sessions, rows: {teen: , nearest_mean: , fecam: , ranpac: }}
 fscil_cifar100_pretrained: &frozen_vit
   columns: *sessions
   rows: {best: , nearest_mean: , teen: , fecam: , ranpac: , castle: }

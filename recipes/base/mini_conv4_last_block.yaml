@@ -1,8 +1,8 @@
-# Then 400 of GCR's episodes on the last block, and its test tasks.
+# The budget and the test tasks of mini_joint_last_block, without the novel shots.
 extends: mini_conv4_pretrained.yaml
 stages:
   meta:
-    steps: 400
+    steps: 1500
     last_blocks: 1
     optimizer: adamw
     lr: 1e-3

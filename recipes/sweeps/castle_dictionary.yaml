@@ -1,9 +1,4 @@
 # What CASTLE's dictionary adds, on validation classes:  fsl sweep castle_dictionary
-recipe: castle_mini
-overrides: {evaluate: {split: val, ways: 5, shots: 1}, stages.meta.sampler.shots: 1}
-variants:
-  - {name: no_bases, overrides: {method.synthesizer.size: 0}}
-  - {name: small_bases}
-  - {name: large_bases, overrides: {method.synthesizer.deviation: 0.3}}
-  - name: fast_bases
-    overrides: {method.synthesizer.deviation: 0.3, stages.meta.lr_scale: {synthesizer: 10}}
+# For a CPU: the backbone is frozen, and backbone.weights=FILE stands in for its pre-training.
+extends: castle_dictionary_full.yaml
+overrides: {stages.pretrain.skip_if_loaded: true, stages.meta.steps: 1000, stages.meta.freeze: backbone}

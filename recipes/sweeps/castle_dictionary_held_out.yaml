@@ -2,6 +2,7 @@
 # Each learning rate is the best of three on the validation classes: 3e-5, 1e-4 and 3e-4,
 # or for the shared vector 1e-5, 1e-4 and 1e-3.
 recipe: castle_held_out_mini
+overrides: {stages.pretrain.skip_if_loaded: true}
 variants:
   - {name: paper}
   - {name: attention, overrides: {method.synthesizer.form: attention}}

@@ -1,4 +1,4 @@
 # CASTLE's Figure A8, the size of the dictionary:  fsl sweep castle_figure_a8
-recipe: castle_mini
-overrides: {evaluate.ways: 5, evaluate.shots: 1, stages.meta.sampler.shots: 1}
-grid: {method.synthesizer.size: [0, 64, 128, 256]}
+# For a CPU: the backbone is frozen, and backbone.weights=FILE stands in for its pre-training.
+extends: castle_figure_a8_full.yaml
+overrides: {stages.pretrain.skip_if_loaded: true, stages.meta.steps: 1000, stages.meta.freeze: backbone}

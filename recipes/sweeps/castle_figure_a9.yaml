@@ -1,12 +1,4 @@
 # CASTLE's Figure A9, synthesized against many-shot classifiers:  fsl sweep castle_figure_a9
-overrides: {evaluate.ways: 5, evaluate.evaluations: [episodic, {name: seen_from_shots, tasks: 100}]}
-variants:
-  - {name: castle, recipe: castle_mini}
-  - name: castle_few_shot_loss
-    recipe: castle_mini
-    overrides:
-      method.unified: false
-      stages.meta.sampler: {ways: 5, queries: 15, seen_queries: 0}
-      stages.meta.select.metric: u_to_u
-  - {name: protonet, recipe: protonet_mini}
-  - {name: mc_knn, recipe: mc_knn_mini}
+# For a CPU: the backbone is frozen, and backbone.weights=FILE stands in for its pre-training.
+extends: castle_figure_a9_full.yaml
+overrides: {stages.pretrain.skip_if_loaded: true, stages.meta.steps: 1000, stages.meta.freeze: backbone}

@@ -1,12 +1,14 @@
 # CASTLE's Table 4, few-shot accuracy on miniImageNet:  fsl sweep castle_table4
-overrides: {evaluate.ways: 5, evaluate.metrics: u_to_u, stages.meta.select.metric: u_to_u}
+overrides: {evaluate.ways: 5, evaluate.metrics: u_to_u, stages.meta.select.metric: u_to_u, stages.pretrain.seed: 0, stages.pretrain.skip_if_loaded: true}
+seeds: [0, 1, 2]
 variants:
   - name: castle
     recipe: castle_mini
     grid: &each_shot {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
-  - {name: protonet, recipe: protonet_mini, grid: *each_shot}
-  - {name: feat, recipe: feat_mini, grid: *each_shot}
-  - {name: metaoptnet, recipe: metaoptnet_mini, grid: *each_shot}
+    needs_gpu: true
+  - {name: protonet, recipe: protonet_mini, grid: *each_shot, needs_gpu: true}
+  - {name: feat, recipe: feat_mini, grid: *each_shot, needs_gpu: true}
+  - {name: metaoptnet, recipe: metaoptnet_mini, grid: *each_shot, needs_gpu: true}
   - {name: prototypes, recipe: protonet_mini, overrides: {stages.meta.steps: 0}}  # LEO's features
   - {name: leo, recipe: leo_mini, grid: *each_shot}
   # These keep their last weights, so the first two are the models of Table 1.

@@ -1,6 +1,8 @@
 # CASTLE's Table 5, few-shot accuracy on tieredImageNet:  fsl sweep castle_table5
-extends: castle_table4.yaml
-overrides: {dataset: {name: tiered_imagenet}}
+overrides:
+  dataset: {name: tiered_imagenet}
+  evaluate: {ways: 5, metrics: u_to_u}
+  stages.meta.select.metric: u_to_u
 variants:
   - {name: castle, recipe: castle_tiered}
   - name: protonet

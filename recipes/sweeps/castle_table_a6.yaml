@@ -1,4 +1,4 @@
 # CASTLE's Table A6, averaging shots before or after synthesis:  fsl sweep castle_table_a6
-recipe: castle_mini
-overrides: {evaluate.ways: 5, evaluate.shots: 5, stages.meta.sampler.shots: 5}
-grid: {method.synthesizer.average: [pre, post]}
+# For a CPU: the backbone is frozen, and backbone.weights=FILE stands in for its pre-training.
+extends: castle_table_a6_full.yaml
+overrides: {stages.pretrain.skip_if_loaded: true, stages.meta.steps: 1000, stages.meta.freeze: backbone}

@@ -1,4 +1,4 @@
 # CASTLE's Table A7, the number of classifiers in a step:  fsl sweep castle_table_a7
-recipe: castle_mini
-overrides: {evaluate.ways: 5, evaluate.shots: 1, stages.meta.sampler.shots: 1}
-grid: {method.classifiers: [1, 64, 128, 256, 512]}
+# For a CPU: the backbone is frozen, and backbone.weights=FILE stands in for its pre-training.
+extends: castle_table_a7_full.yaml
+overrides: {stages.pretrain.skip_if_loaded: true, stages.meta.steps: 1000, stages.meta.freeze: backbone}

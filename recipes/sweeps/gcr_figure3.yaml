@@ -1,9 +1,5 @@
 # GCR's Figure 3, sample synthesis (S1, S2) and registration (R):  fsl sweep gcr_figure3
-recipe: gcr_mini
-variants:
-  - {name: B, overrides: {method: {registration: none, augment: false, mix: false}}}
-  - {name: B+S1, overrides: {method: {registration: none, mix: false}}}
-  - {name: B+S1+S2, overrides: {method: {registration: none}}}
-  - {name: B+R, overrides: {method: {augment: false, mix: false}}}
-  - {name: B+S1+R, overrides: {method: {mix: false}}}
-  - {name: B+S1+S2+R}
+extends: gcr_figure3_full.yaml
+recipe: gcr_last_block_mini
+overrides: {stages.pretrain.seed: 0, evaluate.calibration_tasks: 10}
+seeds: [0, 1, 2]

@@ -4,7 +4,7 @@ variants:
   - {name: protonet, recipe: protonet_omniglot}
   - name: gcr
     recipe: gcr_omniglot
-    grid: {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
+    grid: &each_shot {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
   # What most of the next rows start from, with no meta-training.
   - name: pretraining
     recipe: &pretrained base/omniglot_rotated_pretrained
@@ -24,9 +24,10 @@ variants:
   - name: relationnet
     recipe: base/omniglot_rotated_maps
     overrides:
-      method: {name: relationnet, seen_images: 1}
+      method: {name: relationnet, seen_images: 1, loss: cross_entropy}
       stages.meta: {steps: 3000, lr: 2e-3, sampler: {ways: 12, queries: 4}}
       evaluate: {tasks: 600, calibration_tasks: 0}
+    grid: *each_shot
   - {name: apl, recipe: apl_omniglot}
   - {name: map_dlm, recipe: map_dlm_omniglot}
   - {name: mmn, recipe: mmn_omniglot}

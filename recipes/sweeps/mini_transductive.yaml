@@ -1,6 +1,8 @@
 # Transductive methods on miniImageNet, with even classes:  fsl sweep mini_transductive
 recipe: centred_cosine_mini
-overrides: {evaluate: {ways: 5, tasks: 2000, metrics: u_to_u, calibration_tasks: 0}}
+overrides:
+  stages.pretrain.skip_if_loaded: true
+  evaluate: {ways: 5, tasks: 2000, metrics: u_to_u, calibration_tasks: 0}
 variants:
   - {name: centred_cosine}
   - {name: finetune, overrides: {method: finetune}}

@@ -11,6 +11,7 @@ FOR_THE_STAND_IN = {
     "fscil_cifar100": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}\nbackbone.pools=3",
     "fscil_cifar100_pretrained": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}",
     "fscil_cifar100_vit": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}",
+    "fscil_cifar100_full": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}",
     "reproduce": "backbone.weights=null\nmethod.name=teen",
     "mini_cross_domain": "evaluate.dataset={{name: image_folder, root: {root}}}",
     "mini_to_grocery": "evaluate.dataset={{root: {root}, resplit: false, min_images: 0}}",
