@@ -27,3 +27,14 @@ time_to_accuracy:
     | the recipe's: 32, 48, 48, 64, 84 | 1,500 | 273 | 59.2 | 35.8 |
     | 32 × 3, 48 × 4, 64 × 2, 84 | 1,500 | 260 | 58.3 | 33.9 |
     | the same | 1,875 | 315 | 58.7 | 36.6 |
+
+embedding:
+  command: |
+    python benchmarks/embedding.py
+  hardware: AMD EPYC (Zen 5) that had other work, 1 thread, torch 2.14.1, transformers 5.27.1
+  table: |
+    | Backbone | Pipeline | fsl, float32 | Same answers | fsl, bfloat16 | Same answers |
+    |---|---|---|---|---|---|
+    | `facebook/dinov2-small` | 4.28 | 7.57: 1.77× | 100.0% | 10.68: 2.50× | 99.3% |
+    | `timm/vit_base_patch16_224.augreg_in21k` | 1.65 | 3.06: 1.85× | 99.3% | 4.97: 3.00× | 99.3% |
+    | `google/siglip-base-patch16-224` | 1.59 | 3.17: 2.00× | 100.0% | 4.76: 3.00× | 99.3% |
