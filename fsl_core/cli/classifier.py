@@ -27,12 +27,12 @@ from fsl_core.console import note, warn
 from fsl_core.errors import UserError, counted
 from fsl_core.files import refuse_existing
 
-DATA_HELP = "Class folders, split folders, a CSV file, or an archive of any of these."
+DATA_HELP = "Class or split folders, a CSV file, an archive, Parquet files, or a Hub name."
 PathColumnOption = Annotated[
-    str | None, Option(metavar="NAME", help="A CSV file's column of files or ids.")
+    str | None, Option(metavar="NAME", help="A table's column of files, ids or images.")
 ]
 LabelColumnOption = Annotated[
-    str | None, Option(metavar="NAME", help="A CSV file's column of labels.")
+    str | None, Option(metavar="NAME", help="A table's column of labels.")
 ]
 ImagesOption = Annotated[
     Path | None, Option(metavar="DIR", help="The folder that a CSV file's paths start from.")

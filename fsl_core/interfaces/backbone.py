@@ -47,7 +47,7 @@ class Backbone(Component, nn.Module, ABC):
         weights: FilePath | tuple[FilePath, FilePath] | None = None
         """A safetensors or PyTorch checkpoint to start from, with its linear head if it has one.
         Of two files, the second has the method's own parts, such as a relation module."""
-        lora: Lora | None = Field(None, exclude_if=lambda lora: lora is None)
+        lora: Lora | None = Field(default=None, exclude_if=lambda lora: lora is None)
         """An adapter, such as `{rank: 8}`, which stages then train in place of the backbone."""
 
         @field_validator("lora", mode="before")

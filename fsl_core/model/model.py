@@ -16,6 +16,7 @@ from fsl_core.data.io.pictures import Pictures
 from fsl_core.errors import UserError, counted, suggest
 from fsl_core.files import atomic, refuse_existing
 from fsl_core.interfaces.text_method import TextMethod
+from fsl_core.model.adapter import stores_adapter_alone
 from fsl_core.model.calibration import NO_FAMILIARITY, Calibration
 from fsl_core.model.changes import change_classes, check_reads_names
 from fsl_core.model.classifier import Classifier
@@ -225,7 +226,8 @@ class Model(ModelParts):
         refuse_existing(Path(folder))
         with atomic(Path(folder).resolve()) as partial:
             write_model(self, partial)
-            if isinstance(self.method, TextMethod):
+            has_base = not stores_adapter_alone(self.architecture.backbone)
+            if has_base and isinstance(self.method, TextMethod):
                 self.method.backbone.save_text(partial / TEXT_SIDE)
 
     @classmethod

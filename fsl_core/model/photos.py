@@ -47,8 +47,8 @@ class Manifest:
 
 
 Photos = PathLike | Manifest | Mapping[str, Any] | torch.utils.data.Dataset[Any] | Iterable[Any]
-"""What `dataset.root` takes (class or split folders, an archive, a CSV); images by class; a data
-set or `(images, labels)`; or a mapping of splits to one of those two."""
+"""What `dataset.root` takes (class or split folders, an archive, a CSV, Parquet files); a name on
+the Hub; images by class; a data set or `(images, labels)`; or a mapping of splits to those two."""
 
 
 def read_photos(photos: Photos) -> dict[str, Split]:
@@ -68,7 +68,8 @@ def read_photos(photos: Photos) -> dict[str, Split]:
     if os.path.exists(root := paths["root"]):  # noqa: PTH110, as it never raises
         reader = next(each for each in readers if each.reads_any_path)
     elif named := next(filter(None, (each.variant(root.as_posix()) for each in readers)), None):
-        reader, paths = named, paths | {"root": None}  # type: ignore[dict-item]
+        reader, options = named, options | {"root": None}
+        del paths["root"]
     else:
         raise UserError(f"can't read the folder {root}: there is no such folder or file.")
     return dict(reader(reader.Options.model_construct(**options | paths)).unchecked())

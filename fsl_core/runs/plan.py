@@ -179,6 +179,9 @@ def _complete_preprocess(plan: Plan) -> Recipe:
 
 
 def _list_training_caveats(recipe: Recipe) -> Iterator[str]:
+    is_fixed = all("backbone" in stage.freeze for stage in recipe.active_stages.values())
+    if recipe.backbone.options.lora and is_fixed:
+        yield "No stage trains the adapter: there is none, or each freezes the backbone."
     if recipe.held_out:
         yield (
             f"{counted(recipe.held_out, 'validation image')} of each seen class are trained on, "

@@ -2,6 +2,7 @@
 backbone:
   name: facebook/dinov2-small
   lora: {rank: 8, targets: [blocks.9, blocks.10, blocks.11]}
+preprocess: {size: 112}  # a quarter of the work of its own 224
 method: {name: whitened_means}
 stages:
   pretrain:

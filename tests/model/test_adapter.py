@@ -125,6 +125,31 @@ def test_a_method_with_an_inner_loop_adapts_the_adapter(publish, tiny_recipe):
     assert all("lora_" in name and each.any() for name, each in learnt.items())
 
 
+@pytest.mark.parametrize("library", ["timm", "transformers"])
+def test_each_library_s_models_open_again_on_their_base(library, publish, tiny_recipe, photos):
+    if library == "timm":
+        name, home = "test_vit.r160_in1k", Path("hub/models--timm--test_vit.r160_in1k")
+        (folder := home / "snapshots" / FIRST).mkdir(parents=True)
+        (home / "refs").mkdir()
+        (home / "refs" / "main").write_text(FIRST)
+        save_file(timm.create_model("test_vit").state_dict(), folder / "model.safetensors")
+    else:
+        transformers, name = pytest.importorskip("transformers"), "siglip"
+        sizes = {key: value for key, value in CONFIG.items() if key != "model_type"}
+        transformers.SiglipVisionModel(transformers.SiglipVisionConfig(**sizes)).save_pretrained(
+            name
+        )
+        Path(name, "preprocessor_config.json").write_text('{"size": 16}')
+    settings = [*QUICK, f"backbone={{name: {name}, lora: {{}}}}", "stages.pretrain.steps=0"]
+    model = run(tiny_recipe, [*settings, "preprocess.size=32"], out="run").model
+    assert model.architecture.backbone.options.lora.revision == {"timm": FIRST}.get(library)
+    if library == "timm":
+        (home / "refs" / "main").write_text(SECOND)
+    assert answers(Model.load("run"), photos) == answers(model, photos)
+    saved = load_file("run/model/weights.safetensors")
+    assert {bool(each.any()) for key, each in saved.items() if "lora_B" in key} == {False, True}
+
+
 def test_layers_that_a_network_would_only_read_are_adapted_too():
     beit = timm.models.Beit(16, 4, num_classes=0, embed_dim=16, depth=1, num_heads=2)
     layer = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
@@ -140,6 +165,14 @@ def test_layers_that_a_network_would_only_read_are_adapted_too():
             torch.testing.assert_close(
                 copy_merged(backbone)(images), backbone(images), atol=1e-3, rtol=1e-3
             )
+
+
+def test_an_adapter_that_no_stage_trains_is_pointed_out(publish, tiny_recipe):
+    publish(FIRST)
+    frozen = ["stages.pretrain.steps=0", "stages.meta={freeze: backbone, last_blocks: null}"]
+    assert not check(tiny_recipe, QUICK).caveats
+    (caveat,) = check(tiny_recipe, [*QUICK, "method=castle", *frozen]).caveats
+    assert "No stage trains the adapter" in caveat
 
 
 @pytest.mark.parametrize(

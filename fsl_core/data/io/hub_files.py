@@ -102,7 +102,12 @@ def _import_datasets(source: Path | str) -> Any:
     try:
         from datasets import load_dataset  # noqa: F401, as a folder named datasets would import
     except ImportError:
-        raise UserError(f"{source} needs the `datasets` extra: pip install datasets") from None
+        what = "is a Hugging Face data set, which"
+        if not isinstance(source, Path):
+            what = "is no folder or file, and a data set on the Hub"
+        raise UserError(
+            f"{source} {what} needs the `datasets` extra: pip install datasets"
+        ) from None
     import datasets
 
     return datasets
@@ -113,7 +118,9 @@ def _load_files(path: Path) -> Any:
     if any((path / name).is_file() for name in SAVED_TO_DISK):
         with _explained(f"can't read {path}"):
             found = datasets.load_from_disk(str(path))
-        return (found if isinstance(found, dict) else datasets.DatasetDict(all=found)).with_format()
+        return datasets.DatasetDict(
+            found if isinstance(found, dict) else {WHOLE: found}
+        ).with_format()
     for file in (each for each in _list_files(path) if each.suffix == ".parquet"):
         _has_bytes(file)  # which names a damaged one
     home, files = (path, None) if path.is_dir() else (path.parent, path.name)

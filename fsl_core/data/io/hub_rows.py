@@ -63,14 +63,15 @@ def keep_usable_splits(splits: Any, label_column: str | None = None) -> Any:
     if len(splits) == 1:
         return {WHOLE: next(iter(splits.values()))}
     kept: dict[str, Any] = {}
+    widest = max((data.features for data in splits.values()), key=len)
+    column = _find_label_column(widest, label_column)
     for name, data in splits.items():
         usual = SPLIT_NAMES.get(str(name).lower())
         if usual is None or usual in kept:
             note(f'the split "{name}" isn\'t used: only one each of train, val and test is.')
             continue
-        column = _find_label_column(data.features, label_column)
-        cells = (row[column] for row in data.select_columns([column]))
-        if any(_read_label(cell, data.features[column], column) is not None for cell in cells):
+        rows = data.select_columns([column]) if column in data.features else ()
+        if any(_read_label(row[column], data.features[column], column) is not None for row in rows):
             kept[usual] = data
         else:
             warn(f'the split "{name}" has no labels, so it isn\'t used.')

@@ -101,7 +101,11 @@ class HuggingFace(Backbone):
         return self.net  # type: ignore[no-any-return]
 
     def list_blocks(self) -> list[nn.Module]:
-        return list(self.net.blocks) if self.is_vit else super().list_blocks()
+        if self.is_vit:
+            return list(self.net.blocks)
+        # An adapter is all in one child, the encoder, so that child's layers are counted.
+        stacks = (each for each in self.net.modules() if isinstance(each, nn.ModuleList))
+        return (self.options.lora and list(next(stacks, ()))) or super().list_blocks()
 
     def forward(self, images: Tensor) -> Tensor:
         if self.is_timm:

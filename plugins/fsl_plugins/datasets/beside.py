@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fsl_core import UserError, counted, note, warn
-from fsl_core.data import reading
+from fsl_core.data import SPLIT_NAMES, reading
 from fsl_plugins.datasets.manifest import (
     DELIMITERS,
-    SPLIT_NAMES,
     ClassFiles,
     Headers,
     Parts,

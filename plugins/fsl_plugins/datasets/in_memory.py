@@ -42,7 +42,7 @@ class InMemory(Dataset):
     def wrapping(cls, value: object) -> type[Self] | None:
         given: dict[str, Any] = {"all": value}
         if isinstance(value, Mapping):
-            usable = keep_usable_splits(value)
+            usable = value if value.keys() == {"test"} else keep_usable_splits(value)
             given = {ALIASES.get(part) or part: data for part, data in usable.items()}
             if usable is value and not (given and given.keys() <= PARTS):
                 return None

@@ -7,6 +7,7 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.func import grad_and_value, vmap
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from fsl_core import Backbone, ClassCounts, Method, Support, Tags, ops
 from fsl_plugins.methods.common.shot_statistics import Normalising, Statistics, embed_queries
@@ -71,7 +72,8 @@ class MetaLstm(Method):
         theta, memory = start.expand(len(images), -1), None
         gates = theta.new_zeros(*theta.shape, 2)
         for _ in range(self.options.inner_steps):
-            with torch.no_grad():  # both count as constants, so there is no second derivative
+            # Both count as constants, with no second derivative. Fused attention has no vmap.
+            with torch.no_grad(), sdpa_kernel(SDPBackend.MATH):
                 labels = targets.where(mask, -1)
                 gradient, loss = vmap(grad_and_value(self._shot_loss))(theta, images, labels)
             news = [_logarithmic(loss)[:, None].expand_as(gates), _logarithmic(gradient)]

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from fsl_core import Manifest, UserError, assess, fit, load_recipe
+from fsl_core import Manifest, UserError, assess, benchmark, fit, load_recipe
 from fsl_core.model.photos import read_photos
 from support import class_images
 
@@ -97,6 +97,7 @@ def test_a_classifier_is_the_same_from_files_and_from_objects(fsl):
     expected = [each.probability for each in one.predict(test["image"])]
     found = [each.probability for each in other.predict(test)]
     assert found == pytest.approx(expected, abs=1e-4)
+    assert benchmark(one, test, ways=2, shots=1, queries=2, tasks=2).metrics
     assert assess(one, test).accuracy == assess(one, "birds").accuracy
 
 
