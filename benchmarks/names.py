@@ -32,7 +32,7 @@ from fsl_core.runs.plan import Plan
 RANDOM = np.random.default_rng(1)
 SKUS = [f"sku{number}" for number in RANDOM.choice(np.arange(1000, 10_000), 40, replace=False)]
 LETTERS = ["".join(RANDOM.choice(list(string.ascii_lowercase), 6)) for _ in range(40)]
-CASES = [(40, 2), (5, 2), (40, 1), (40, 5), (40, 15)]
+CASES = [(40, 2), (5, 2), (40, 1), (40, 5)]
 """Classes, and photos of each."""
 
 

@@ -50,8 +50,8 @@ class Blend(TextMethod, WhitenedMeans):
 
     name = "blend"
     search_space = {
-        "method.weight": {"low": 0.3, "high": 60, "log": True},
-        "method.shrinkage": {"low": 0.3, "high": 0.95},
+        "method.weight": {"low": 0.1, "high": 100, "log": True},
+        "method.shrinkage": {"low": 0.1, "high": 0.95},
     }
 
     class Options(TextMethod.Options, WhitenedMeans.Options):

@@ -30,8 +30,8 @@ class LinearProbe(TextMethod):
     )
     stages = {}
     search_space = {
-        "method.name_weight": {"low": 3, "high": 200, "log": True},
-        "method.penalty": {"low": 1e-3, "high": 3, "log": True},
+        "method.name_weight": {"low": 1, "high": 300, "log": True},
+        "method.penalty": {"low": 1e-4, "high": 3, "log": True},
     }
 
     class Options(TextMethod.Options):

@@ -31,8 +31,8 @@ class TipAdapter(TextMethod):
     )
     stages = {}
     search_space = {
-        "method.alpha": {"low": 0.3, "high": 100, "log": True},
-        "method.beta": {"low": 0.5, "high": 20, "log": True},
+        "method.alpha": {"low": 0.3, "high": 1000, "log": True},
+        "method.beta": {"low": 0.5, "high": 50, "log": True},
     }
     seen_scores_depend_on_task = True
 
