@@ -71,6 +71,7 @@ nav:
       - CIFAR-FS: results/cifar-fs.md
       - CIFAR-100 in sessions: results/sessions.md
       - Photos: results/photos.md
+      - Class names: results/names.md
       - Comparisons: results/comparisons.md
       - Labelling and shipping: results/labelling.md
       - Speed: results/speed.md

@@ -373,3 +373,18 @@ fscil_cifar100_pretrained: &frozen_vit
   quoted:
     PriViLege: [86.06, 88.08, null, null, null]
 fscil_cifar100_vit: *frozen_vit
+names:
+  columns:
+    0 shots: test/unseen0s/acc
+    1 shot: test/unseen1s/acc
+    4 shots: test/unseen4s/acc
+    16 shots: test/unseen16s/acc
+  rows:
+    blend, cifar100:
+    tip_adapter, cifar100:
+    linear_probe, cifar100:
+    zero_shot, cifar100:
+    blend, grocery:
+    tip_adapter, grocery:
+    linear_probe, grocery:
+    zero_shot, grocery:

@@ -12,6 +12,7 @@ FOR_THE_STAND_IN = {
     "fscil_cifar100_pretrained": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}",
     "fscil_cifar100_vit": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}",
     "fscil_cifar100_full": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}",
+    "names": "backbone={{name: words}}",
     "reproduce": "backbone.weights=null\nmethod.name=teen",
     "mini_cross_domain": "evaluate.dataset={{name: image_folder, root: {root}}}",
     "mini_to_grocery": "evaluate.dataset={{root: {root}, resplit: false, min_images: 0}}",
@@ -25,7 +26,7 @@ def shrink(name, root):
 
 @pytest.mark.parametrize("name", builtin_sweeps())
 @pytest.mark.slow
-def test_every_sweep_passes_its_checks(stand_in, name):
+def test_every_sweep_passes_its_checks(stand_in, words, name):
     assert builtin_sweeps()[name].read_text().splitlines()[0].endswith(f":  fsl sweep {name}")
     _, runs = plan_sweep(name, shrink(name, stand_in), seeds=[0], smoke=True)
     assert len({run.folder for run in runs}) == len(runs) > 1
