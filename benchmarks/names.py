@@ -98,12 +98,12 @@ def compare_blend(split: str, draws: int) -> None:
 
 
 def compare_backbones(split: str, draws: int) -> None:
-    """One draw of up to 12 classes, with 5 training photos and 10 tested ones of each."""
+    """One draw of up to 8 classes, with 4 training photos and 8 tested ones of each."""
     for name in ("steel", "grocery"):
         classes = list(SETS[name]())
-        classes = [classes[c] for c in np.random.default_rng(0).permutation(len(classes))[:12]]
-        photos = {label: parts[0][:5] for label, parts in classes}
-        tested = {label: parts[2 if split == "test" else 1][:10] for label, parts in classes}
+        classes = [classes[c] for c in np.random.default_rng(0).permutation(len(classes))[:8]]
+        photos = {label: parts[0][:4] for label, parts in classes}
+        tested = {label: parts[2 if split == "test" else 1][:8] for label, parts in classes}
         chosen, cells = fit(photos, backbone="auto"), []
         for backbone in (DINO, TEXT_BACKBONE):
             recall = assess(fit(photos, backbone=backbone).model, tested).mean_recall
