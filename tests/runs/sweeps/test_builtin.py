@@ -1,18 +1,19 @@
 """Every built-in sweep is planned, and a few are run, in miniature."""
 
+from pathlib import Path
+
 import pytest
 
 from fsl_core import Results, sweep
 from fsl_core.recipe.catalogue import builtin_sweeps
 from fsl_core.runs.sweeps.plan import plan_sweep
-from support import in_miniature
+from support import in_miniature, write_classes
 
 FOR_THE_STAND_IN = {
     "fscil_cifar100": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}\nbackbone.pools=3",
     "fscil_cifar100_pretrained": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}",
     "fscil_cifar100_vit": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}",
     "fscil_cifar100_full": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}",
-    "names": "backbone={{name: words}}",
     "reproduce": "backbone.weights=null\nmethod.name=teen",
     "mini_cross_domain": "evaluate.dataset={{name: image_folder, root: {root}}}",
     "mini_to_grocery": "evaluate.dataset={{root: {root}, resplit: false, min_images: 0}}",
@@ -24,9 +25,9 @@ def shrink(name, root):
     return in_miniature(root) + FOR_THE_STAND_IN.get(name, "").format(root=root).splitlines()
 
 
-@pytest.mark.parametrize("name", builtin_sweeps())
+@pytest.mark.parametrize("name", sorted(builtin_sweeps().keys() - {"names"}))
 @pytest.mark.slow
-def test_every_sweep_passes_its_checks(stand_in, words, name):
+def test_every_sweep_passes_its_checks(stand_in, name):
     assert builtin_sweeps()[name].read_text().splitlines()[0].endswith(f":  fsl sweep {name}")
     _, runs = plan_sweep(name, shrink(name, stand_in), seeds=[0], smoke=True)
     assert len({run.folder for run in runs}) == len(runs) > 1
@@ -57,3 +58,13 @@ def test_the_best_method_meets_its_rivals_on_one_backbone(stand_in, name):
     for recipe in others:
         assert recipe.backbone.plain() == first.backbone.plain()
         assert recipe.stages["pretrain"].plain() == first.stages["pretrain"].plain()
+
+
+@pytest.mark.slow
+def test_the_sweep_of_names_passes_its_checks(words, monkeypatch):
+    """Its rows differ in their data's folder, so it can't take the one stand-in."""
+    monkeypatch.setenv("FSL_DATA", "data")
+    for folder in ("cifar-100/train", "cifar-100/test", "grocery/train", "grocery/test"):
+        write_classes(Path("data", folder), {"cat": 21, "dog": 21})
+    _, runs = plan_sweep("names", ["backbone={name: words}", "preprocess.size=16"], smoke=True)
+    assert len({run.folder for run in runs}) == 20
