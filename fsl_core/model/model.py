@@ -213,7 +213,7 @@ class Model(ModelParts):
         """
         return (
             dataclasses.replace(self, examples=self.examples.in_role(Role.SHOT))
-            if self.is_refitted
+            if self.gallery
             else self
         )
 

@@ -83,6 +83,7 @@ def test_misleading_names_get_little_weight_and_no_names_leaves_them_out():
 
 
 def test_a_shipped_model_takes_classes_by_name():
+    assert fit(names=ANIMALS, gallery=0, **TINY).model.is_refitted  # it has no photos to lose
     photos = {name: class_images(name, 4) for name in ANIMALS[:4]}
     fit(photos, gallery=0, **TINY).model.add_classes(names=["yak"]).save("model")
     assert answer(Model.load("model")) == np.repeat(ANIMALS, 4).tolist()
