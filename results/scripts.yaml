@@ -276,3 +276,13 @@ names_in_fit:
     | CIFAR-100, 5 × 2 | 93.0 | 87.0 | 94.7 | +1.8 ± 0.5 | 87.0 | 87.1 | 92.8 | 89.3 |
     | CIFAR-100, 40 × 1 | 82.7 | 58.6 | 82.5 | -0.2 ± 0.3 | 58.7 | 58.9 | 82.8 | 70.2 |
     | CIFAR-100, 40 × 5 | 82.7 | 81.0 | 85.3 | +2.6 ± 0.8 | 81.0 | 81.0 | 83.2 | 80.8 |
+
+backbone_choice:
+  command: |
+    python benchmarks/names.py backbones
+  hardware: AMD EPYC, 1 thread, float32
+  table: |
+    | Set | DINOv2-small | SigLIP, with names | Chosen |
+    |---|---|---|---|
+    | Steel | 96.9 / 93.8 | 93.0 / 87.5 | DINOv2-small |
+    | Grocery | 85.3 / 84.4 | 96.3 / 98.4 | SigLIP |
