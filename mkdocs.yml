@@ -72,6 +72,7 @@ nav:
       - CIFAR-100 in sessions: results/sessions.md
       - Photos: results/photos.md
       - Class names: results/names.md
+      - Adapters: results/adapters.md
       - Comparisons: results/comparisons.md
       - Labelling and shipping: results/labelling.md
       - Speed: results/speed.md

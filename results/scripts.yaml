@@ -286,3 +286,17 @@ backbone_choice:
     |---|---|---|---|
     | Steel | 96.9 / 93.8 | 93.0 / 87.5 | DINOv2-small |
     | Grocery | 85.3 / 84.4 | 96.3 / 98.4 | SigLIP |
+
+lora:
+  command: |
+    python benchmarks/lora.py runs/lora
+  hardware: AMD EPYC, 1 thread, bfloat16, torch 2.14.1, peft 0.22.0
+  table: |
+    | Photos | Rate | Classes | Frozen | LoRA | Gain |
+    |---|---|---|---|---|---|
+    | steel | 0.0005 | all | 97.2 ± 1.7 | 97.5 ± 2.0 | +0.3 ± 1.5 |
+    | steel | 0.0005 | trained on | 97.5 ± 2.0 | 97.6 ± 2.0 | +0.1 ± 0.6 |
+    | steel | 0.0005 | added | 96.7 ± 3.3 | 97.2 ± 3.9 | +0.6 ± 3.7 |
+    | grocery | 0.002 | all | 62.8 ± 4.8 | 74.9 ± 10.9 | +12.2 ± 10.8 |
+    | grocery | 0.002 | trained on | 66.2 ± 5.4 | 78.5 ± 10.4 | +12.3 ± 10.4 |
+    | grocery | 0.002 | added | 52.5 ± 10.0 | 64.3 ± 16.1 | +11.8 ± 15.4 |

@@ -388,3 +388,8 @@ names:
     tip_adapter, grocery:
     linear_probe, grocery:
     zero_shot, grocery:
+fscil_cifar100_in21k:
+  <<: *frozen_vit
+  quoted:
+    PriViLege: [86.06, 88.08, null, null, null]
+    ASP: [86.7, null, null, null, null]

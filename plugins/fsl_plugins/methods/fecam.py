@@ -55,6 +55,7 @@ class Fecam(SeenMeansMethod):
     search_space = {
         "method.shrinkage": {"low": 0.1, "high": 1000, "log": True},
         "method.power": {"low": 0.3, "high": 1},
+        "method.calibrated": [False, True],
     }
 
     class Options(Borrowing, SeenMeansMethod.Options):

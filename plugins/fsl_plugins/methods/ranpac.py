@@ -35,6 +35,11 @@ class Ranpac(SeenMeansMethod):
     )
     stages = {}
     seen_scores_depend_on_task = True
+    search_space = {
+        "method.calibrated": [False, True],
+        "method.shift": {"low": 0, "high": 0.6},
+        "method.spread": {"low": 0.1, "high": 4, "log": True},
+    }
 
     class Options(Borrowing, SeenMeansMethod.Options):
         width: PositiveInt = 2000
