@@ -12,7 +12,7 @@ from support import in_miniature, write_classes
 FOR_THE_STAND_IN = {
     "fscil_cifar100": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}\nbackbone.pools=3",
     "fscil_cifar100_pretrained": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}",
-    "fscil_cifar100_in21k": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}",
+    "fscil_cifar100_in21k": "evaluate={{evaluations: sessions, ways: 3}}\ndataset.holdout=null",
     "fscil_cifar100_vit": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}",
     "fscil_cifar100_full": "evaluate={{evaluations: sessions, ways: 3, shots: 5}}",
     "reproduce": "backbone.weights=null\nmethod.name=teen",
