@@ -8,11 +8,12 @@ variants:
     recipe: castle_mini
     overrides: {stages.meta: &frozen {freeze: backbone, steps: 1000, schedule: cosine, select: null}}
     grid: &each_shot {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
+  # On the shared backbone. The paper's DFSL′ has a cosine pre-training of its own, as dfsl_mini does.
   - name: dfsl
     recipe: dfsl_mini
-    # On the shared backbone. The paper's DFSL′ has a cosine pre-training of its own, as dfsl_mini does.
-    overrides: {stages.pretrain.method: mc_knn, backbone.last_relu: true, stages.meta: *frozen}
-    grid: *each_shot
+    overrides: &dfsl {stages.pretrain.method: mc_knn, backbone.last_relu: true, stages.meta: *frozen, stages.meta.lr: 0.00867, tuning_trials: 8}
+    grid: &one {"evaluate.shots, stages.meta.sampler.shots": 1}
+  - {name: dfsl, recipe: dfsl_mini, overrides: {<<: *dfsl, stages.meta.lr: 0.1}, grid: {"evaluate.shots, stages.meta.sampler.shots": 5}}
   - {name: l2ml, recipe: l2ml_mini, overrides: {stages.meta: &short {steps: 1000, schedule: cosine, select: null}}, grid: *each_shot}
   - {name: ifsl, recipe: ifsl_mini, overrides: {stages.meta: *short}, grid: *each_shot}
   # These train nothing more.
@@ -20,7 +21,7 @@ variants:
   - {name: centred_cosine, recipe: centred_cosine_mini}
   - {name: mc_knn, recipe: mc_knn_mini}
   # These all take 88 images a step, so at 5 shots they draw fewer classes.
-  - {name: castle_last_block, recipe: castle_last_block_mini, grid: &one {"evaluate.shots, stages.meta.sampler.shots": 1}}
+  - {name: castle_last_block, recipe: castle_last_block_mini, grid: *one}
   - {name: castle_last_block, recipe: base/castle_last_block_5_shots, grid: &five {evaluate.shots: 5}}
   - {name: acastle_last_block, recipe: castle_last_block_mini, overrides: &acastle {method: {name: acastle, classifiers: 16}}, grid: *one}
   - {name: acastle_last_block, recipe: base/castle_last_block_5_shots, overrides: *acastle, grid: *five}
