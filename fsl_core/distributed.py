@@ -91,6 +91,14 @@ def anyone(condition: bool) -> bool:
     return bool(count)
 
 
+def share_gradients(module: nn.Module) -> nn.Module:
+    """Wrap a module, whose loss may leave parameters unused, so that processes train it as one."""
+    # Buffers that aren't stored, such as a LoRA's base model, needn't be sent at every step.
+    constant = dict(module.named_buffers()).keys() - module.state_dict().keys()
+    vars(module)["_ddp_params_and_buffers_to_ignore"] = constant
+    return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True)
+
+
 def share_buffers(module: nn.Module) -> None:
     """Give every process the leader's batch-norm statistics."""
     for buffer in module.buffers() if size() > 1 else ():

@@ -67,10 +67,12 @@ def evaluate(
         _refuse_training_images(run, original, stored["data"]["train"])
     if recipe.method != models[0].architecture.method:
         run.add_caveats([f"The backbone is that of a {models[0].method.name} run."])
+    is_renamed = recipe.method.component.tags.uses_names and (
+        recipe.dataset.options.names_file != original.dataset.options.names_file
+    )
+    adopted = (_adopt(run, model, draw, is_renamed) for draw, model in enumerate(models))
     with lock(run.folder, recipe, run.facts(), False):
-        finish(
-            plan, run, (_adopt(run, model, draw) for draw, model in enumerate(models)), listeners
-        )
+        finish(plan, run, adopted, listeners)
     return run
 
 
@@ -90,13 +92,14 @@ def _override(original: Recipe, overrides: Overrides) -> Recipe:
         for stage in original.active_stages.values()
         if stage.method in (None, trained)
     )
+    used = ["method", *["dataset.names_file"] * trained.component.tags.uses_names] * shaped
     problems = [
         f"{key} can't change without training again. Use `fsl run`."
         for key in now | before
         if before.get(key) != now.get(key)
         and (
             key.partition(".")[0] not in OPEN_TO_EVALUATION
-            or f"{key}.".startswith(tuple(f"{each}." for each in (*fixed, *["method"] * shaped)))
+            or f"{key}.".startswith(tuple(f"{each}." for each in (*fixed, *used)))
         )
     ]
     if fixed and recipe.evaluate.draws > original.evaluate.draws:
@@ -148,10 +151,10 @@ def _find_model_problems(plan: Plan, model: Model) -> list[str]:
     return problems
 
 
-def _adopt(run: Run, model: Model, draw: int) -> Model:
-    """Another method gets the backbone, and the seen classes' weights if those are the same."""
+def _adopt(run: Run, model: Model, draw: int, is_renamed: bool) -> Model:
+    """Another method, or one with other names, gets the backbone and any seen weights that fit."""
     recipe, same_classes = run.recipe, model.seen_classes == run.data["train"].classes
-    if recipe.method == model.architecture.method:
+    if recipe.method == model.architecture.method and not is_renamed:
         return calibrate(run, model, draw) if same_classes and not model.is_calibrated else model
     kept = (BACKBONE, HEAD) if same_classes else BACKBONE
     weights = {name: each for name, each in snapshot(model.method).items() if name.startswith(kept)}

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.parallel import DistributedDataParallel
 
 from fsl_core import distributed
 from fsl_core.components.hooks import Emit
@@ -70,8 +69,8 @@ class StageLoop:
         self._named: dict[str, list[Tensor]] = defaultdict(list)
         self._step = step = TrainingStep(encoder, stage, images)
         self.loss: torch.nn.Module = step
-        if distributed.size() > 1:  # a stage may leave some of its method's parameters unused
-            self.loss = DistributedDataParallel(step, find_unused_parameters=True)
+        if distributed.size() > 1:
+            self.loss = distributed.share_gradients(step)
         trained = {name: p for name, p in self.method.named_parameters() if p.requires_grad}
         self.parameters = list(trained.values())
         self.optimizer = stage.build_optimizer(trained.items())

@@ -59,6 +59,8 @@ class TrainingStep(nn.Module):
             support = Support.of(shots, classes)
         else:
             support = Support.padded(shots, self.runtime.tensor(views.kept), classes)
+        if self.method.tags.uses_names and draw.classes.size:
+            support = self.method.with_names(support, np.array(self.images.names)[draw.classes])
         labels = labels[views.shots :].view(draw.query.shape)
         batch = Batch(self.stage.objective, support, query, labels, draw, views)
         return self._total(self.method.loss(batch))

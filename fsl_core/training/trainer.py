@@ -82,7 +82,8 @@ class Trainer:
         """Return the weights after a stage, which is trained unless they are already saved."""
         method = stage.method_to_train(self.architecture.method)
         architecture = self.architecture.changed(method=method)
-        inputs = self._list_inputs(stage, architecture, start, data, validator) | {"name": name}
+        inputs = self._list_inputs(stage, architecture, start, data, validator)
+        inputs["name"] = name
         stem, images = f"{name}-k{digest(inputs)}", data.select(stage)
         path, saved = self.store.folder / f"{stem}.safetensors", None
         with FileLock(path.with_suffix(".lock")) if distributed.is_leader() else nullcontext():
@@ -136,4 +137,9 @@ class Trainer:
             "classes": [data.counts.seen, 0 if is_plain else data.counts.novel],
             "validation": validator
             and {"tasks": asdict(validator.protocol), "sampler": validator.sampler.plain()},
+            **(
+                {"names": data.counts.names}
+                if architecture.method.component.tags.uses_names
+                else {}
+            ),
         }

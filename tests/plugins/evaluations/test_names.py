@@ -18,6 +18,7 @@ from fsl_core import (
     build,
     check,
     compare,
+    evaluate,
     ops,
     run,
 )
@@ -61,6 +62,58 @@ def test_coded_classes_get_readable_names_and_the_prompts(tiny_recipe, photos):
         return found.metrics["test/3w1s/u_to_u"]["mean"]
 
     assert accuracy() == 100 and accuracy("method.prompts=['not {}']") < 70
+
+
+def write_exchanged_names(photos):
+    """A file in which each seen class has the next one's name."""
+    seen = sorted(each.name for each in (photos / "train").iterdir())
+    pairs = zip(seen, [*seen[1:], seen[0]], strict=True)
+    Path("names.txt").write_text("".join(f"{name}: {other}\n" for name, other in pairs))
+    return "dataset.names_file=names.txt"
+
+
+def test_a_run_is_evaluated_again_with_other_names(tiny_recipe, photos):
+    first = run(tiny_recipe, [*UNTRAINED, "method=zero_shot"], out="run").results.metrics
+    again = evaluate("run", [write_exchanged_names(photos)]).results.metrics
+    assert first["test/3w1s/s_to_s"]["mean"] > 90 > 10 > again["test/3w1s/s_to_s"]["mean"]
+
+
+TRAINED = """
+import torch
+from fsl_core import TextMethod, hookimpl, ops
+
+class Scaled(TextMethod):
+    name = "scaled"
+    stages = {"meta": {"sampler": {"name": "episodes", "ways": 3}, "freeze": ["backbone"]}}
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.scale = torch.nn.Parameter(torch.tensor(1.0))
+
+    def adapt(self, support):
+        return support.text
+
+    def score(self, state, query):
+        return self.scale * ops.unit(query) @ state.mT
+
+@hookimpl
+def fsl_components():
+    return [Scaled]
+"""
+
+
+def test_a_method_trains_on_names_and_trains_again_on_others(tiny_recipe, photos):
+    Path("scaled.py").write_text(TRAINED)
+    stages = "stages={pretrain: {steps: 0}, meta: {steps: 20, lr: 0.1, sampler: {queries: 2}}}"
+    settings = [UNTRAINED[0], stages, "plugins=scaled.py", "method=scaled"]
+    exchanged = write_exchanged_names(photos)
+    right, wrong = (
+        run(tiny_recipe, [*settings, *more], out=out, shared_stages=Path("stages")).model.method
+        for out, more in (("right", []), ("wrong", [exchanged]))
+    )
+    assert right.scale > 1 > wrong.scale
+    with pytest.raises(UserError, match=r"names_file can't change without training"):
+        evaluate("right", [exchanged])
 
 
 @pytest.mark.parametrize(
