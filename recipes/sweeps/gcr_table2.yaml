@@ -6,7 +6,10 @@ variants:
   - {name: gcr, recipe: gcr_last_block_mini, overrides: &shared {stages.pretrain.seed: 0, evaluate.calibration_tasks: 10}}
   - name: gcr_1_shot
     recipe: gcr_last_block_mini
-    overrides: {<<: *shared, evaluate.shots: 1, stages.meta.sampler: {shots: 1, ways: 30}}
+    overrides: &one_shot {<<: *shared, evaluate.shots: 1, stages.meta.sampler: {shots: 1, ways: 30}}
+  - name: gcr_1_shot_after_protonet
+    recipe: gcr_last_block_mini
+    overrides: {<<: *one_shot, stages.protonet.steps: 500}
   - name: protonet_last_block
     recipe: base/mini_conv4_last_block
     overrides: {<<: *shared, method: protonet}
