@@ -9,6 +9,9 @@ from fsl_core.interfaces.method import PRETRAIN
 from fsl_core.runs.launching import Job
 from fsl_core.training.store import StageStore
 
+NAMED_RUNS = 6
+"""Of those that share a stage, in a dry run's list."""
+
 
 def group_by_stage(jobs: Iterable[Job]) -> dict[tuple[str, str], list[Job]]:
     """List the jobs that have each stage, by the stage's name and the hash of its settings."""
@@ -51,7 +54,9 @@ def describe_work(jobs: Sequence[Job]) -> list[str]:
     lines.append(f"{counted(len(shared), 'shared stage')}{':' if shared else '.'}")
     for (name, settings), own in shared.items():
         state = "done" if settings in trained or all(job.is_finished for job in own) else "to do"
-        lines.append(f"  {state:{width}}{name}: {', '.join(job.folder.name for job in own)}")
+        users = ", ".join(job.folder.name for job in own[:NAMED_RUNS])
+        rest = f" and {len(own) - NAMED_RUNS} more" * (len(own) > NAMED_RUNS)
+        lines.append(f"  {state:{width}}{name}: {users}{rest}")
     return lines
 
 

@@ -99,6 +99,8 @@ def test_a_dry_run_lists_runs_shared_stages_and_what_is_done(fsl, tiny_recipe):
         "  to do  pretrain: castle-seed1, mc_knn-seed1",
     ]
     assert Path("out/sweep.json").read_text() == before
+    shared = fsl(*command[:-1], "0,1,2,3", "stages.pretrain.seed=0", "--dry-run").out
+    assert shared.endswith(", castle-seed2, mc_knn-seed2 and 2 more\n")
 
 
 def test_a_run_holds_its_weights_once_and_a_sweep_keeps_the_stages_that_others_may_need(
