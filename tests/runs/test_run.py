@@ -141,7 +141,7 @@ def test_list(fsl):
     assert {"castle", "protonet"} <= {item["name"] for item in listed["methods"]}
     assert "castle_tiered" in {item["name"] for item in listed["recipes"]}
     assert "size = 128" in fsl("list", "synthesizers").out
-    ours = {"cosine_pretraining", "moment_pretraining", "whitened_means", "whitened_views"}
+    ours = {"blend", "cosine_pretraining", "moment_pretraining", "whitened_means", "whitened_views"}
     built_in = [item for item in listed["methods"] if item["provider"] == "fsl-core"]
     assert {item["name"] for item in built_in if not item["cite"]} == ours
     assert "cite: Snell et al. 2017, Prototypical" in fsl("list").out
