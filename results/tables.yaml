@@ -218,6 +218,7 @@ gcr_table2:
   rows:
     gcr: [null, 72.34]
     gcr_1_shot: [53.21, null]
+    gcr_1_shot_after_protonet:
     protonet: [49.42, 68.2]
     matchingnet: [43.56, 55.31]
     maml: [48.7, 63.11]

@@ -9,4 +9,4 @@ variants:
       stages.meta.sampler: {ways: 5, queries: 15, seen_queries: 0}
       stages.meta.select.metric: u_to_u
   - {name: protonet, recipe: protonet_mini, overrides: {stages.meta.freeze: []}, needs_gpu: true}
-  - {name: mc_knn, recipe: mc_knn_mini}
+  - {name: mc_knn, recipe: mc_knn_mini, overrides: {stages.meta.steps: 0}}

@@ -29,8 +29,9 @@ def test_a_recipe_trains_for_each_count_that_it_tests(name):
 @pytest.mark.slow
 def test_each_row_of_a_sweep_trains_for_each_count_that_it_tests(name):
     path = builtin_sweeps()[name]
+    offline = "backbone={name: conv4}"  # a Hub backbone would fetch its settings
     for point in expand(read_sweep_file(path), path, {}, []):
-        check_counts(load_recipe(point.file, point.overrides), point.parts)
+        check_counts(load_recipe(point.file, [*point.overrides, offline]), point.parts)
 
 
 @pytest.mark.parametrize("method", ["protonet", "apl", "mmn"])

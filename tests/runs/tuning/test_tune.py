@@ -270,7 +270,7 @@ def test_what_the_user_or_a_variant_fixes_is_not_tuned(tiny_recipe):
     assert [list(each.space) for each in plan("mine.yaml")] == [
         [LR, "method.temperature"],
         [LR],
-        [LR],
+        [LR, "method.novel_share"],
     ]
     assert list(plan("mine.yaml", [f"{LR}=1"])[0].space) == ["method.temperature"]
 
