@@ -12,15 +12,21 @@ from fsl_core.recipe.reading import read_overrides
 from fsl_core.recipe.schema import Recipe
 from fsl_core.recipe.yaml_text import dump
 from fsl_core.runs.sweeps.grid import as_text
-from fsl_core.runs.sweeps.schema import Sweep
+from fsl_core.runs.sweeps.schema import Sweep, read_sweep_file
 from fsl_core.runs.tuning.search import Search
 
 HEADING = "# Settings chosen on validation classes:  fsl sweep tuned.yaml --seeds 0,1,2\n"
 
 
 def write_winners(path: Path, sweep: Sweep, searches: Sequence[Search]) -> None:
-    """Write a sweep on the test split, which runs from any folder."""
-    content = {"name": sweep.name, "variants": [_describe_variant(each) for each in searches]}
+    """Write a sweep on the test split, which runs from any folder.
+
+    A row that an earlier command tuned keeps its place, as it does in search.json.
+    """
+    earlier = read_sweep_file(path).variants if path.exists() else []
+    variants = {each.name: each.model_dump(exclude_defaults=True) for each in earlier}
+    variants |= {each.label: _describe_variant(each) for each in searches}
+    content = {"name": sweep.name, "variants": list(variants.values())}
     content |= sweep.model_dump(include={"seeds", "launcher"}, exclude_defaults=True)
     write_text(path, HEADING + dump(content))
 

@@ -275,6 +275,20 @@ def test_what_the_user_or_a_variant_fixes_is_not_tuned(tiny_recipe):
     assert list(plan("mine.yaml", [f"{LR}=1"])[0].space) == ["method.temperature"]
 
 
+def test_rows_that_are_tuned_one_by_one_all_stay_in_the_sweep(tiny_recipe):
+    Path("mine.yaml").write_text(f"{{recipe: {tiny_recipe}, variants: [{{name: a}}, {{name: b}}]}}")
+
+    def tune_row(row, trials):
+        found = tune("mine.yaml", DIAL, only=[row], trials=trials, out="out", resume=True)
+        return yaml.safe_load(found.tuned.read_text())["variants"]
+
+    (first,) = tune_row("a", 1)
+    kept, second = tune_row("b", 1)
+    assert kept == first and second["name"] == "b"
+    again, kept = tune_row("a", 2)
+    assert kept == second and again["overrides"]["tuning_trials"] == 2
+
+
 def test_ways_are_capped_at_the_validation_classes(tiny_recipe):
     (search,) = plan(tiny_recipe, ["evaluate={ways: [3, 5], tasks: 10000}"])
     assert (search.load({}).evaluate.ways, search.load({}).evaluate.tasks) == ([3, 4], 1000)
