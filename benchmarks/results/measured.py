@@ -98,10 +98,20 @@ def _figures(line: dict[str, Any]) -> dict[str, Any]:
     return figures | ({"against": line["against"]} if line["paired"] else {})
 
 
+def _list_parts(value: Any) -> list[Any]:
+    return (
+        [*value.values()] if isinstance(value, dict) else value if isinstance(value, list) else []
+    )
+
+
+def _holds_a_mapping(value: Any) -> bool:
+    return any(isinstance(part, dict) or _holds_a_mapping(part) for part in _list_parts(value))
+
+
 def _a_metric_a_line(value: Any, indent: str = "") -> str:
     """JSON whose innermost lists and mappings stay on one line, so that its diffs can be read."""
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    if not any(isinstance(part, dict) for part in parts):
+    parts = _list_parts(value)
+    if not _holds_a_mapping(value):
         return json.dumps(value, ensure_ascii=False)
     inner = indent + " "
     keys = (

@@ -78,6 +78,7 @@ def test_a_recorded_sweep_fills_its_table(page, tiny_recipe, monkeypatch):
         Results.load("out/castle-seed0").metrics["test/3w1s/hm_calibrated"],
     )
     assert f"| `castle` | {ours['mean']:.1f} ± {ours['ci95']:.1f} (12.5) |" in table
+    assert max(line.count('"mean"') for line in Path("mine.json").read_text().splitlines()) == 1
     assert "| `protonet`" not in table and "| Theirs | (56.7) |" in table
     assert "**Not run**, with the published figures: `protonet` (34.5)." in table
     assert "fsl sweep mine.yaml --only castle --only mc_knn" in table
