@@ -236,6 +236,14 @@ gcr_table3:
     protonet: [31.17, 39.53, 0.52]
     matchingnet: [26.98, 33.54, 0.75]
     relationnet: [32.48, 40.24, 1.42]
+gcr_table3_calibrated:
+  sweep: gcr_table3
+  columns:
+    acc_a cal.: test/all5s/acc_a_calibrated
+    acc_b cal.: test/all5s/acc_b_calibrated
+    acc_n cal.: test/all5s/acc_n_calibrated
+    AUSUC: test/all5s/ausuc
+  rows: {gcr: , protonet: , matchingnet: , relationnet: }
 gcr_table4:
   columns: &later_classes {acc_a: test/later5s/acc_a, acc_b: test/later5s/acc_b, acc_n: test/later5s/acc_n}
   rows:
