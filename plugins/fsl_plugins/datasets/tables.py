@@ -32,7 +32,7 @@ def _workbook(path: Path) -> list[list[Any]]:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+            sheets = [book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names]
             filled = [rows for each in sheets if (rows := each.to_python(skip_empty_area=False))]
     except (CalamineError, OSError) as error:
         raise unreadable(path, f"it is damaged or has a password. {AS_CSV}") from error
