@@ -101,9 +101,10 @@ def joined(sweeps: dict[str, str]) -> str:
     return "\n\n".join([_markdown(["", *columns], lines), *methods])
 
 
-def gains(sweep: str, first: str, *rivals: str) -> str:
-    """The sweep's `first` row minus each of `rivals`, with the paired interval."""
-    layout, rows = layouts()[sweep], measured.load(sweep)
+def gains(title: str, first: str, *rivals: str) -> str:
+    """The table's `first` row minus each of `rivals`, with the paired interval."""
+    layout = layouts()[title]
+    rows = measured.load(layout.get("sweep", title))
 
     def gain(rival: str, key: str) -> str:
         found = find(rows, rival, key) or {}

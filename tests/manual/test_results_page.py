@@ -45,6 +45,12 @@ def test_each_table_stands_once(page):
     assert sorted(shown) == sorted(tables)
 
 
+def test_each_table_starts_its_own_paragraph(page):
+    for path, text in page.render().items():
+        for before, header in re.findall(r"(.*)\n(.*)\n\| ?---", text):
+            assert header.startswith("|") and not before.endswith((".", "|")), (path.name, header)
+
+
 def test_every_sweep_has_a_table_and_every_result_a_row(page):
     layouts = page.layouts()
     assert {each.get("sweep", name) for name, each in layouts.items()} == set(builtin_sweeps())
