@@ -76,7 +76,7 @@ def mean_recall(model, part):
 def describe_gain(ours, theirs):
     interval = stats.t.ppf(0.975, len(ours) - 1) * stats.sem(ours - theirs)
     gain = np.mean(ours - theirs)
-    return f"{ours.mean():.1f} / {theirs.mean():.1f} ({gain:+.1f} ± {interval:.1f})"
+    return f"{ours.mean():.1f} / {theirs.mean():.1f} ({gain:+z.1f} ± {interval:.1f})"
 
 
 def finds_stranger(pool, random):

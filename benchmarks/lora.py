@@ -63,7 +63,7 @@ def measure(name: str, out: Path) -> str:
     for metric, title in zip(METRICS, ("all", "trained on", "added"), strict=True):
         frozen, lora = (line for line in summary if line["metric"] == metric)
         figures = (f"{each['mean']:.1f} ± {each['ci95']:.1f}" for each in (frozen, lora))
-        gain = f"{lora['diff']:+.1f} ± {lora['diff_ci95']:.1f}"
+        gain = f"{lora['diff']:+z.1f} ± {lora['diff_ci95']:.1f}"
         lines.append(f"| {name} | {rate:g} | {title} | {' | '.join(figures)} | {gain} |")
     return "\n".join(lines)
 

@@ -93,7 +93,7 @@ def compare_blend(split: str, draws: int) -> None:
             means = {way: np.mean(each) for way, each in found.items()}
             gain = np.subtract(found["Both"], found[max(("Names", "Photos"), key=means.get)])
             cells = [f"{each:.1f}" for each in means.values()]
-            cells.insert(3, f"{gain.mean():+.1f} ± {gain.std(ddof=1) / len(gain) ** 0.5:.1f}")
+            cells.insert(3, f"{gain.mean():+z.1f} ± {gain.std(ddof=1) / len(gain) ** 0.5:.1f}")
             print(f"| {name}, {ways} × {shots} | {' | '.join(cells)} |", flush=True)
 
 

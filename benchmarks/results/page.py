@@ -110,7 +110,7 @@ def gains(title: str, first: str, *rivals: str) -> str:
         found = find(rows, rival, key) or {}
         if not is_of(found.get("against", ""), first):
             return NOT_RUN
-        return f"{-found['diff']:+.2f} ± {found['diff_ci95']:.2f}"
+        return f"{-found['diff']:+z.2f} ± {found['diff_ci95']:.2f}"
 
     lines = [[f"`{r}`", *(gain(r, key) for key in layout["columns"].values())] for r in rivals]
     return _markdown([f"`{first}` minus", *layout["columns"]], lines)
