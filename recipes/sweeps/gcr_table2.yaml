@@ -3,7 +3,10 @@ overrides: {evaluate.evaluations: episodic}
 seeds: [0, 1, 2]
 variants:
   # For a CPU: as many episodes each, on the last block, after one shared pre-training.
-  - {name: gcr, recipe: gcr_last_block_mini, overrides: &shared {stages.pretrain.seed: 0, evaluate.calibration_tasks: 10}}
+  # Their settings are the winners of `fsl tune --metric u_to_u`.
+  - name: gcr
+    recipe: gcr_last_block_mini
+    overrides: &shared {stages.pretrain.seed: 0, evaluate.calibration_tasks: 10, tuning_trials: 8}
   - name: gcr_1_shot
     recipe: gcr_last_block_mini
     overrides: &one_shot {<<: *shared, evaluate.shots: 1, stages.meta.sampler: {shots: 1, ways: 30}}
@@ -12,12 +15,16 @@ variants:
     overrides: {<<: *one_shot, stages.protonet.steps: 500}
   - name: protonet_last_block
     recipe: base/mini_conv4_last_block
-    overrides: {<<: *shared, method: protonet}
+    overrides: {<<: *shared, method: {name: protonet, temperature: 33}, stages.meta.lr: 0.00481}
     grid: &each_shot {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
   - name: matchingnet_last_block
     recipe: base/mini_conv4_last_block
+    overrides: {<<: *shared, method: matchingnet, stages.meta.lr: 0.00188}
+    grid: {"evaluate.shots, stages.meta.sampler.shots": 1}
+  - name: matchingnet_last_block
+    recipe: base/mini_conv4_last_block
     overrides: {<<: *shared, method: matchingnet}
-    grid: *each_shot
+    grid: {"evaluate.shots, stages.meta.sampler.shots": 5}
   # With their papers' budgets.
   - name: protonet
     recipe: matchingnet_mini

@@ -21,4 +21,8 @@ variants:
       method: {name: matchingnet, seen_images: null}
       stages.meta.lr: 0.0633
       evaluate.evaluations: [episodic, {name: all_classes, bias: 3.70}]
-  - {name: relationnet, overrides: {method: {name: relationnet, seen_images: null}, tuning_trials: 0}}
+  - name: relationnet
+    overrides:
+      method: {name: relationnet, seen_images: null, loss: cross_entropy}
+      stages.meta.lr: 0.00481
+      evaluate.evaluations: [episodic, {name: all_classes, bias: 3.47}]
