@@ -157,10 +157,10 @@ def _method(rows: measured.Rows) -> str:
     if not rows:
         return "**Not run.**"
     commands = "\n".join(measured.distinct(rows, "command"))
-    seeds = sorted({seed for row in rows for seed in row["seeds"]})
+    rows = [row | {"seeds": ", ".join(map(str, row["seeds"]))} for row in rows]
     facts = [
         f"Hardware: {'; '.join(measured.distinct(rows, 'hardware'))}.",
-        f"Seeds: {', '.join(map(str, seeds))}.",
+        f"Seeds: {_counts(rows, 'seeds', '')}.",
     ]
     if any(EPISODIC.search(key) for row in rows for key in row["metrics"]):
         facts.append(f"Tasks: {_counts(rows, 'tasks')}.")
@@ -182,14 +182,14 @@ def _list_other_settings(rows: measured.Rows) -> list[str]:
     return lines
 
 
-def _counts(rows: measured.Rows, fact: str) -> str:
+def _counts(rows: measured.Rows, fact: str, spec: str = ",") -> str:
     """The first row's, and then each other count with the variants that have it."""
     usual, *others = measured.distinct(rows, fact)
-    texts = [f"{usual:,}"]
+    texts = [f"{usual:{spec}}"]
     for count in others:
         rest = [row["label"] for row in rows if row[fact] != count]
         names = dict.fromkeys(_tell_apart(r["label"], rest) for r in rows if r[fact] == count)
-        texts.append(f"{count:,} for {', '.join(f'`{name}`' for name in names)}")
+        texts.append(f"{count:{spec}} for {', '.join(f'`{name}`' for name in names)}")
     return "; ".join(texts)
 
 

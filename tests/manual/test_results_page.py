@@ -128,3 +128,14 @@ def test_recording_merges_rows_and_drops_differences_from_a_replaced_one(
     assert list(third) == list(second) and third["castle"] != second["castle"]
     assert third["mc_knn"] == {name: first["mc_knn"][name] for name in ("mean", "ci95")}
     assert list(record("protonet", grid={"evaluate.shots": [1]}))[2:] == ["protonet, shots=1"]
+
+
+def test_a_table_says_which_rows_have_other_seeds(page, monkeypatch):
+    shared = {"command": "fsl sweep mine", "hardware": "a CPU", "draws": 1}
+    shared["metrics"] = {"test/acc": {"mean": 50.0, "ci95": 1.0}}
+    seeds = {"castle": [0], "dfsl": [0, 1, 2]}
+    rows = [shared | {"label": name, "seeds": each} for name, each in seeds.items()]
+    layout = {"columns": {"accuracy": "test/acc"}, "rows": dict.fromkeys(seeds)}
+    monkeypatch.setattr(page.measured, "load", lambda _: rows)
+    monkeypatch.setattr(page, "layouts", lambda: {"mine": layout})
+    assert "Seeds: 0; 0, 1, 2 for `dfsl`." in page.table("mine")
