@@ -6,15 +6,27 @@ variants:
   # These have 1,000 steps on frozen features.
   - name: castle_frozen
     recipe: castle_mini
-    overrides: {stages.meta: &frozen {freeze: backbone, steps: 1000, schedule: cosine, select: null}}
-    grid: &each_shot {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
+    overrides: &tuned
+      stages.meta: &frozen {freeze: backbone, steps: 1000, schedule: cosine, select: null}
+      stages.meta.lr: 0.269
+      stages.meta.lr_scale.synthesizer: 0.0103
+      method.novel_share: 0.465
+      tuning_trials: 8
+    grid: &one {"evaluate.shots, stages.meta.sampler.shots": 1}
+  - name: castle_frozen
+    recipe: castle_mini
+    overrides: {<<: *tuned, stages.meta.lr: 0.28, stages.meta.lr_scale.synthesizer: 0.317, method.novel_share: 0.0893}
+    grid: {"evaluate.shots, stages.meta.sampler.shots": 5}
   # On the shared backbone. The paper's DFSL′ has a cosine pre-training of its own, as dfsl_mini does.
   - name: dfsl
     recipe: dfsl_mini
     overrides: &dfsl {stages.pretrain.method: mc_knn, backbone.last_relu: true, stages.meta: *frozen, stages.meta.lr: 0.00867, tuning_trials: 8}
-    grid: &one {"evaluate.shots, stages.meta.sampler.shots": 1}
+    grid: *one
   - {name: dfsl, recipe: dfsl_mini, overrides: {<<: *dfsl, stages.meta.lr: 0.1}, grid: {"evaluate.shots, stages.meta.sampler.shots": 5}}
-  - {name: l2ml, recipe: l2ml_mini, overrides: {stages.meta: &short {steps: 1000, schedule: cosine, select: null}}, grid: *each_shot}
+  - name: l2ml
+    recipe: l2ml_mini
+    overrides: {stages.meta: &short {steps: 1000, schedule: cosine, select: null}}
+    grid: &each_shot {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
   - {name: ifsl, recipe: ifsl_mini, overrides: {stages.meta: *short}, grid: *each_shot}
   # These train nothing more.
   - {name: whitened_views, recipe: centred_cosine_mini, overrides: {method: whitened_views}}
