@@ -138,6 +138,27 @@ def test_a_wide_layer_takes_winograd_and_loses_little_in_float32():
     assert (layer(maps) - exact).std() < 2e-5 * exact.std()
 
 
+def test_winograd_has_a_convolutions_derivatives_in_float32():
+    maps, weights = torch.randn(2, 5, 3, 10, 10), 0.2 * torch.randn(2, 8, 3, 3, 3)
+
+    def derivatives(convolve):
+        first = torch.func.grad(lambda *each: convolve(*each).sin().mean(), (0, 1))
+        second = torch.func.grad(lambda *each: first(*each)[1].square().sum(), (0, 1))
+        return torch.vmap(first)(maps, weights), second(maps[0], weights[0])
+
+    exact = derivatives(lambda *each: torch.conv2d(*each, padding=1))
+    torch.testing.assert_close(derivatives(winograd), exact, atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("trains", "has_amx"), [(True, False), (True, True), (False, False)])
+def test_in_bfloat16_only_training_without_amx_takes_winograd(trains, has_amx, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: has_amx)
+    layer, maps = Conv3x3(128, 512), torch.randn(11, 128, 10, 10).bfloat16()
+    by_winograd = winograd(maps.float(), layer.weight)
+    with torch.autocast("cpu"), torch.set_grad_enabled(trains):
+        assert layer(maps).float().equal(by_winograd) == (trains and not has_amx)
+
+
 def test_bgr_reverses_the_channels_before_they_are_normalised():
     red = torch.tensor([255, 0, 0], dtype=torch.uint8).expand(1, 8, 8, 3)
     preprocess = Preprocess(size=8, order="bgr", mean=[0.1, 0.2, 0.3], std=1)

@@ -6,6 +6,7 @@ own float32 kernels don't do this, and a CPU is bound by those products.
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +17,8 @@ POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
 TILES = (4, 5, 6)
 MIN_CHANNELS, MIN_PIXELS = 128, 1024
 """With fewer channels, or fewer pixels in the batch, the transforms cost more than they save."""
+MIN_CHANNELS_IN_BFLOAT16 = 512
+"""Winograd needs float32. That beats bfloat16 only in training so wide a layer, without AMX."""
 
 
 class Conv3x3(nn.Conv2d):
@@ -25,16 +28,24 @@ class Conv3x3(nn.Conv2d):
         super().__init__(inputs, outputs, 3, padding=1, bias=False)
 
     def forward(self, input: Tensor) -> Tensor:
-        return winograd(input, self.weight) if _is_faster(input) else super().forward(input)
+        if not self._is_winograd_faster(input):
+            return super().forward(input)
+        with torch.autocast("cpu", enabled=False):
+            return winograd(input.float(), self.weight)
 
-
-def _is_faster(maps: Tensor) -> bool:
-    if not isinstance(maps, Tensor) or torch.compiler.is_compiling():
-        return False  # a graph that is being recorded keeps the plain operation
-    if not maps.is_cpu or maps.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
-        return False
-    batch, channels, height, width = maps.shape
-    return height == width and channels >= MIN_CHANNELS and batch * width**2 >= MIN_PIXELS
+    def _is_winograd_faster(self, maps: Tensor) -> bool:
+        if not isinstance(maps, Tensor) or torch.compiler.is_compiling():
+            return False  # a graph that is being recorded keeps the plain operation
+        if not maps.is_cpu or self.weight.dtype != torch.float32:
+            return False
+        if torch.is_autocast_enabled("cpu") and not (
+            torch.is_grad_enabled()
+            and self.out_channels >= MIN_CHANNELS_IN_BFLOAT16
+            and not torch.cpu._is_amx_tile_supported()
+        ):
+            return False
+        batch, channels, height, width = maps.shape
+        return height == width and channels >= MIN_CHANNELS and batch * width**2 >= MIN_PIXELS
 
 
 def winograd(maps: Tensor, weight: Tensor) -> Tensor:
@@ -48,11 +59,48 @@ def winograd(maps: Tensor, weight: Tensor) -> Tensor:
     for piece in maps.permute(0, 2, 3, 1).split(max(outputs // tiles**2, 1)):
         tiled = _on_both_axes(into.flatten(0, 1), piece)
         tiled = tiled.view(-1, points, tiles, points, tiles, channels).permute(1, 3, 0, 2, 4, 5)
-        products = tiled.reshape(points**2, -1, channels) @ filters.mT
+        products = _linear(tiled.reshape(points**2, -1, channels), filters)
         products = products.view(points, points, -1, tiles, tiles, outputs)
         products = products.permute(2, 0, 3, 1, 4, 5).flatten(3, 4).flatten(1, 2)
         pieces.append(_on_both_axes(back.flatten(1), products))
     return torch.cat(pieces).permute(0, 3, 1, 2)
+
+
+def _linear(inputs: Tensor, weights: Tensor) -> Tensor:
+    """[P,n,C], [P,K,C] → [P,n,K]"""
+    if inputs.dtype != torch.float32 or not torch.backends.mkldnn.is_available():
+        return inputs @ weights.mT
+    outputs: Tensor = _OneDnnLinear.apply(inputs, weights)  # type: ignore[no-untyped-call]
+    return outputs
+
+
+class _OneDnnLinear(torch.autograd.Function):
+    """torch gives float32 products to MKL, which runs at half the speed on AMD's processors."""
+
+    @staticmethod
+    def forward(inputs: Tensor, weights: Tensor) -> Tensor:
+        linear, pairs = torch.ops.mkldnn._linear_pointwise, zip(inputs, weights, strict=True)
+        return torch.stack([linear(*pair, None, "none", [], "") for pair in pairs])
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
+        ctx.save_for_backward(*inputs)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        (inputs, weights), needed = ctx.saved_tensors, ctx.needs_input_grad
+        return (
+            _linear(gradient, weights.mT) if needed[0] else None,
+            _linear(gradient.mT, inputs.mT) if needed[1] else None,
+        )
+
+    @staticmethod
+    def vmap(info: Any, axes: Any, *factors: Tensor) -> tuple[Tensor, int]:
+        inputs, weights = (
+            each.expand(info.batch_size, -1, -1, -1) if axis is None else each.movedim(axis, 0)
+            for each, axis in zip(factors, axes, strict=True)
+        )
+        return inputs @ weights.mT, 0
 
 
 def _on_both_axes(matrix: Tensor, maps: Tensor) -> Tensor:
