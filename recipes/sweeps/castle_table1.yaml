@@ -16,33 +16,38 @@ variants:
   - name: castle_frozen
     recipe: castle_mini
     overrides: {<<: *tuned, stages.meta.lr: 0.28, stages.meta.lr_scale.synthesizer: 0.317, method.novel_share: 0.0893}
-    grid: {"evaluate.shots, stages.meta.sampler.shots": 5}
+    grid: &five {"evaluate.shots, stages.meta.sampler.shots": 5}
   # On the shared backbone. The paper's DFSL′ has a cosine pre-training of its own, as dfsl_mini does.
   - name: dfsl
     recipe: dfsl_mini
     overrides: &dfsl {stages.pretrain.method: mc_knn, backbone.last_relu: true, stages.meta: *frozen, stages.meta.lr: 0.00867, tuning_trials: 8}
     grid: *one
-  - {name: dfsl, recipe: dfsl_mini, overrides: {<<: *dfsl, stages.meta.lr: 0.1}, grid: {"evaluate.shots, stages.meta.sampler.shots": 5}}
+  - {name: dfsl, recipe: dfsl_mini, overrides: {<<: *dfsl, stages.meta.lr: 0.1}, grid: *five}
   - name: l2ml
     recipe: l2ml_mini
-    overrides: {stages.meta: &short {steps: 1000, schedule: cosine, select: null}}
-    grid: &each_shot {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}
-  - {name: ifsl, recipe: ifsl_mini, overrides: {stages.meta: *short}, grid: *each_shot}
+    overrides:
+      <<: &short {stages.meta: {steps: 1000, schedule: cosine, select: null}, tuning_trials: 8}
+      stages.meta.lr: 2.77e-5
+      method.classification_weight: 95.3
+    grid: *one
+  - {name: l2ml, recipe: l2ml_mini, overrides: *short, grid: *five}
+  - {name: ifsl, recipe: ifsl_mini, overrides: {<<: *short, stages.meta.lr: 3.66e-4}, grid: *one}
+  - {name: ifsl, recipe: ifsl_mini, overrides: {<<: *short, stages.meta.lr: 1.11e-5}, grid: *five}
   # These train nothing more.
   - {name: whitened_views, recipe: centred_cosine_mini, overrides: {method: whitened_views}}
   - {name: centred_cosine, recipe: centred_cosine_mini}
   - {name: mc_knn, recipe: mc_knn_mini}
   # These all take 88 images a step, so at 5 shots they draw fewer classes.
   - {name: castle_last_block, recipe: castle_last_block_mini, grid: *one}
-  - {name: castle_last_block, recipe: base/castle_last_block_5_shots, grid: &five {evaluate.shots: 5}}
+  - {name: castle_last_block, recipe: base/castle_last_block_5_shots, grid: &five_at_test {evaluate.shots: 5}}
   - {name: acastle_last_block, recipe: castle_last_block_mini, overrides: &acastle {method: {name: acastle, classifiers: 16}}, grid: *one}
-  - {name: acastle_last_block, recipe: base/castle_last_block_5_shots, overrides: *acastle, grid: *five}
+  - {name: acastle_last_block, recipe: base/castle_last_block_5_shots, overrides: *acastle, grid: *five_at_test}
   - {name: protonet_last_block, recipe: base/last_block_mini, overrides: {method: protonet}, grid: *one}
-  - {name: protonet_last_block, recipe: base/last_block_5_shots, overrides: {method: protonet}, grid: *five}
+  - {name: protonet_last_block, recipe: base/last_block_5_shots, overrides: {method: protonet}, grid: *five_at_test}
   - {name: mc_protonet_last_block, recipe: base/last_block_mini, overrides: {method: mc_protonet}, grid: *one}
-  - {name: mc_protonet_last_block, recipe: base/last_block_5_shots, overrides: {method: mc_protonet}, grid: *five}
+  - {name: mc_protonet_last_block, recipe: base/last_block_5_shots, overrides: {method: mc_protonet}, grid: *five_at_test}
   # These train the whole backbone.
   - {name: best, recipe: best_mini, overrides: {stages.pretrain.skip_if_loaded: false}, needs_gpu: true}
-  - {name: castle, recipe: castle_mini, grid: *each_shot, needs_gpu: true}
+  - {name: castle, recipe: castle_mini, grid: &each_shot {"evaluate.shots, stages.meta.sampler.shots": [1, 5]}, needs_gpu: true}
   - {name: protonet, recipe: protonet_mini, grid: *each_shot, needs_gpu: true}
   - {name: mc_protonet, recipe: mc_protonet_mini, grid: *each_shot, needs_gpu: true}
