@@ -34,8 +34,10 @@ variants:
   - {name: ifsl, recipe: ifsl_mini, overrides: {<<: *short, stages.meta.lr: 3.66e-4}, grid: *one}
   - {name: ifsl, recipe: ifsl_mini, overrides: {<<: *short, stages.meta.lr: 1.11e-5}, grid: *five}
   # These train nothing more.
-  - {name: whitened_views, recipe: centred_cosine_mini, overrides: {method: whitened_views}}
-  - {name: centred_cosine, recipe: centred_cosine_mini}
+  - name: whitened_views
+    recipe: centred_cosine_mini
+    overrides: {method: {name: whitened_views, centring: 0.599, shrinkage: 0.749, prior: 7.56, boost: 1.14}, tuning_trials: 8}
+  - {name: centred_cosine, recipe: centred_cosine_mini, overrides: {method: {centring: 0.327, power: 0.979}, tuning_trials: 8}}
   - {name: mc_knn, recipe: mc_knn_mini}
   # These all take 88 images a step, so at 5 shots they draw fewer classes.
   - {name: castle_last_block, recipe: castle_last_block_mini, grid: *one}
