@@ -40,8 +40,8 @@ variants:
   - {name: centred_cosine, recipe: centred_cosine_mini, overrides: {method: {centring: 0.327, power: 0.979}, tuning_trials: 8}}
   - {name: mc_knn, recipe: mc_knn_mini}
   # These all take 88 images a step, so at 5 shots they draw fewer classes.
-  - {name: castle_last_block, recipe: castle_last_block_mini, grid: *one}
-  - {name: castle_last_block, recipe: base/castle_last_block_5_shots, grid: &five_at_test {evaluate.shots: 5}}
+  - {name: castle_last_block, recipe: castle_last_block_mini, overrides: {tuning_trials: 8}, grid: *one}
+  - {name: castle_last_block, recipe: base/castle_last_block_5_shots, overrides: {tuning_trials: 8}, grid: &five_at_test {evaluate.shots: 5}}
   - {name: acastle_last_block, recipe: castle_last_block_mini, overrides: &acastle {method: {name: acastle, classifiers: 16}}, grid: *one}
   - {name: acastle_last_block, recipe: base/castle_last_block_5_shots, overrides: *acastle, grid: *five_at_test}
   - {name: protonet_last_block, recipe: base/last_block_mini, overrides: {method: protonet}, grid: *one}
