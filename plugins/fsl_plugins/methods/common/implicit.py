@@ -1,6 +1,6 @@
 """A regularised softmax classifier for each task, differentiable through its optimum."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -28,13 +28,7 @@ class AttractedSoftmax:
 
     def solve(self, newton_steps: int, cg_steps: int) -> Tensor:
         """The minimiser w*, whose gradient is −H⁻¹ ∂²f/∂w∂θ by the implicit function theorem."""
-        with torch.no_grad():
-            optimum = self.attractors.clone()
-            lengths = 0.5 ** torch.arange(8, device=optimum.device).view(-1, 1, 1, 1)
-            for _ in range(newton_steps):
-                direction = self._inverse_hessian(optimum, self.gradient(optimum), cg_steps)
-                best = self.value(optimum - lengths * direction).argmin(0)
-                optimum = optimum - lengths[best, 0] * direction
+        optimum = self._minimiser(newton_steps, cg_steps)
         gradient = self.gradient(optimum)
         if not gradient.requires_grad:
             return optimum
@@ -51,6 +45,21 @@ class AttractedSoftmax:
     def gradient(self, weights: Tensor) -> Tensor:
         errors = self.shares * (self._log_probabilities(weights).exp() - self.onehot)
         return errors.mT @ self.features + 2 * self.stiffness * (weights - self.attractors)
+
+    @torch.no_grad()
+    def _minimiser(self, newton_steps: int, cg_steps: int) -> Tensor:
+        """With a stiffness of 1, w* − u lies in the features' span, so M numbers stand for D."""
+        root = self.stiffness.sqrt()
+        basis, coordinates = torch.linalg.qr((self.features / root).mT)
+        optimum = start = (self.attractors * root) @ basis
+        small = replace(self, features=coordinates.mT, attractors=start, stiffness=root.new_ones(1))
+        lengths = 0.5 ** torch.arange(8, device=optimum.device).view(-1, 1, 1, 1)
+        for _ in range(newton_steps):
+            direction = small._inverse_hessian(optimum, small.gradient(optimum), cg_steps)
+            best = small.value(optimum - lengths * direction).argmin(0)
+            optimum = optimum - lengths[best, 0] * direction
+        minimiser: Tensor = self.attractors + (optimum - start) @ basis.mT / root
+        return minimiser
 
     def _log_probabilities(self, weights: Tensor) -> Tensor:
         logits = self.features @ weights.mT
