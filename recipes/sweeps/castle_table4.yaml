@@ -14,8 +14,11 @@ variants:
   # These keep their last weights, so the first two are the models of Table 1.
   - {name: castle_last_block, recipe: castle_last_block_mini, overrides: &last {stages.meta.select: null, tuning_trials: 8}, grid: &one {"evaluate.shots, stages.meta.sampler.shots": 1}}
   - {name: castle_last_block, recipe: base/castle_last_block_5_shots, overrides: *last, grid: &five {evaluate.shots: 5}}
-  - {name: protonet_last_block, recipe: base/last_block_mini, overrides: &protonet {method: protonet, stages.meta.select: null}, grid: *one}
-  - {name: protonet_last_block, recipe: base/last_block_5_shots, overrides: *protonet, grid: *five}
+  - name: protonet_last_block
+    recipe: base/last_block_mini
+    overrides: {<<: *last, method: {name: protonet, temperature: 97.2}, stages.meta: {lr: 0.0214, lr_scale: {backbone: 0.138}}}
+    grid: *one
+  - {name: protonet_last_block, recipe: base/last_block_5_shots, overrides: {method: protonet, stages.meta.select: null}, grid: *five}
   - name: feat_last_block
     recipe: base/last_block_mini
     overrides: &feat
