@@ -70,7 +70,7 @@ def _linear(inputs: Tensor, weights: Tensor) -> Tensor:
     """[P,n,C], [P,K,C] → [P,n,K]"""
     if inputs.dtype != torch.float32 or not torch.backends.mkldnn.is_available():
         return inputs @ weights.mT
-    outputs: Tensor = _OneDnnLinear.apply(inputs, weights)  # type: ignore[no-untyped-call]
+    outputs: Tensor = _OneDnnLinear.apply(inputs, weights)
     return outputs
 
 
