@@ -150,6 +150,14 @@ def test_winograd_has_a_convolutions_derivatives_in_float32():
     torch.testing.assert_close(derivatives(winograd), exact, atol=1e-5, rtol=1e-3)
 
 
+def test_winograd_leaves_onednn_alone_where_it_is_turned_off(monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        winograd(torch.randn(2, 3, 10, 10), torch.randn(8, 3, 3, 3))
+    kernels = {event.key for event in profile.key_averages()}
+    assert "aten::bmm" in kernels and "mkldnn::_linear_pointwise" not in kernels
+
+
 @pytest.mark.parametrize(("trains", "has_amx"), [(True, False), (True, True), (False, False)])
 def test_in_bfloat16_only_training_without_amx_takes_winograd(trains, has_amx, monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: has_amx)

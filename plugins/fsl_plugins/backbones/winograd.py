@@ -68,7 +68,8 @@ def winograd(maps: Tensor, weight: Tensor) -> Tensor:
 
 def _linear(inputs: Tensor, weights: Tensor) -> Tensor:
     """[P,n,C], [P,K,C] → [P,n,K]"""
-    if inputs.dtype != torch.float32 or not torch.backends.mkldnn.is_available():
+    is_enabled = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    if inputs.dtype != torch.float32 or not is_enabled:
         return inputs @ weights.mT
     outputs: Tensor = _OneDnnLinear.apply(inputs, weights)
     return outputs
