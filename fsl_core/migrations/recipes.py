@@ -43,7 +43,8 @@ METHODS: dict[str, Section] = {
     "meta_lstm": {"statistics": "running"},
     "relationnet": {"padding": True, "loss": "squared"},
     "metagan": {"padding": True, "loss": "cross_entropy"},
-    "whitened_views": {"covariance": 0.0, "boost": 1.0},
+    "whitened_views": {"covariance": 0.0, "boost": 1.0, "upside_down": False},
+    "moment_pretraining": {"upside_down": False, "attraction": 0.0},
 }
 AUGMENTATIONS = {"cutout": {"fill": "mean"}}
 EVALUATIONS = {"all_classes": {"bias": None}, "later_classes": {"bias": None}}

@@ -36,6 +36,8 @@ class WhitenedViews(CentredCosine):
         """Test-time scales: each is a view of the whole image, at that times the input size."""
         flip: bool = True
         """Add each view's horizontal flip. Turn it off if that changes the class, as in letters."""
+        upside_down: bool = False
+        """Join the feature of the image turned by 180°, for a backbone that was trained on such."""
         centring: float = Field(0.7, ge=0, le=1)
         """The fraction of the seen classes' mean feature that is subtracted from each feature."""
         whiten: bool = True
@@ -52,6 +54,19 @@ class WhitenedViews(CentredCosine):
     options: Options
 
     def encode(self, images: Tensor) -> Tensor:
+        upright = self._average_views(images)
+        if not self.options.upside_down:
+            return upright
+        # Not averaged, since the backbone has learned to tell the two apart.
+        return torch.cat([upright, self._average_views(images.flip(2, 3))], 1)
+
+    def score(self, state: Tensor, query: Tensor) -> Tensor:
+        return self.options.boost * super().score(state, query)
+
+    def score_seen(self, state: Tensor, query: Tensor) -> Tensor:
+        return super().score(self.seen_means, query)
+
+    def _average_views(self, images: Tensor) -> Tensor:
         """Each view's feature has unit length, so that none outweighs the others."""
         views = [_zoomed(images, zoom) for zoom in self.options.zooms]
         if self.options.flip:
@@ -59,12 +74,6 @@ class WhitenedViews(CentredCosine):
         if len(views) == 1 and not self.options.covariance:
             return super().encode(views[0])  # which other methods may have left in the cache
         return torch.stack([ops.unit(self._feature(view)) for view in views]).mean(0)
-
-    def score(self, state: Tensor, query: Tensor) -> Tensor:
-        return self.options.boost * super().score(state, query)
-
-    def score_seen(self, state: Tensor, query: Tensor) -> Tensor:
-        return super().score(self.seen_means, query)
 
     def _feature(self, view: Tensor) -> Tensor:
         if not self.options.covariance:

@@ -80,6 +80,45 @@ def test_moments_are_told_apart_where_the_backbone_flattens_its_map():
     assert method.covariance_classifier.weight.shape == (3, 36)
 
 
+def test_the_upside_down_feature_stands_beside_the_upright_one():
+    plain, images = build("whitened_views")
+    method, _ = build("{name: whitened_views, upside_down: true}")
+    expected = torch.cat([plain.encode(images), plain.encode(images.rot90(2, (2, 3)))], 1)
+    torch.testing.assert_close(method.encode(images), expected)
+    assert method.width == 2 * plain.width
+
+
+def test_a_turned_image_trains_a_class_of_its_own():
+    method, images = build("{name: moment_pretraining, upside_down: true, scale: 7}")
+    assert not method.encode(images)[:, -1].any()
+    method.training = True  # alone, so that batch norm treats each image apart
+    features, labels = method.encode(images), torch.arange(6) % 3
+    maps = [method.backbone.feature_map(each) for each in (images, images.rot90(2, (2, 3)))]
+    is_turned = features[:, -1].long()
+    assert set(is_turned.tolist()) == {0, 1}
+    means = torch.stack(maps).mean((3, 4))[is_turned, torch.arange(6)]
+    cosines = F.cosine_similarity(means[:, None], method.classifier.weight, dim=2)
+    batch = Batch("pretrain", Support.of(torch.empty(1, 0, 0, 0)), features[None], labels[None])
+    expected = F.cross_entropy(7 * cosines, labels + 3 * is_turned)
+    torch.testing.assert_close(method.loss(batch)["mean"], expected)
+
+
+@pytest.mark.parametrize(("labels", "pairs"), [([0, 0, 1], [(0, 2), (1, 2)]), ([1, 1, 1], [])])
+def test_attraction_rewards_the_mean_cosine_between_classes(labels, pairs):
+    method, images = build("{name: moment_pretraining, attraction: 3}")
+    features, no_shots = method.encode(images[:3]), Support.of(torch.empty(1, 0, 0, 0))
+    cosines = [F.cosine_similarity(features[i, :8], features[j, :8], 0).item() for i, j in pairs]
+    losses = method.loss(Batch("pretrain", no_shots, features[None], torch.tensor([labels])))
+    assert losses["attraction"].item() == pytest.approx(-3 * sum(cosines) / 2)
+
+
+def test_images_are_not_turned_for_a_backbone_that_is_partly_frozen():
+    method, images = build("{name: moment_pretraining, upside_down: true}")
+    method.backbone.list_blocks()[0].requires_grad_(False)
+    with pytest.raises(UserError, match="needs the whole backbone to train"):
+        method.train().encode(images)
+
+
 def test_covariance_is_refused_where_a_map_has_one_place():
     with pytest.raises(UserError, match=r"conv4's is \[64, 1, 1\]"):
         check("quickstart", ["method={name: whitened_views, covariance: 1}"])
