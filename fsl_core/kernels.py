@@ -1,4 +1,4 @@
-"""Linear layers by oneDNN, which take most of a transformer's time on a CPU."""
+"""Matrix products on a CPU, where torch's own choice of kernel is a slow one."""
 
 from collections.abc import Callable
 from typing import Any
@@ -27,6 +27,25 @@ class OneDnnLinear(TorchFunctionMode):
             dense = {id(each): each.contiguous() for each in args[:3]}
             args = (*(dense[id(each)] for each in args[:3]), *args[3:])
         return (_linear if function is F.linear else function)(*args, **kwargs or {})
+
+
+class Float32Products(TorchFunctionMode):
+    """While it is entered, this thread works out bfloat16 `addmm` and `baddbmm` in float32.
+
+    Muon uses those whatever the hardware, and emulating them is far slower. The results are
+    rounded to bfloat16, as the hardware's would be.
+    """
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = dict(kwargs or {})
+        is_product = function in (torch.addmm, torch.baddbmm) and len(args) == 3
+        if not (is_product and args[0].dtype == torch.bfloat16):
+            return function(*args, **kwargs)
+        out = kwargs.pop("out", None)
+        product = function(*(each.float() for each in args), **kwargs)
+        return product.bfloat16() if out is None else out.copy_(product)
 
 
 def has_onednn() -> bool:

@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from fsl_core import distributed
 from fsl_core.console import warn
 from fsl_core.errors import UserError, counted, suggest
-from fsl_core.kernels import OneDnnLinear, cpu_has_bfloat16, has_onednn
+from fsl_core.kernels import Float32Products, OneDnnLinear, cpu_has_bfloat16, has_onednn
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "float32", "bfloat16"]
@@ -121,6 +121,11 @@ class Runtime:
         kernels = OneDnnLinear() if not self.on_gpu and has_onednn() else nullcontext()
         with torch.no_grad(), self.autocast(), kernels:
             yield
+
+    def step(self, optimizer: torch.optim.Optimizer) -> None:
+        """Take the optimiser's step, by the device's fastest kernels."""
+        with nullcontext() if self.on_gpu or cpu_has_bfloat16() else Float32Products():
+            optimizer.step()
 
     def place(self, module: M) -> M:
         """Move `module` to the device, with its convolutions channels-last if they take that."""

@@ -125,7 +125,7 @@ class StageLoop:
                 self._named[name].append(value)
         if stage.clip:
             torch.nn.utils.clip_grad_norm_(self.parameters, stage.clip)
-        self.optimizer.step()
+        self.images.runtime.step(self.optimizer)
         self.progress.step += 1
         with torch.no_grad():
             self.method.after_step(self.progress.step)
