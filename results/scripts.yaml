@@ -165,16 +165,13 @@ audit:
 dictionary:
   command: |
     python benchmarks/dictionary.py SWEEP_FOLDER
-  hardware: that of the two sweeps
+  hardware: that of the sweep
   table: |
-    | Data | Bases | Residual's length, of the prototype's | Shared part | Bases in use, of 128 | Fake-novel U→U |
-    |---|---|---|---|---|---|
-    | miniImageNet | small | 0.06% | 100.0% | 127.9 | 99.5 |
-    | | large | 92% | 100.0% | 1.0 | 96.7 |
-    | | fast | 83% | 100.0% | 1.0 | 96.7 |
-    | CIFAR-FS | small | 0.11% | 100.0% | 127.9 | 68.0 |
-    | | large | 67% | 100.0% | 1.0 | 62.9 |
-    | | fast | 101% | 100.0% | 1.0 | 61.8 |
+    | Bases | Residual's length, of the prototype's | Shared part | Bases in use, of 128 | Fake-novel U→U |
+    |---|---|---|---|---|
+    | small | 0.06% | 100.0% | 127.9 | 99.5 |
+    | large | 92% | 100.0% | 1.0 | 96.7 |
+    | fast | 83% | 100.0% | 1.0 | 96.7 |
 
 seeds:
   command: |
