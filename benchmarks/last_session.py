@@ -1,4 +1,4 @@
-"""CIFAR-100's last session by TEEN, worked out again with nothing of a run but its backbone.
+"""CIFAR-100's last session by TEEN, worked out again with only a run's backbone and options.
 
     python benchmarks/last_session.py RUN $FSL_DATA/cifar-100
 
@@ -8,6 +8,7 @@ how much of a gap to a published figure the choice of shots could explain.
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +18,6 @@ from scipy.special import softmax
 from fsl_core import Model, Results
 
 BASE, SHOTS, DRAWS = 60, 5, 1000
-SHIFT, SHARPNESS = 0.1, 16
 
 
 @torch.no_grad()
@@ -36,11 +36,11 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
-def accuracy(base: np.ndarray, shots: np.ndarray, test: np.ndarray) -> float:
-    """From unit base means [S,D], shots [N,K,D] and test features [S+N,Q,D]."""
+def accuracy(teen: Any, base: np.ndarray, shots: np.ndarray, test: np.ndarray) -> float:
+    """From TEEN's options, unit base means [S,D], shots [N,K,D] and test features [S+N,Q,D]."""
     new = unit(shots.mean(1))
-    borrowed = unit(softmax(SHARPNESS * new @ base.T, axis=1) @ base)
-    prototypes = np.vstack([base, unit((1 - SHIFT) * new + SHIFT * borrowed)])
+    borrowed = unit(softmax(teen.sharpness * new @ base.T, axis=1) @ base)
+    prototypes = np.vstack([base, unit((1 - teen.shift) * new + teen.shift * borrowed)])
     answers = (test @ prototypes.T).argmax(-1)
     return 100 * float((answers == np.arange(len(test))[:, None]).mean())
 
@@ -53,10 +53,11 @@ def main() -> None:
     model = Model.load(arguments.run, device="cpu")
     train, test = (embed(model, arguments.cifar / split) for split in ("train", "test"))
     base, rng = unit(train[:BASE].mean(1)), np.random.default_rng(0)
-    draws = [
-        accuracy(base, np.stack([rng.choice(c, SHOTS, replace=False) for c in train[BASE:]]), test)
+    shots = (
+        np.stack([rng.choice(each, SHOTS, replace=False) for each in train[BASE:]])
         for _ in range(DRAWS)
-    ]
+    )
+    draws = [accuracy(model.method.options, base, each, test) for each in shots]
     last = Results.load(arguments.run).metrics["test/sessions/last"]
     print(f"The run: {last['mean']:.1f} ± {last['ci95']:.1f}")
     print(f"{DRAWS:,} draws: {np.mean(draws):.1f}, from {min(draws):.1f} to {max(draws):.1f}")

@@ -352,23 +352,26 @@ reproduce:
     protonet: [null, 67.0, null, null]
     relationnet: [50.44, null, null, null]
 fscil_cifar100:
-  columns: &sessions
-    Last: test/sessions/last
-    Average: test/sessions/average
-    Last HM: test/sessions/last_hm
-    Last, base classes: test/session8/acc_base
-    Last, new classes: test/session8/acc_new
+  columns:
+    <<: &sessions
+      Last: test/sessions/last
+      Average: test/sessions/average
+      Last HM: test/sessions/last_hm
+      Last, base classes: test/session8/acc_base
+      Last, new classes: test/session8/acc_new
+    Last, cal.: test/sessions/last_calibrated
+    Last HM, cal.: test/sessions/last_hm_calibrated
   rows:
     best:
     best_without_covariance:
     nearest_mean:
-    teen: [52.64, 63.1, null, null, null]
+    teen: [52.64, 63.1, null, null, null, null, null]
     fecam:
     ranpac:
     castle:
   quoted:
-    SAVC: [53.12, 63.63, null, null, null]
-    NC-FSCIL, with a ResNet-12: [56.11, 67.5, 42.0, 73.98, 29.3]
+    SAVC: [53.12, 63.63, null, null, null, null, null]
+    NC-FSCIL, with a ResNet-12: [56.11, 67.5, 42.0, 73.98, 29.3, null, null]
 fscil_cifar100_sgd:
   columns: *sessions
   rows: {teen: [52.64, 63.1, null, null, null], nearest_mean: , fecam: , ranpac: }
