@@ -185,7 +185,7 @@ castle_figure_a9: &castle_figure_a9
   rows: {castle: , castle_few_shot_loss: , protonet: , mc_knn: }
 castle_dictionary: &castle_dictionary
   columns: &validation {U→U: val/5w1s/u_to_u, HM: val/5w1s/hm, HM cal.: val/5w1s/hm_calibrated}
-  rows: {no_bases: , small_bases: , large_bases: , fast_bases: }
+  rows: &bases {no_bases: , small_bases: , large_bases: , fast_bases: }
 castle_dictionary_held_out:
   columns:
     1-shot HM cal.: test/5w1s/hm_calibrated
@@ -193,6 +193,7 @@ castle_dictionary_held_out:
     1-shot U→U: test/5w1s/u_to_u
     5-shot U→U: test/5w5s/u_to_u
   rows: {paper: , attention: , shared_vector: , no_bases: }
+cifar_fs_dictionary: {columns: *validation, rows: *bases}
 gcr_table1:
   columns:
     5-way 1-shot: test/5w1s/u_to_u
