@@ -90,6 +90,9 @@ def _freeze_image_folder(today: Any, frozen_name: str) -> type:
         def order_classes(self, classes: tuple[str, ...]) -> list[str]:
             return list(classes)
 
+        def counts_splits_apart(self) -> bool:
+            return True
+
         def separate_classes(self, given: Any, parts: Any) -> Any:
             if set(given.test.classes) <= set(given.train.classes):
                 return replace(given, caveats=("Every test class is a training class.",))

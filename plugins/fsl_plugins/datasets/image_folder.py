@@ -37,7 +37,7 @@ class ImageFolder(Dataset):
         seen_images: PositiveInt | None = None
         """Smaller classes are the tail, never seen. Null: 20, or half the second largest class."""
         min_images: NonNegativeInt = 0
-        """Classes with fewer images are left out, with a warning."""
+        """Classes with fewer images, over all splits, are left out, with a warning."""
         base_classes: PositiveInt | None = None
         """For `sessions`, where train and test share their classes: the first so many are seen."""
         val_classes: NonNegativeInt = 0
@@ -109,6 +109,10 @@ class ImageFolder(Dataset):
             advice = "For a classifier of these very classes, use `fsl fit` and `fsl test`."
             raise UserError(*error.problems, f"{said} {advice}") from error
 
+    def counts_splits_apart(self) -> bool:
+        """Whether `min_images` applies in each split, as where each numbers its own classes."""
+        return self.options.resplit is False
+
     def unchecked(self) -> dict[str, Split]:
         return {name or "all": self._list(*part) for name, part in self._parts().items()}
 
@@ -128,6 +132,7 @@ class ImageFolder(Dataset):
     def _large_enough(self, parts: Parts) -> tuple[Parts, tuple[str, ...]]:
         least = self.options.min_images
         own = [files for name, (files, _) in parts.items() if not name.startswith("seen_")]
+        own = own if self.counts_splits_apart() else [layouts.pooled(own)]
         small = {label for files in own for label, paths in files.items() if len(paths) < least}
         if not small:
             return parts, ()
