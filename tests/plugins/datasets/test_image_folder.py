@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from fsl_core import UserError, check, run
+from fsl_core.components.registry import installed
+from fsl_core.migrations.datasets import frozen
 from fsl_plugins.datasets.class_split import split_classes
 from support import choose, write_classes
 
@@ -76,6 +78,26 @@ def test_small_classes_become_the_tail_and_the_smallest_can_be_left_out():
     found = splits(min_images=6)
     assert {*found.val.classes, *found.test.classes} == {f"t{count}" for count in range(6, 14)}
     assert "under 6 images: 4 classes" in found.caveats[0]
+
+
+@pytest.mark.parametrize("resplit", [None, True])
+def test_a_class_is_not_left_out_for_being_small_in_one_split(resplit):
+    empty_files(dict.fromkeys(NAMES, 8) | {"rare": 3}, "data/train")
+    empty_files(dict.fromkeys(NAMES, 8) | {"60": 2, "rare": 2}, "data/val")
+
+    def kept(found):
+        return {name for names in found.class_names().values() for name in names}
+
+    assert kept(splits(resplit=resplit, min_images=6)) == set(NAMES)
+    stored = frozen("image_folder_v1", installed().find)
+    options = stored.Options(root=Path("data"), resplit=True, min_images=6)
+    assert kept(stored(options).splits()) == set(NAMES) - {"60"}
+
+
+def test_classes_that_each_split_numbers_are_not_counted_together():
+    empty_files(dict.fromkeys("012345", 8) | {"2": 4}, "data/train")
+    empty_files(dict.fromkeys("012", 8) | {"2": 4}, "data/test")
+    assert splits(resplit=False, min_images=6).test.classes == ("test 0", "test 1")
 
 
 @settings(derandomize=True, database=None, deadline=None)
