@@ -42,6 +42,11 @@ class Leo(Method):
             "clip": 0.1,  # as in the paper: gradients through ten inner steps can be huge
         }
     }
+    search_space = {
+        "stages.meta.lr": {"low": 1e-5, "high": 0.01, "log": True},
+        "method.length": {"low": 1, "high": 16, "log": True},
+        "method.dropout": {"low": 0, "high": 0.7},
+    }
 
     class Options(Method.Options):
         latent: PositiveInt = 64
