@@ -83,25 +83,11 @@ easyfsl_methods:
     | `tim` | 100.00% / 100.00% | 8.9 / 7.3 |
     | `pt_map` | 100.00% / 100.00% | 16.1 / 13.5 |
 
-whole_runs:
-  command: |
-    fsl run NAME
-  hardware: &idle AMD EPYC with bfloat16 instructions, 2 idle cores, torch 2.14.1
-  other_settings: fsl 0.1.0, and meta-training at 1 shot alone, where the recipes mix 1 and 5
-  table: |
-    | Recipe | Seconds |
-    |---|---|
-    | `castle_omniglot` | 208 |
-    | `protonet_omniglot` | 260 |
-
 precision:
   command: |
-    fsl run castle_omniglot --out RUN && fsl eval RUN precision=float32
-    OMP_NUM_THREADS=1 fsl sweep quickstart --grid precision=bfloat16,float32 --seeds 0,1
-  hardware: *idle
-  other_settings: >-
-    meta-training at 1 shot alone, and for `quickstart`
-    `stages.meta={lr: 0.01, sampler: {ways: 24, shots: 1, seen_queries: 128}}`
+    fsl run castle_omniglot stages.meta.sampler.shots=1 --out RUN && fsl eval RUN precision=float32
+    OMP_NUM_THREADS=1 fsl sweep quickstart 'stages.meta={lr: 0.01, sampler: {ways: 24, shots: 1, seen_queries: 128}}' --grid precision=bfloat16,float32 --seeds 0,1
+  hardware: AMD EPYC with bfloat16 instructions, 2 idle cores, torch 2.14.1
   table: |
     | Recipe | bfloat16 | float32 |
     |---|---|---|
@@ -155,7 +141,6 @@ audit:
   command: |
     fsl data audit NAME
   hardware: any, since these are counts
-  other_settings: CIFAR's held-out seen images as each class's last by file name, which affects its counts across splits
   table: |
     | Data | Exact groups | Across splits | Near pairs | Across splits |
     |---|---|---|---|---|

@@ -140,7 +140,7 @@ def find(rows: measured.Rows, name: str, key: str) -> dict[str, Any] | None:
 def _cell(ours: dict[str, Any] | None, published: float | None) -> str:
     digits = 2 if ours and 0 < ours["ci95"] < 0.05 else 1
     text = f"{ours['mean']:.{digits}f} ± {ours['ci95']:.{digits}f}" if ours else NOT_RUN
-    text += f", sd {ours['seed_sd']:.1f}" if ours and "seed_sd" in ours else ""
+    text += f", sd {ours['seed_sd']:.1f}" if ours and ours.get("seed_sd") else ""
     return text if published is None else f"{text} ({published})"
 
 
@@ -168,18 +168,7 @@ def _method(rows: measured.Rows) -> str:
         facts.append(f"Trials of `fsl tune`: {_counts(rows, 'trials')}.")
     if max(measured.distinct(rows, "draws")) > 1:
         facts.append(f"Draws of the shots: {_counts(rows, 'draws')}.")
-    return "\n\n".join([f"```sh\n{commands}\n```", " ".join(facts), *_list_other_settings(rows)])
-
-
-def _list_other_settings(rows: measured.Rows) -> list[str]:
-    """Say which rows were measured with other settings than their commands give."""
-    marked, lines = [row for row in rows if "other_settings" in row], []
-    for settings in measured.distinct(marked, "other_settings"):
-        labels = (row["label"] for row in marked if row["other_settings"] == settings)
-        names = ", ".join(dict.fromkeys(f"`{label.partition(', ')[0]}`" for label in labels))
-        is_all = all(row.get("other_settings") == settings for row in rows)
-        lines.append(f"{'All rows' if is_all else names}: **measured with** {settings}.")
-    return lines
+    return f"```sh\n{commands}\n```\n\n{' '.join(facts)}"
 
 
 def _counts(rows: measured.Rows, fact: str, spec: str = ",") -> str:

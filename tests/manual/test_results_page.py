@@ -35,7 +35,7 @@ def test_the_readmes_figures_follow_the_results(page, monkeypatch):
     speed.write_text(re.sub(r"[\d.]+× easyfsl", "1.5× easyfsl", speed.read_text("utf-8")), "utf-8")
     omniglot.write_text(re.sub(r'"mean": [\d.]+', '"mean": 12.3', omniglot.read_text("utf-8")))
     readme = page.render()[ROOT / "README.md"]
-    assert "| 1.5 times as fast |" in readme and "| 12.3% | published 98.8 |" in readme
+    assert "| 1.5 times as fast |" in readme and "| 12.3% | published 99.7 |" in readme
 
 
 def test_each_table_stands_once(page):
@@ -93,12 +93,6 @@ def test_a_recorded_sweep_fills_its_table(page, tiny_recipe, monkeypatch):
         "mine", "castle", "mc_knn"
     )
 
-    Path("mine.json").write_text(
-        Path("mine.json").read_text().replace('"seeds"', '"other_settings": "luck", "seeds"', 1)
-    )
-    assert page.table("mine") == f"{table}\n\n`castle`: **measured with** luck."
-    page.measured.record(Path("out"))
-
     sweep("mine.yaml", only=["mc_knn"], out="smoke", smoke=True)
     with pytest.raises(UserError, match="smoke run"):
         page.measured.record(Path("smoke"))
@@ -128,6 +122,19 @@ def test_recording_merges_rows_and_drops_differences_from_a_replaced_one(
     assert list(third) == list(second) and third["castle"] != second["castle"]
     assert third["mc_knn"] == {name: first["mc_knn"][name] for name in ("mean", "ci95")}
     assert list(record("protonet", grid={"evaluate.shots": [1]}))[2:] == ["protonet, shots=1"]
+
+
+def test_seeds_that_give_one_model_show_no_spread(page, monkeypatch):
+    figures = {"mean": 50.0, "ci95": 1.0}
+    rows = [
+        {"label": name, "metrics": {"test/acc": figures | {"seed_sd": sd}}}
+        for name, sd in {"castle": 0.02, "mc_knn": 0.0}.items()
+    ]
+    layout = {"sweep": "other", "columns": {"accuracy": "test/acc"}}
+    layout["rows"] = {"castle": None, "mc_knn": None}
+    monkeypatch.setattr(page.measured, "load", lambda _: rows)
+    monkeypatch.setattr(page, "layouts", lambda: {"mine": layout})
+    assert page.table("mine").endswith("| 50.0 ± 1.0, sd 0.0 |\n| `mc_knn` | 50.0 ± 1.0 |")
 
 
 def test_a_table_says_which_rows_have_other_seeds(page, monkeypatch):
