@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock
 
 from fsl_core import distributed
 from fsl_core.components.code import identify_code
@@ -17,6 +16,7 @@ from fsl_core.evaluation.protocol import TaskSettings
 from fsl_core.files import digest
 from fsl_core.interfaces.method import PRETRAIN
 from fsl_core.interfaces.pretraining import Pretraining
+from fsl_core.locks import take_turn
 from fsl_core.migrations.stages import find_stage
 from fsl_core.model.model import Architecture, Model
 from fsl_core.training.assembly import Handover, assemble, load_method
@@ -86,7 +86,8 @@ class Trainer:
         inputs["name"] = name
         stem, images = f"{name}-k{digest(inputs)}", data.select(stage)
         path, saved = self.store.folder / f"{stem}.safetensors", None
-        with FileLock(path.with_suffix(".lock")) if distributed.is_leader() else nullcontext():
+        turn = take_turn(path.with_suffix(".lock"), f"training the same {name} stage")
+        with turn if distributed.is_leader() else nullcontext():
             if distributed.is_leader():
                 folders = self.own_checkpoints, self.store.checkpoints
                 saved = self.store.read(find_stage(inputs, path, *folders))

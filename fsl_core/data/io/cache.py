@@ -15,15 +15,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from fsl_core.console import note, warn
 from fsl_core.data.io import ledger
 from fsl_core.errors import UserError
 from fsl_core.files import atomic, cache_root
+from fsl_core.locks import take_turn
 
-QUIET_WAIT_SECONDS = 2
 KINDS = ("archives", "downloads", "features", "indexes", "photos", "stores", "trunks")
 """The cache's folders. A user's files may lie there too: only what the ledger has is deleted."""
 USUAL_LIMIT_GB = 50
@@ -81,13 +80,7 @@ def built_once(kind: str, key: str, fill: Callable[[Path], None]) -> Path:
     if _is_whole(folder := cached(kind, key)):
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder.with_suffix(".lock"))
-    try:
-        held = lock.acquire(QUIET_WAIT_SECONDS)
-    except Timeout:
-        note(f"waiting for another run, which is writing {folder}")
-        held = lock.acquire()
-    with held:
+    with take_turn(folder.with_suffix(".lock"), f"writing {folder}"):
         if not _is_whole(folder):
             for leftover in (folder, *folder.parent.glob(f".partial-*-{key}")):
                 if leftover.exists():

@@ -13,7 +13,6 @@ from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 import certifi
-from filelock import FileLock
 
 from fsl_core.console import note, progress
 from fsl_core.data.io.cache import cached, go_without, scratch_folder
@@ -21,6 +20,7 @@ from fsl_core.data.io.file_errors import WEB_PAGE
 from fsl_core.data.io.opening import start_of
 from fsl_core.errors import UserError
 from fsl_core.files import cache_folder
+from fsl_core.locks import take_turn
 
 TIMEOUT_SECONDS = 20
 BLOCK = 1 << 16
@@ -64,7 +64,7 @@ class Download:
             target = cache / name
             for entry in (name, f"{name}.part"):
                 cached("downloads", entry)
-        with FileLock(cache / f"{self.md5}.lock"):
+        with take_turn(cache / f"{self.md5}.lock", f"downloading {path.name}"):
             try:
                 if not target.exists():
                     self._fetch(target)
