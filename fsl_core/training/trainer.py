@@ -100,7 +100,8 @@ class Trainer:
             images.runtime.seed(seed := inputs["seed"])
             encoder = load_method(architecture, start, data, stage, stage.objective != PRETRAIN)
             # Features of weights that are about to change are worth caching only if they are cheap.
-            examples = replace(encoder, cache=bool(encoder.trunk)).examples(data.list_known(stage))
+            cache = bool(encoder.trunk) or "backbone" in stage.freeze
+            examples = replace(encoder, cache=cache).examples(data.list_known(stage))
             with torch.no_grad():
                 encoder.method.begin(stage.objective, examples)
             self.emit("fsl_stage_start", stage=name)

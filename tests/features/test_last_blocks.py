@@ -15,6 +15,7 @@ from fsl_core.data.images import Images
 from fsl_core.data.io import row_file as records
 from fsl_core.data.io.row_file import Records
 from fsl_core.features.cut import Cut, before_last_blocks, is_among
+from fsl_core.features.encoder import Encoder
 from fsl_core.features.trunk import Trunk
 from fsl_core.model.model import Architecture
 from fsl_core.training.step import TrainingStep
@@ -153,6 +154,19 @@ def test_missing_damaged_and_unwritable_rows_are_not_found(monkeypatch, capsys):
 
 
 @pytest.mark.warns("3 validation images of each seen class are trained on")
+def test_a_frozen_backbone_embeds_no_image_again_for_another_run(tiny_recipe, monkeypatch):
+    sizes, encode = [], Encoder._encode_some
+    monkeypatch.setattr(
+        Encoder, "_encode_some", lambda s, *a: sizes.append(len(a[1])) or encode(s, *a)
+    )
+    frozen = ["method=leo", "stages.pretrain.steps=0", "stages.meta.freeze=backbone"]
+    first = run(tiny_recipe, frozen, out="first")
+    assert sizes
+    sizes.clear()
+    assert run(tiny_recipe, frozen, out="second").results.metrics == first.results.metrics
+    assert not sizes
+
+
 def test_held_out_images_are_trained_on_and_then_never_validate(tiny_recipe, monkeypatch):
     drawn, gathered, forward, take = set(), [], TrainingStep.forward, Images.gather
 
