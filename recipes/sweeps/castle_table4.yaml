@@ -10,7 +10,7 @@ variants:
   - {name: feat, recipe: feat_mini, grid: *each_shot, needs_gpu: true}
   - {name: metaoptnet, recipe: metaoptnet_mini, grid: *each_shot, needs_gpu: true}
   - {name: prototypes, recipe: protonet_mini, overrides: {stages.meta.steps: 0}}  # LEO's features
-  - {name: leo, recipe: leo_mini, grid: *each_shot}
+  - {name: leo, recipe: leo_mini, overrides: {tuning_trials: 8}, grid: *each_shot}
   # These keep their last weights, so the first two are the models of Table 1.
   - {name: castle_last_block, recipe: castle_last_block_mini, overrides: &last {stages.meta.select: null, tuning_trials: 8}, grid: &one {"evaluate.shots, stages.meta.sampler.shots": 1}}
   - {name: castle_last_block, recipe: base/castle_last_block_5_shots, overrides: *last, grid: &five {evaluate.shots: 5}}
