@@ -153,7 +153,6 @@ def test_missing_damaged_and_unwritable_rows_are_not_found(monkeypatch, capsys):
     assert "nearly full" in capsys.readouterr().err
 
 
-@pytest.mark.warns("3 validation images of each seen class are trained on")
 def test_a_frozen_backbone_embeds_no_image_again_for_another_run(tiny_recipe, monkeypatch):
     sizes, encode = [], Encoder._encode_some
     monkeypatch.setattr(
@@ -167,6 +166,7 @@ def test_a_frozen_backbone_embeds_no_image_again_for_another_run(tiny_recipe, mo
     assert not sizes
 
 
+@pytest.mark.warns("3 validation images of each seen class are trained on")
 def test_held_out_images_are_trained_on_and_then_never_validate(tiny_recipe, monkeypatch):
     drawn, gathered, forward, take = set(), [], TrainingStep.forward, Images.gather
 
