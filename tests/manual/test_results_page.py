@@ -35,7 +35,7 @@ def test_the_readmes_figures_follow_the_results(page, monkeypatch):
     speed.write_text(re.sub(r"[\d.]+× easyfsl", "1.5× easyfsl", speed.read_text("utf-8")), "utf-8")
     omniglot.write_text(re.sub(r'"mean": [\d.]+', '"mean": 12.3', omniglot.read_text("utf-8")))
     readme = page.render()[ROOT / "README.md"]
-    assert "| 1.5 times as fast |" in readme and "| 12.3% | published 99.7 |" in readme
+    assert "| 1.5 times as fast |" in readme and "| 12.3% | published 98.8 |" in readme
 
 
 def test_each_table_stands_once(page):
