@@ -138,7 +138,9 @@ def test_a_wide_layer_takes_winograd_and_loses_little_in_float32():
     assert (layer(maps) - exact).std() < 2e-5 * exact.std()
 
 
-def test_winograd_has_a_convolutions_derivatives_in_float32():
+@pytest.mark.parametrize("capability", ["AVX2", "AVX512"])
+def test_winograd_has_a_convolutions_derivatives_in_float32(capability, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
     maps, weights = torch.randn(2, 5, 3, 10, 10), 0.2 * torch.randn(2, 8, 3, 3, 3)
 
     def derivatives(convolve):
@@ -150,12 +152,17 @@ def test_winograd_has_a_convolutions_derivatives_in_float32():
     torch.testing.assert_close(derivatives(winograd), exact, atol=1e-5, rtol=1e-3)
 
 
-def test_winograd_leaves_onednn_alone_where_it_is_turned_off(monkeypatch):
-    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+@pytest.mark.parametrize(
+    ("capability", "is_enabled", "is_used"),
+    [("AVX512", True, True), ("AVX512", False, False), ("AVX2", True, False)],
+)
+def test_winograd_takes_onednn_only_with_avx512(capability, is_enabled, is_used, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", is_enabled)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         winograd(torch.randn(2, 3, 10, 10), torch.randn(8, 3, 3, 3))
     kernels = {event.key for event in profile.key_averages()}
-    assert "aten::bmm" in kernels and "mkldnn::_linear_pointwise" not in kernels
+    assert ("mkldnn::_linear_pointwise" in kernels) == is_used
 
 
 @pytest.mark.parametrize(("trains", "has_amx"), [(True, False), (True, True), (False, False)])

@@ -68,18 +68,20 @@ def winograd(maps: Tensor, weight: Tensor) -> Tensor:
 
 def _linear(inputs: Tensor, weights: Tensor) -> Tensor:
     """[P,n,C], [P,K,C] → [P,n,K]"""
-    is_enabled = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
-    if inputs.dtype != torch.float32 or not is_enabled:
-        return inputs @ weights.mT
-    outputs: Tensor = _OneDnnLinear.apply(inputs, weights)
+    outputs: Tensor = _Linear.apply(inputs, weights)
     return outputs
 
 
-class _OneDnnLinear(torch.autograd.Function):
-    """torch gives float32 products to MKL, which runs at half the speed on AMD's processors."""
+class _Linear(torch.autograd.Function):
+    """Its gradient has the weights' layout, where torch's would have to be transposed."""
 
     @staticmethod
     def forward(inputs: Tensor, weights: Tensor) -> Tensor:
+        # torch gives float32 products to MKL, which on AMD's processors leaves AVX-512 unused.
+        has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+        has_onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+        if not (has_avx512 and has_onednn and inputs.dtype == torch.float32):
+            return inputs @ weights.mT
         linear, pairs = torch.ops.mkldnn._linear_pointwise, zip(inputs, weights, strict=True)
         return torch.stack([linear(*pair, None, "none", [], "") for pair in pairs])
 
