@@ -30,7 +30,7 @@ GridOption = Annotated[
     list[str] | None, Option(metavar="a.b=x,y", help="An option and a row's values. Repeatable.")
 ]
 OnlyOption = Annotated[
-    list[str] | None, Option(metavar="NAME", help="A variant to run. Repeatable.")
+    list[str] | None, Option(metavar="NAME", help="A variant or a row to run. Repeatable.")
 ]
 JobsOption = Annotated[int | None, Option(help="Runs at a time, each in its own process.")]
 LauncherOption = Annotated[

@@ -59,7 +59,7 @@ def sweep(
         overrides: Settings for every run, as `["a.b=1"]` or `{"a.b": 1}`.
         grid: Further axes: the values to try, by dotted name.
         seeds: In place of the file's seeds.
-        only: The variants to run. By default, all.
+        only: The variants or rows to run. By default, all.
         out: The sweep's folder. By default, a new one in `runs/`.
         stages: A folder in which several sweeps share the stages that they have in common.
         jobs: Runs at a time, each in its own process. By default, the launcher decides.

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ from fsl_core.recipe.settings import Settings
 from fsl_core.runs.folder import is_of_other_release, load_resumed
 from fsl_core.runs.plan import Listings, Plan, plan_run
 from fsl_core.runs.sweeps.grid import Point, as_text, expand, list_values
-from fsl_core.runs.sweeps.schema import Sweep, Variant, find_sweep, read_sweep_file, validate_sweep
+from fsl_core.runs.sweeps.schema import Sweep, find_sweep, read_sweep_file, validate_sweep
 
 T = TypeVar("T")
 MAX_FOLDER_LENGTH = 80
@@ -56,7 +57,7 @@ def plan_sweep(
         overrides: Settings for every run.
         grid: Further axes: the values to try, by dotted name.
         seeds: In place of the file's seeds.
-        only: The variants to run. By default, all.
+        only: The variants or rows to run. By default, all.
         smoke: Whether each run is cut to a few steps and tasks.
         launcher: In place of the file's.
         stored: For a sweep that is resumed, each stored run's label and folder.
@@ -103,7 +104,7 @@ def list_points(
     sets_seed = "seed" in read_overrides(settings).values
     listed = given.seeds or ([] if sets_seed else sweep.seeds)
     expanded = expand(sweep, path, given.grid, settings, len(listed) or 1)
-    return sweep.changed(seeds=listed), _label_points(list(expanded), stored)
+    return sweep.changed(seeds=listed), _choose_rows(_label_points(list(expanded), stored), only)
 
 
 def plan_each(labels: Collection[str], plan: Callable[[str], T]) -> dict[str, T]:
@@ -140,7 +141,7 @@ def command_line(
         overrides: Settings for every run.
         grid: Further axes.
         seeds: In place of the file's seeds.
-        only: The variants to run.
+        only: The variants or rows to run.
         verb: `sweep` or `tune`.
         further: Other options of that command, each with its values.
 
@@ -164,16 +165,26 @@ def _list_axes(grid: Mapping[str, Sequence[Any]] | None) -> dict[str, list[Any]]
 
 
 def _narrowed(sweep: Sweep, only: Sequence[str]) -> Sweep:
-    """Keep some variants. `castle` stands for `castle, shots=1` too, as in a tuned sweep."""
-
-    def list_names(variant: Variant) -> set[str]:
-        return {variant.name, variant.name.partition(", ")[0]}
-
-    names = {name for variant in sweep.variants for name in list_names(variant)}
-    if unknown := [name for name in only if name not in names]:
-        raise UserError(*(f'the sweep has no variant "{n}". {suggest(n, names)}' for n in unknown))
-    kept = [each for each in sweep.variants if list_names(each).intersection(only or names)]
+    """Keep the variants that may have the rows asked for, so that no other needs to be sound."""
+    if not (only and sweep.variants):
+        return sweep
+    names = [variant.name.partition(", ")[0] for variant in sweep.variants]
+    wanted = [name.partition(", ")[0] for name in only]
+    _check_known("variant", wanted, names)
+    kept = [each for each, name in zip(sweep.variants, names, strict=True) if name in wanted]
     return sweep.changed(variants=kept)
+
+
+def _choose_rows(points: dict[str, Point], only: Sequence[str]) -> dict[str, Point]:
+    """Keep the rows whose labels begin with one of `only`, as `castle, shots=1` with `castle`."""
+    names = {label: set(accumulate(label.split(", "), "{}, {}".format)) for label in points}
+    _check_known("row", only, set().union(*names.values()))
+    return {label: points[label] for label in points if not only or names[label] & set(only)}
+
+
+def _check_known(kind: str, wanted: Sequence[str], known: Collection[str]) -> None:
+    if unknown := [name for name in wanted if name not in known]:
+        raise UserError(*(f'the sweep has no {kind} "{n}". {suggest(n, known)}' for n in unknown))
 
 
 def _may_have_gpu(launcher: str | Mapping[str, Any] | None) -> bool:

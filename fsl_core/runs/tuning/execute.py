@@ -77,7 +77,7 @@ def tune(
             By default, the headline result.
         trials: For each row.
         grid: Further axes, as for `sweep`. Each point of the grid is a row.
-        only: The variants to tune. By default, all.
+        only: The variants or rows to tune. By default, all.
         out: The search's folder. By default, a new one in `runs/`.
         stages: A folder in which searches and sweeps share the stages that they have in common.
         jobs: Trials at a time, each in its own process. By default, the launcher decides.

@@ -159,3 +159,18 @@ def test_a_variant_that_needs_a_gpu_is_left_out_on_a_cpu_unless_it_is_named(
     assert list_rows(launcher={"name": "slurm"}) == list_rows(smoke=True) == ["small", "large"]
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     assert list_rows() == ["small", "large"]
+
+
+def test_only_takes_a_variant_or_one_of_its_rows(tiny_recipe):
+    def list_rows(*only, **sweep):
+        sweep |= {"recipe": str(tiny_recipe), "grid": {"evaluate.shots": [1, 10]}}
+        Path("mine.yaml").write_text(json.dumps(sweep))
+        return list(list_points("mine.yaml", [], None, [], only)[1])
+
+    variants = [{"name": "a"}, {"name": "ab"}, {"name": "broken", "recipe": "missing.yaml"}]
+    assert list_rows("a", variants=variants) == ["a, shots=1", "a, shots=10"]
+    rows = ["a, shots=1", "ab, shots=10"]
+    assert list_rows(*rows, variants=variants) == rows
+    assert list_rows("shots=1") == ["shots=1"]
+    with pytest.raises(UserError, match=r'no row "a, shot=1"\. Did you mean a, shots=1'):
+        list_rows("a", "a, shot=1", variants=variants)
