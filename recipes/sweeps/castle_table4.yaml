@@ -18,7 +18,10 @@ variants:
     recipe: base/last_block_mini
     overrides: {<<: *last, method: {name: protonet, temperature: 97.2}, stages.meta: {lr: 0.0214, lr_scale: {backbone: 0.138}}}
     grid: *one
-  - {name: protonet_last_block, recipe: base/last_block_5_shots, overrides: {method: protonet, stages.meta.select: null}, grid: *five}
+  - name: protonet_last_block
+    recipe: base/last_block_5_shots
+    overrides: {<<: *last, method: {name: protonet, temperature: 16.5}, stages.meta: {lr: 0.117, lr_scale: {backbone: 0.0298}}}
+    grid: *five
   - name: feat_last_block
     recipe: base/last_block_mini
     overrides: &feat
