@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from fsl_core import Results, sweep
+from fsl_core import Results, load_recipe, sweep
 from fsl_core.recipe.catalogue import builtin_sweeps
-from fsl_core.runs.sweeps.plan import plan_sweep
+from fsl_core.runs.sweeps.plan import list_points, plan_sweep
 from support import in_miniature, write_classes
 
 FOR_THE_STAND_IN = {
@@ -59,6 +59,17 @@ def test_the_best_method_meets_its_rivals_on_one_backbone(stand_in, name):
     for recipe in others:
         assert recipe.backbone.plain() == first.backbone.plain()
         assert recipe.stages["pretrain"].plain() == first.stages["pretrain"].plain()
+
+
+def test_table_4_has_the_last_block_models_of_table_1():
+    def list_trainings(name):
+        only = ["castle_last_block", "protonet_last_block"]
+        points = list_points(name, [], None, [], only)[1]
+        recipes = {label: load_recipe(each.file, each.overrides) for label, each in points.items()}
+        parts = ("dataset", "backbone", "method", "stages", "tuning_trials")
+        return {label: [each.plain()[part] for part in parts] for label, each in recipes.items()}
+
+    assert list_trainings("castle_table4") == list_trainings("castle_table1")
 
 
 @pytest.mark.slow
