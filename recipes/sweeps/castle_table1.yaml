@@ -24,7 +24,10 @@ variants:
     recipe: base/last_block_mini
     overrides: {method: {name: mc_protonet, temperature: 97.2}, stages.meta: {lr: 0.0214, lr_scale: {backbone: 0.138}}, tuning_trials: 8}
     grid: *one
-  - {name: mc_protonet_last_block, recipe: base/last_block_5_shots, overrides: {method: mc_protonet}, grid: *five_at_test}
+  - name: mc_protonet_last_block
+    recipe: base/last_block_5_shots
+    overrides: {method: {name: mc_protonet, temperature: 10.6}, stages.meta: {lr: 0.0328, lr_scale: {backbone: 0.0178}}, tuning_trials: 8}
+    grid: *five_at_test
   # These have 1,000 steps on frozen features.
   - name: castle_frozen
     recipe: castle_mini
