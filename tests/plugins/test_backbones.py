@@ -162,6 +162,7 @@ def test_winograd_takes_onednn_only_with_avx512(capability, is_enabled, is_used,
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         winograd(torch.randn(2, 3, 10, 10), torch.randn(8, 3, 3, 3))
     kernels = {event.key for event in profile.key_averages()}
+    assert "aten::bmm" in kernels
     assert ("mkldnn::_linear_pointwise" in kernels) == is_used
 
 
