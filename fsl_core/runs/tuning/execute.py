@@ -17,7 +17,8 @@ from fsl_core.runs.launching import choose_launcher, split_overrides
 from fsl_core.runs.plan import Plan
 from fsl_core.runs.sweeps.execute import advising_to_resume, check_start, choose_folder
 from fsl_core.runs.sweeps.grid import MAX_RUNS, as_text
-from fsl_core.runs.sweeps.plan import command_line, list_points
+from fsl_core.runs.sweeps.plan import command_line
+from fsl_core.runs.sweeps.rows import list_points
 from fsl_core.runs.sweeps.sharing import discard_unshared
 from fsl_core.runs.tuning.ledger import Ledger
 from fsl_core.runs.tuning.plan import plan_searches

@@ -6,7 +6,8 @@ import pytest
 
 from fsl_core import Results, load_recipe, sweep
 from fsl_core.recipe.catalogue import builtin_sweeps
-from fsl_core.runs.sweeps.plan import list_points, plan_sweep
+from fsl_core.runs.sweeps.plan import plan_sweep
+from fsl_core.runs.sweeps.rows import list_points
 from support import in_miniature, write_classes
 
 FOR_THE_STAND_IN = {

@@ -10,7 +10,8 @@ import pytest
 
 from fsl_core import UserError
 from fsl_core.runs.sweeps import grid
-from fsl_core.runs.sweeps.plan import command_line, list_points, plan_sweep
+from fsl_core.runs.sweeps.plan import command_line, plan_sweep
+from fsl_core.runs.sweeps.rows import list_points
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ import yaml
 
 from fsl_core import Results, RunError, UserError, compare, load_recipe, sweep, tune
 from fsl_core.components.registry import installed
-from fsl_core.runs.sweeps.plan import list_points, plan_sweep
+from fsl_core.runs.sweeps.plan import plan_sweep
+from fsl_core.runs.sweeps.rows import list_points
 from fsl_core.runs.tuning.plan import plan_searches
 from support import list_builtin_methods, write_classes
 
