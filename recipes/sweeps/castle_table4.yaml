@@ -26,6 +26,6 @@ variants:
     recipe: base/last_block_mini
     overrides: &feat
       method: {name: feat, auxiliary_weight: 0.01}
-      stages.meta: {select: null, lr_scale: {attention: 10, norm: 10}}
+      stages.meta: {select: null, lr: 0.01, lr_scale: {backbone: 0.1, attention: 1}}
     grid: *one
   - {name: feat_last_block, recipe: base/last_block_5_shots, overrides: *feat, grid: *five}
