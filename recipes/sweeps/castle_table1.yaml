@@ -10,7 +10,13 @@ variants:
     overrides: {tuning_trials: 8}
     grid: &one {"evaluate.shots, stages.meta.sampler.shots": 1}
   - {name: castle_last_block, recipe: base/castle_last_block_5_shots, overrides: {tuning_trials: 8}, grid: &five_at_test {evaluate.shots: 5}}
-  - {name: acastle_last_block, recipe: castle_last_block_mini, overrides: &acastle {method: {name: acastle, classifiers: 16}}, grid: *one}
+  - name: acastle_last_block
+    recipe: castle_last_block_mini
+    overrides: &acastle  # the searches of both shot counts chose these
+      method: {name: acastle, classifiers: 16, novel_share: 0.0763}
+      stages.meta: {lr: 0.0955, lr_scale: {backbone: 0.00995, synthesizer: 0.545}}
+      tuning_trials: 8
+    grid: *one
   - {name: acastle_last_block, recipe: base/castle_last_block_5_shots, overrides: *acastle, grid: *five_at_test}
   - name: protonet_last_block
     recipe: base/last_block_mini
