@@ -24,8 +24,12 @@ variants:
     grid: *five
   - name: feat_last_block
     recipe: base/last_block_mini
-    overrides: &feat
-      method: {name: feat, auxiliary_weight: 0.01}
-      stages.meta: {select: null, lr: 0.01, lr_scale: {backbone: 0.1, attention: 1}}
+    overrides: {<<: *last, method: {name: feat, auxiliary_weight: 0.01}, stages.meta: {lr: 0.01, lr_scale: {backbone: 0.1, attention: 1}}}
     grid: *one
-  - {name: feat_last_block, recipe: base/last_block_5_shots, overrides: *feat, grid: *five}
+  - name: feat_last_block
+    recipe: base/last_block_5_shots
+    overrides:
+      <<: *last
+      method: {name: feat, auxiliary_weight: 0.01, temperature: 65}
+      stages.meta: {lr: 0.014, lr_scale: {backbone: 0.00385, attention: 0.04}}
+    grid: *five
