@@ -47,8 +47,13 @@ def describe_work(jobs: Sequence[Job]) -> list[str]:
     lines = [f"{counted(len(jobs), 'run')}, {sum(job.is_finished for job in jobs)} done:"]
     for job in jobs:
         state = "done" if job.is_finished else "begun" if _is_begun(job.folder) else "to do"
-        stages = job.plan.recipe.active_stages.items()
-        work = ", ".join(f"{name} for {counted(stage.steps, 'step')}" for name, stage in stages)
+        recipe = job.plan.recipe
+        work = ", ".join(
+            f"{name} already trained"
+            if settings in trained and not job.is_finished
+            else f"{name} for {counted(recipe.stages[name].steps, 'step')}"
+            for name, settings in recipe.identify_stages().items()
+        )
         lines.append(f"  {state:{width}}{job.folder.name}: {work or 'no training'}")
     shared = {stage: own for stage, own in group_by_stage(jobs).items() if len(own) > 1}
     lines.append(f"{counted(len(shared), 'shared stage')}{':' if shared else '.'}")

@@ -90,7 +90,7 @@ def test_a_dry_run_lists_runs_shared_stages_and_what_is_done(fsl, tiny_recipe):
     before = Path("out/sweep.json").read_text()
     assert fsl(*command, "--dry-run", "--out", "out").out.splitlines() == [
         "4 runs, 1 done:",
-        "  to do  castle-seed0: pretrain for 6 steps, meta for 6 steps",
+        "  to do  castle-seed0: pretrain already trained, meta for 6 steps",
         "  done   mc_knn-seed0: pretrain for 6 steps",
         "  to do  castle-seed1: pretrain for 6 steps, meta for 6 steps",
         "  to do  mc_knn-seed1: pretrain for 6 steps",
